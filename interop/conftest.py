@@ -1,0 +1,57 @@
+"""Fixtures. A test that takes `pairing` or `era` runs once for each."""
+
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import cast
+
+import pytest
+
+from rig.assent import PAIRINGS, Assent, Pairing
+from rig.python_host import VERSIONS, Era, Host
+from rig.servers import Servers
+from rig.webhook import Webhook
+
+
+@pytest.fixture(scope="session")
+def anyio_backend() -> str:
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def servers() -> Iterator[Servers]:
+    with Servers() as servers:
+        yield servers
+
+
+@pytest.fixture
+def assent(tmp_path: Path, servers: Servers) -> Iterator[Assent]:
+    with Assent(tmp_path, servers) as assent:
+        yield assent
+
+
+@pytest.fixture
+def webhook() -> Iterator[Webhook]:
+    with Webhook() as webhook:
+        yield webhook
+
+
+@pytest.fixture
+def host() -> Host:
+    return Host()
+
+
+@pytest.fixture
+def task() -> str:
+    """A name under which the Python server keeps one test's notes. Tests share HTTP servers."""
+    return f"task {uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture(params=PAIRINGS, ids=str)
+def pairing(request: pytest.FixtureRequest) -> Pairing:
+    return cast(Pairing, request.param)
+
+
+@pytest.fixture(params=VERSIONS)
+def era(request: pytest.FixtureRequest) -> Era:
+    return cast(Era, request.param)

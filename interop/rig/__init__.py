@@ -1,0 +1,1 @@
+"""What the tests share: processes, assent itself, hosts and a webhook endpoint."""

@@ -1,0 +1,80 @@
+"""The binary under test, with a config and a ledger of its own."""
+
+import json
+import os
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from rig.process import PATIENCE, Process, environment
+from rig.servers import INTEROP, Endpoint, Server, Servers, Transport
+
+BINARY = Path(os.environ.get("ASSENT_BIN", INTEROP.parent / "target/debug/assent")).resolve()
+
+
+class Pairing(NamedTuple):
+    """How the host reaches assent, and how assent reaches the server."""
+
+    command: Literal["run", "serve"]
+    transport: Transport
+
+    def __str__(self) -> str:
+        return f"{self.command}-{self.transport}"
+
+
+RUN_STDIO = Pairing("run", "stdio")
+RUN_HTTP = Pairing("run", "http")
+SERVE_STDIO = Pairing("serve", "stdio")
+SERVE_HTTP = Pairing("serve", "http")
+PAIRINGS = [RUN_STDIO, RUN_HTTP, SERVE_STDIO, SERVE_HTTP]
+
+
+class Assent(ExitStack):
+    admin_url: str
+    """The admin port's root, once `serve` has started."""
+
+    def __init__(self, folder: Path, servers: Servers) -> None:
+        assert BINARY.is_file(), f"no binary at {BINARY}: run `cargo build`, or set ASSENT_BIN"
+        super().__init__()
+        self._folder = folder
+        self._config = folder / "assent.yaml"
+        self._servers = servers
+
+    def before(self, server: Server, pairing: Pairing, *flags: str, **config: Any) -> Endpoint:
+        """Put assent in front of `server`, and say where a host connects.
+
+        The keyword arguments are the top-level keys of the config.
+        """
+        self.configure(**config)
+        upstream = self._servers.endpoint(server, pairing.transport)
+        target = ["--url", upstream] if isinstance(upstream, str) else ["--", *upstream]
+        command = self.command(pairing.command, *flags) + target
+        if pairing.command == "run":
+            return command
+        process = self.enter_context(Process(command))
+        self.admin_url = process.expect(r"admin.*?(http://127\.0\.0\.1:\d+/)")[1]
+        return process.expect(r"http://127\.0\.0\.1:\d+/[^/\s]+/mcp")[0]
+
+    def configure(self, **config: Any) -> None:
+        config["listen"] = "127.0.0.1:0"
+        config["admin"] = {"listen": "127.0.0.1:0"} | config.get("admin", {})
+        config["ledger"] = {"url": str(self._folder / "ledger.db")}
+        self._config.write_text(json.dumps(config, indent=2))  # JSON is YAML.
+
+    def command(self, *arguments: str) -> list[str]:
+        return [str(BINARY), *arguments, "--config", str(self._config)]
+
+    def listing(self, *arguments: str) -> list[dict[str, Any]]:
+        """The rows of a command such as `approvals list`."""
+        command = self.command(*arguments, "--json")
+        lines = subprocess.check_output(command, env=environment(), timeout=PATIENCE)
+        return [json.loads(line) for line in lines.splitlines()]
+
+    def receipts(self, event: str) -> list[dict[str, Any]]:
+        receipts = self.listing("receipts", "list", "--limit", "1000")
+        return [receipt for receipt in receipts if receipt["event"] == event]
+
+    def refusals(self) -> list[str]:
+        """The reason of each refusal so far."""
+        return [receipt["reason"] for receipt in self.receipts("refused")]
