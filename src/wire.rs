@@ -1,0 +1,48 @@
+//! JSON-RPC and SSE as bytes: skim a message, read an ask, splice an edit. No I/O.
+//!
+//! Pass-through only [skims](Frame): it finds the few keys that decide where a message goes, and builds no
+//! tree. An ask is read in full, as a [`Node`]. Edits are [spliced](splice) into the original bytes, so big
+//! numbers, key order and unknown fields survive them.
+
+mod envelope;
+mod key;
+mod message;
+mod refusal;
+pub mod rpc;
+mod salvage;
+mod scan;
+pub mod splice;
+pub mod sse;
+mod tree;
+
+pub use envelope::Place;
+pub use message::{Frame, Id, IdKey, Kind, Message};
+pub use refusal::{Reason, Refusal};
+pub use salvage::{Ends, Salvaged};
+pub use tree::Node;
+
+/// The `_meta` keys that the modern era reserves.
+pub mod meta {
+    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+}
+
+/// Why some bytes cannot be inspected, and so are never forwarded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("it is not UTF-8")]
+    NotUtf8,
+    #[error("it is not valid JSON (at byte {0})")]
+    Syntax(usize),
+    #[error("it has a string with a raw control character or an unknown escape")]
+    BadString,
+    #[error("the key `{0}` appears twice or in another spelling, so parsers would disagree on it")]
+    Ambiguous(String),
+    #[error("it is not a JSON-RPC message: {0}")]
+    NotAMessage(&'static str),
+    #[error("it is nested more than {} levels deep", tree::MAX_DEPTH)]
+    TooDeep,
+    #[error("it has more than {} values", tree::MAX_VALUES)]
+    TooManyValues,
+}

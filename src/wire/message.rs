@@ -1,0 +1,327 @@
+//! A skimmed message: its original bytes, and where the deciding keys are in them.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use bytes::Bytes;
+
+use super::envelope::{Envelope, Place};
+use super::scan::{Scanner, Span};
+use super::{Unreadable, key, splice};
+
+crate::text::named_enum! {
+    /// The two things that a server can ask for.
+    pub enum Kind {
+        Sampling = "sampling",
+        Elicitation = "elicitation",
+    }
+}
+
+impl Kind {
+    pub const fn method(self) -> &'static str {
+        match self {
+            Self::Sampling => "sampling/createMessage",
+            Self::Elicitation => "elicitation/create",
+        }
+    }
+
+    /// The kind of ask that any host might take `method` for.
+    pub fn resembling(method: &str) -> Option<Self> {
+        let method = method.trim().as_bytes();
+        [Self::Sampling, Self::Elicitation].into_iter().find(|kind| key::resembles(method, kind.method()))
+    }
+}
+
+/// A JSON-RPC id or a progress token, as it was written.
+#[derive(Clone, Debug)]
+pub struct Id(Bytes);
+
+/// What makes two ids the same: `7` is `7.0`, and is not `"7"`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum IdKey {
+    Number(u64),
+    Text(Vec<u8>),
+}
+
+impl Id {
+    /// Copies `raw`, so that the id does not keep a large message in memory.
+    pub fn from_json(raw: &[u8]) -> Self {
+        Self(Bytes::copy_from_slice(raw))
+    }
+
+    pub fn number(number: u64) -> Self {
+        Self(number.to_string().into())
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self(splice::quote(text).into())
+    }
+
+    pub fn json(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn key(&self) -> IdKey {
+        IdKey::of(&self.0)
+    }
+}
+
+impl IdKey {
+    pub fn of(raw: &[u8]) -> Self {
+        if let Some(text) = key::unescape(raw) {
+            return Self::Text(text.into_owned());
+        }
+        // As a double, which is how a JavaScript peer will echo it.
+        let number = str::from_utf8(raw).ok().and_then(|digits| digits.parse::<f64>().ok());
+        Self::Number(number.unwrap_or(f64::NAN).to_bits())
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&String::from_utf8_lossy(&self.0))
+    }
+}
+
+/// What one line, body or event holds.
+#[derive(Clone, Debug)]
+pub enum Frame {
+    One(Message),
+    Batch(Bytes, Vec<Message>),
+}
+
+/// The most messages in one batch.
+const MAX_BATCH: usize = 10_000;
+
+impl Frame {
+    pub fn parse(bytes: Bytes) -> Result<Self, Unreadable> {
+        simdutf8::basic::from_utf8(&bytes).map_err(|_| Unreadable::NotUtf8)?;
+        let mut scanner = Scanner::new(&bytes);
+        if scanner.peek() != Some(b'[') {
+            return Message::skim(bytes).map(Self::One);
+        }
+        let mut messages = Vec::new();
+        scanner.array(|scanner| {
+            if messages.len() == MAX_BATCH {
+                return Err(Unreadable::NotAMessage("a batch may have 10000 messages at most"));
+            }
+            messages.push(Message::skim(bytes.slice(scanner.value()?))?);
+            Ok(())
+        })?;
+        scanner.finish()?;
+        Ok(Self::Batch(bytes, messages))
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        match self {
+            Self::One(message) => &message.bytes,
+            Self::Batch(bytes, _) => bytes,
+        }
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        match self {
+            Self::One(message) => std::slice::from_ref(message),
+            Self::Batch(_, messages) => messages,
+        }
+    }
+
+    /// Passes each message through `edit`, which keeps it, replaces it or takes it out. A batch that comes
+    /// through untouched keeps its own bytes. `None` if nothing is left.
+    pub fn filter_map(self, mut edit: impl FnMut(Message) -> Option<Message>) -> Option<Self> {
+        let (bytes, messages) = match self {
+            Self::One(message) => return edit(message).map(Self::One),
+            Self::Batch(bytes, messages) => (bytes, messages),
+        };
+        let before: Vec<_> = messages.iter().map(|message| message.bytes.as_ptr_range()).collect();
+        let after: Vec<_> = messages.into_iter().filter_map(edit).collect();
+        if after.iter().map(|message| message.bytes.as_ptr_range()).eq(before) {
+            Some(Self::Batch(bytes, after))
+        } else {
+            (!after.is_empty()).then(|| Self::batch(after))
+        }
+    }
+
+    pub fn batch(messages: Vec<Message>) -> Self {
+        Self::Batch(splice::array(messages.iter().map(Message::bytes)), messages)
+    }
+}
+
+impl From<Message> for Frame {
+    fn from(message: Message) -> Self {
+        Self::One(message)
+    }
+}
+
+/// One JSON-RPC message. Its accessors treat `null` as absent.
+#[derive(Clone, Debug)]
+pub struct Message {
+    bytes: Bytes,
+    at: Envelope,
+}
+
+impl Message {
+    fn skim(bytes: Bytes) -> Result<Self, Unreadable> {
+        let mut scanner = Scanner::new(&bytes);
+        let is_object = scanner.peek() == Some(b'{');
+        let (at, _) = Envelope::skim(&mut scanner)?;
+        scanner.finish()?;
+        let message = Self { bytes, at };
+        let has = |span| message.get(span).is_some();
+        let at = &message.at;
+        let fault = if !is_object {
+            "it is not an object"
+        } else if (has(&at.method) || has(&at.params)) && (has(&at.result) || has(&at.error)) {
+            "it is both a request and a response"
+        } else if has(&at.method) && message.method().is_none() {
+            "its method is not a string"
+        } else if message.get(&at.id).is_some_and(|id| !matches!(id.first(), Some(b'"' | b'-' | b'0'..=b'9')))
+        {
+            "its id is neither a string nor a number"
+        } else if has(&at.input_requests) && has(&at.elicitations) {
+            "it has both inputRequests and elicitations"
+        } else {
+            return Ok(message);
+        };
+        Err(Unreadable::NotAMessage(fault))
+    }
+
+    /// A message that assent wrote or spliced from parts that it had already read.
+    pub fn written(bytes: Bytes) -> Self {
+        Self::skim(bytes).unwrap_or_else(|error| {
+            tracing::error!(%error, "assent wrote a message that it cannot read, and sends an error instead");
+            let text =
+                br#"{"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"assent: internal error"}}"#;
+            Self { bytes: Bytes::from_static(text), at: Envelope::default() }
+        })
+    }
+
+    /// This message with `value` at `path`.
+    pub fn with(&self, path: &[&str], value: impl AsRef<[u8]>) -> Self {
+        Self::written(splice::set(&self.bytes, path, value))
+    }
+
+    /// This message with nothing at `path`.
+    pub fn without(&self, path: &[&str]) -> Self {
+        Self::written(splice::remove(&self.bytes, path))
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
+    pub fn id(&self) -> Option<Id> {
+        self.raw_id().map(Id::from_json)
+    }
+
+    pub fn raw_id(&self) -> Option<&[u8]> {
+        self.get(&self.at.id)
+    }
+
+    pub fn method(&self) -> Option<Cow<'_, str>> {
+        key::text(self.get(&self.at.method)?)
+    }
+
+    pub fn is(&self, method: &str) -> bool {
+        self.get(&self.at.method).and_then(key::unescape).is_some_and(|own| *own == *method.as_bytes())
+    }
+
+    pub fn is_request(&self) -> bool {
+        !self.is_response() && self.raw_id().is_some()
+    }
+
+    pub fn is_response(&self) -> bool {
+        self.get(&self.at.method).is_none()
+    }
+
+    /// Whether it names its protocol version in `_meta`, as every modern request does.
+    pub fn is_modern(&self) -> bool {
+        self.get(&self.at.version).is_some()
+    }
+
+    pub fn version(&self) -> Option<Cow<'_, str>> {
+        key::text(self.get(&self.at.version)?)
+    }
+
+    pub fn params(&self) -> Option<&[u8]> {
+        self.get(&self.at.params)
+    }
+
+    /// The JSON of one member of `params`.
+    pub fn param(&self, name: &str) -> Option<&[u8]> {
+        splice::get(self.params()?, &[name])
+    }
+
+    /// What a request is about: the name of its tool or prompt, its resource's URI or its task's id.
+    pub fn subject(&self) -> Option<Cow<'_, str>> {
+        let name = match &*self.method()? {
+            "tools/call" | "prompts/get" => "name",
+            "resources/read" => "uri",
+            "tasks/get" | "tasks/update" | "tasks/cancel" => "taskId",
+            _ => return None,
+        };
+        key::text(self.param(name)?)
+    }
+
+    pub fn result(&self) -> Option<&[u8]> {
+        self.get(&self.at.result)
+    }
+
+    pub fn error(&self) -> Option<&[u8]> {
+        self.get(&self.at.error)
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        serde_json::from_slice(splice::get(self.error()?, &["code"])?).ok()
+    }
+
+    /// The key that holds this message's content: `result` or `params`.
+    pub fn body_key(&self) -> &'static str {
+        if self.result().is_some() { "result" } else { "params" }
+    }
+
+    pub fn body(&self) -> Option<&[u8]> {
+        self.result().or_else(|| self.params())
+    }
+
+    /// The capabilities in a modern request's `_meta`.
+    pub fn capabilities(&self) -> Option<&[u8]> {
+        self.get(&self.at.capabilities)
+    }
+
+    pub fn progress_token(&self) -> Option<&[u8]> {
+        self.get(&self.at.progress_token)
+    }
+
+    pub fn request_state(&self) -> Option<&[u8]> {
+        self.get(&self.at.request_state)
+    }
+
+    pub fn input_requests(&self) -> Option<&[u8]> {
+        self.get(&self.at.input_requests)
+    }
+
+    pub fn input_responses(&self) -> Option<&[u8]> {
+        self.get(&self.at.input_responses)
+    }
+
+    /// An error's `data.elicitations`.
+    pub fn elicitations(&self) -> Option<(&[u8], Place)> {
+        Some((self.get(&self.at.elicitations)?, self.at.elicitations_place))
+    }
+
+    /// The kind of ask that this message's own method is, or could be taken for.
+    pub fn ask(&self) -> Option<Kind> {
+        Kind::resembling(&self.method()?)
+    }
+
+    /// Whether it has the shape of any carrier.
+    pub fn carries_asks(&self) -> bool {
+        self.input_requests().is_some() || self.elicitations().is_some() || self.ask().is_some()
+    }
+
+    #[inline]
+    fn get(&self, span: &Span) -> Option<&[u8]> {
+        self.bytes.get(span.clone()).filter(|json| !matches!(json.first(), None | Some(b'n')))
+    }
+}

@@ -1,0 +1,126 @@
+//! Refusals, and the one place where they become JSON-RPC errors.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Id, Message, Unreadable, rpc};
+use crate::id::ReceiptId;
+
+crate::text::named_enum! {
+    /// Why something was refused. The names are stable: they are `data.reason` of the error.
+    pub enum Reason {
+        NotNegotiated = "not_negotiated",
+        Malformed = "malformed",
+        UnpairedTools = "unpaired_tools",
+        InvalidAnswer = "invalid_answer",
+        InvalidState = "invalid_state",
+        Declined = "declined",
+        NotAllowed = "not_allowed",
+        UnsafeUrl = "unsafe_url",
+        SecretField = "secret_field",
+        Filtered = "filtered",
+        Revoked = "revoked",
+        RateLimited = "rate_limited",
+        BudgetExhausted = "budget_exhausted",
+        ApprovalExpired = "approval_expired",
+        TimedOut = "timed_out",
+        TooLarge = "too_large",
+        NoModel = "no_model",
+        Unavailable = "unavailable",
+    }
+}
+
+impl Reason {
+    /// A refusal for this reason. The server may read `why`, so it must never quote an answer.
+    pub fn because(self, why: impl fmt::Display) -> Refusal {
+        Refusal { reason: self, why: why.to_string(), key: None, data: Box::default(), receipt: None }
+    }
+
+    const fn code(self, modern: bool) -> i64 {
+        match self {
+            Self::NotNegotiated if modern => rpc::MISSING_CAPABILITY,
+            Self::NotNegotiated
+            | Self::Malformed
+            | Self::UnpairedTools
+            | Self::InvalidAnswer
+            | Self::InvalidState => rpc::INVALID_PARAMS,
+            Self::Declined => -1,
+            Self::NotAllowed | Self::UnsafeUrl | Self::SecretField | Self::Filtered | Self::Revoked => 4030,
+            Self::RateLimited => 4290,
+            Self::BudgetExhausted => 4020,
+            Self::ApprovalExpired | Self::TimedOut => 4080,
+            Self::TooLarge => 4130,
+            Self::NoModel | Self::Unavailable => 5030,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub reason: Reason,
+    why: String,
+    /// The config key that would change the outcome, if one would.
+    pub key: Option<Box<str>>,
+    pub data: Box<Map<String, Value>>,
+    pub receipt: Option<ReceiptId>,
+}
+
+impl Refusal {
+    pub const REQUIRED_CAPABILITIES: &str = "requiredCapabilities";
+
+    pub fn too_large(what: &str, limit: usize, key: &str) -> Self {
+        Reason::TooLarge.because(format!("{what} is over the limit of {limit}")).key(key).with("limit", limit)
+    }
+
+    /// A message, in either direction, that is longer than `limits.message`.
+    pub fn message_too_large(limit: usize) -> Self {
+        Self::too_large("the size of the message in bytes", limit, "limits.message")
+    }
+
+    pub fn key(self, key: impl Into<Box<str>>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// Adds a member to the error's `data`.
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.data.insert(name.to_owned(), value.into());
+        self
+    }
+
+    pub fn with_receipt(self, receipt: Option<ReceiptId>) -> Self {
+        Self { receipt, ..self }
+    }
+
+    /// The JSON-RPC error object.
+    pub fn to_error(&self, modern: bool) -> Vec<u8> {
+        let mut data = Map::from_iter([("reason".to_owned(), self.reason.name().into())]);
+        let shown = self.data.iter().filter(|(name, _)| modern || *name != Self::REQUIRED_CAPABILITIES);
+        data.extend(shown.map(|(name, value)| (name.clone(), value.clone())));
+        data.extend(self.receipt.iter().map(|receipt| ("receipt".to_owned(), receipt.as_str().into())));
+        rpc::to_json(
+            &json!({ "code": self.reason.code(modern), "message": format!("assent: {self}"), "data": data }),
+        )
+    }
+
+    /// The response that refuses the request `id`.
+    pub fn to_response(&self, id: Option<&Id>, modern: bool) -> Message {
+        rpc::error(id, &self.to_error(modern))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.why)?;
+        self.key.iter().try_for_each(|key| write!(f, " (to change this, see `{key}` in assent's config)"))
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl From<Unreadable> for Refusal {
+    fn from(error: Unreadable) -> Self {
+        Reason::Malformed.because(format!("the ask cannot be inspected: {error}"))
+    }
+}

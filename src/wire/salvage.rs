@@ -1,0 +1,78 @@
+//! What can still be learned from a message that is too long or too broken to read: who is waiting for it.
+
+use super::scan::Scanner;
+use super::{Id, Kind, key};
+
+/// A guess, good enough to address an error. Nothing is forwarded on the strength of it.
+#[derive(Clone, Debug, Default)]
+pub struct Salvaged {
+    pub id: Option<Id>,
+    pub has_method: bool,
+    /// The kind of ask that one of its methods names.
+    pub ask: Option<Kind>,
+    /// Whether it began like a message, and not like a line of logging.
+    pub is_message: bool,
+}
+
+impl Salvaged {
+    /// Looks at the start and the end, which are the two places where SDKs write the id.
+    fn from_ends(head: &[u8], tail: &[u8]) -> Self {
+        let mut found = Self::default();
+        // The scan is expected to stop at the fault; what it saw before that stands.
+        let _ = Scanner::new(head).object(|scanner, key| {
+            let is_method = key::resembles(&key.bytes, "method");
+            found.has_method |= is_method;
+            found.is_message |=
+                ["jsonrpc", "method", "result", "error", "id"].iter().any(|name| key.is(name));
+            let span = scanner.value()?;
+            if is_method {
+                found.ask = found.ask.or_else(|| Kind::resembling(&key::text(scanner.slice(span))?));
+            } else if key.is("id") && scanner.peek().is_some() {
+                found.id = found.id.take().or_else(|| id(scanner.slice(span)));
+            }
+            Ok(())
+        });
+        if found.is_message && found.id.is_none() {
+            found.id = last_id(tail);
+        }
+        found
+    }
+
+    pub fn from_whole(bytes: &[u8]) -> Self {
+        Self::from_ends(bytes, bytes)
+    }
+}
+
+/// The last `"id"`, if the object that it stands in is the one that ends the text.
+fn last_id(tail: &[u8]) -> Option<Id> {
+    let rest = [b"{", tail.get(memchr::memmem::rfind(tail, br#""id""#)?..)?].concat();
+    let mut scanner = Scanner::new(&rest);
+    scanner.value().and_then(|_| scanner.finish()).ok()?;
+    id(super::splice::get(&rest, &["id"])?)
+}
+
+fn id(raw: &[u8]) -> Option<Id> {
+    let value: serde_json::Value = serde_json::from_slice(raw).ok()?;
+    (value.is_string() || value.is_number()).then(|| Id::from_json(raw))
+}
+
+/// The two ends of a message that is being dropped as it is read.
+#[derive(Debug, Default)]
+pub struct Ends {
+    head: Vec<u8>,
+    tail: Vec<u8>,
+}
+
+impl Ends {
+    const KEPT: usize = 1024;
+
+    pub fn push(&mut self, piece: &[u8]) {
+        self.head.extend(piece.iter().take(Self::KEPT - self.head.len()));
+        self.tail.extend(piece.iter().skip(piece.len().saturating_sub(Self::KEPT)));
+        self.tail.drain(..self.tail.len().saturating_sub(Self::KEPT));
+    }
+
+    pub fn salvage(&self) -> Salvaged {
+        Salvaged::from_ends(&self.head, &self.tail)
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads and edits JSON in place. Every byte that an edit does not touch stays as it was.
+//!
+//! These functions take JSON that has been skimmed already. Where it is not JSON, they find nothing.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+
+use super::key::{self, Key};
+use super::scan::Scanner;
+
+/// An object's members in order, as key and JSON. Anything but an object has none.
+pub fn members(json: &[u8]) -> Vec<(Cow<'_, str>, &[u8])> {
+    raw_members(json).into_iter().filter_map(|(key, value)| Some((key::text(key.raw)?, value))).collect()
+}
+
+/// An array's items. Anything but an array has none.
+pub fn items(json: &[u8]) -> Vec<&[u8]> {
+    let mut items = Vec::new();
+    let scanned =
+        Scanner::new(json).array(|scanner| scanner.value().map(|span| items.push(scanner.slice(span))));
+    scanned.map(|_| items).unwrap_or_default()
+}
+
+/// The JSON at `path`, unless it is absent or null.
+pub fn get<'a>(json: &'a [u8], path: &[&str]) -> Option<&'a [u8]> {
+    path.iter().try_fold(json, |json, name| member(json, name)).filter(|found| *found != b"null")
+}
+
+/// The text of the string at `path`.
+pub fn text<'a>(json: &'a [u8], path: &[&str]) -> Option<Cow<'a, str>> {
+    key::text(get(json, path)?)
+}
+
+pub fn is_object(json: &[u8]) -> bool {
+    Scanner::new(json).peek() == Some(b'{')
+}
+
+/// Puts `value` at `path`, making the objects that lead there.
+pub fn set(json: &[u8], path: &[&str], value: impl AsRef<[u8]>) -> Bytes {
+    let nested = |names: &[&str]| {
+        names.iter().rev().fold(Bytes::copy_from_slice(value.as_ref()), |inner, name| object([(name, inner)]))
+    };
+    let (mut here, mut rest) = (json, path);
+    while let Some((name, deeper)) = rest.split_first()
+        && is_object(here)
+    {
+        let Some(found) = member(here, name) else {
+            // Before the closing brace.
+            let open = here.trim_ascii_end().strip_suffix(b"}").unwrap_or(here).trim_ascii_end();
+            let comma = if open.ends_with(b"{") { "" } else { "," };
+            let added = [format!("{comma}{}:", quote(name)).as_bytes(), &nested(deeper)].concat();
+            return replace(json, [(open.split_at(open.len()).1, added)]);
+        };
+        (here, rest) = (found, deeper);
+    }
+    replace(json, [(here, nested(rest))])
+}
+
+/// Takes out whatever is at `path`.
+pub fn remove(json: &[u8], path: &[&str]) -> Bytes {
+    let parent = path.split_last().and_then(|(name, parents)| Some((name, get(json, parents)?)));
+    let Some((name, parent)) = parent.filter(|(name, parent)| member(parent, name).is_some()) else {
+        return Bytes::copy_from_slice(json);
+    };
+    let kept = raw_members(parent).into_iter().filter(|(key, _)| !key.is(name));
+    replace(json, [(parent, join(b"{", kept.map(|(key, value)| [key.raw, b":", value].concat()), b"}"))])
+}
+
+/// Replaces parts of `json`. Each part must be a slice of it, and they must come in order.
+pub fn replace<'a, T: AsRef<[u8]>>(json: &'a [u8], edits: impl IntoIterator<Item = (&'a [u8], T)>) -> Bytes {
+    let mut out = Vec::with_capacity(json.len() + 64);
+    let mut rest = json;
+    for (part, new) in edits {
+        let offset = part.as_ptr().addr().wrapping_sub(rest.as_ptr().addr());
+        if let Some((before, after)) = rest.get(..offset).zip(rest.get(offset.saturating_add(part.len())..)) {
+            out.extend_from_slice(before);
+            out.extend_from_slice(new.as_ref());
+            rest = after;
+        }
+    }
+    out.extend_from_slice(rest);
+    out.into()
+}
+
+/// An object of the given keys and JSON values.
+pub fn object<K: AsRef<str>, V: AsRef<[u8]>>(members: impl IntoIterator<Item = (K, V)>) -> Bytes {
+    let member = |(key, value): (K, V)| [quote(key.as_ref()).as_bytes(), b":", value.as_ref()].concat();
+    join(b"{", members.into_iter().map(member), b"}")
+}
+
+/// An array of the given JSON values.
+pub fn array<V: AsRef<[u8]>>(items: impl IntoIterator<Item = V>) -> Bytes {
+    join(b"[", items, b"]")
+}
+
+/// Appends `json` as one line. In valid JSON, a raw line break is only white space.
+pub fn push_line(out: &mut Vec<u8>, json: &[u8]) {
+    let start = out.len();
+    out.extend_from_slice(json);
+    for at in memchr::memchr2_iter(b'\n', b'\r', json) {
+        if let Some(byte) = out.get_mut(start + at) {
+            *byte = b' ';
+        }
+    }
+    out.push(b'\n');
+}
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn join<V: AsRef<[u8]>>(opener: &[u8], parts: impl IntoIterator<Item = V>, closer: &[u8]) -> Bytes {
+    let parts: Vec<_> = parts.into_iter().collect();
+    let mut out = Vec::with_capacity(parts.iter().map(|part| part.as_ref().len() + 1).sum::<usize>() + 1);
+    out.extend_from_slice(opener);
+    for part in parts {
+        if out.len() > opener.len() {
+            out.push(b',');
+        }
+        out.extend_from_slice(part.as_ref());
+    }
+    out.extend_from_slice(closer);
+    out.into()
+}
+
+/// The last member called `name`, as most parsers choose.
+fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let mut found = None;
+    let scanned = Scanner::new(json).object(|scanner, key| {
+        let span = scanner.value()?;
+        if key.is(name) {
+            found = Some(scanner.slice(span));
+        }
+        Ok(())
+    });
+    scanned.ok().and(found)
+}
+
+fn raw_members(json: &[u8]) -> Vec<(Key<'_>, &[u8])> {
+    let mut members = Vec::new();
+    let scanned = Scanner::new(json)
+        .object(|scanner, key| scanner.value().map(|span| members.push((key, scanner.slice(span)))));
+    scanned.map(|_| members).unwrap_or_default()
+}

@@ -1,0 +1,189 @@
+//! Server-sent events. They are always decoded and written anew, so a host reads only framing that assent wrote.
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use super::{Ends, Salvaged};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    pub comment: Option<Bytes>,
+    pub name: Option<Bytes>,
+    pub id: Option<Bytes>,
+    pub retry: Option<u64>,
+    pub data: Option<Bytes>,
+}
+
+impl Event {
+    /// The event for a message that is yet to be put in it.
+    pub fn named_message() -> Self {
+        Self { name: Some(Bytes::from_static(b"message")), ..Self::default() }
+    }
+
+    pub fn keep_alive() -> Self {
+        Self { comment: Some(Bytes::from_static(b"keep-alive")), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Appends the event to `out`. Line breaks in the data start new `data:` lines.
+    pub fn encode(&self, out: &mut BytesMut) {
+        out.reserve(self.data.as_ref().map_or(0, Bytes::len) + 64);
+        let mut field = |name: &[u8], value: &[u8]| {
+            for part in [name, b": ", value, b"\n"] {
+                out.extend_from_slice(part);
+            }
+        };
+        for (name, value) in [(&b""[..], &self.comment), (b"event", &self.name), (b"id", &self.id)] {
+            if let Some(value) = value {
+                field(name, value);
+            }
+        }
+        if let Some(retry) = self.retry {
+            field(b"retry", retry.to_string().as_bytes());
+        }
+        if let Some(data) = &self.data {
+            let mut start = 0;
+            for end in memchr::memchr2_iter(b'\n', b'\r', data).chain([data.len()]) {
+                field(b"data", data.get(start..end).unwrap_or_default());
+                start = end + 1;
+            }
+        }
+        out.extend_from_slice(b"\n");
+    }
+}
+
+/// What the decoder yields.
+#[derive(Debug)]
+pub enum Decoded {
+    Event(Event),
+    /// An event over the limit, which was dropped as it came.
+    TooLong(Salvaged),
+}
+
+/// Decodes a stream however it is cut into reads, as the HTML standard describes.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    limit: usize,
+    unread: Bytes,
+    /// The start of a line whose end has not come.
+    partial: BytesMut,
+    event: Event,
+    /// The data, once it has a second line.
+    joined: BytesMut,
+    overflow: Option<Ends>,
+    mid_line: bool,
+    after_cr: bool,
+    past_first_line: bool,
+}
+
+impl Decoder {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, ..Self::default() }
+    }
+
+    /// Gives the decoder its next read. Call it only after [`Decoder::decode`] has returned `None`.
+    pub fn feed(&mut self, read: Bytes) {
+        self.unread = read;
+    }
+
+    pub fn decode(&mut self) -> Option<Decoded> {
+        while !self.unread.is_empty() {
+            if std::mem::take(&mut self.after_cr) && self.unread.starts_with(b"\n") {
+                self.unread.advance(1);
+                continue;
+            }
+            let end = memchr::memchr2(b'\n', b'\r', &self.unread);
+            let piece = self.unread.split_to(end.unwrap_or(self.unread.len()));
+            self.mid_line |= !piece.is_empty();
+            self.check_size(&piece);
+            if end.is_none() {
+                if self.overflow.is_none() {
+                    self.partial.extend_from_slice(&piece);
+                }
+                break;
+            }
+            self.after_cr = self.unread.get_u8() == b'\r';
+            let decoded = if std::mem::take(&mut self.mid_line) { self.line(piece) } else { self.dispatch() };
+            self.past_first_line = true;
+            if decoded.is_some() {
+                return decoded;
+            }
+        }
+        // An idle stream must not keep its last read alive.
+        self.unread = Bytes::new();
+        None
+    }
+
+    fn check_size(&mut self, piece: &[u8]) {
+        const FIELD_NAME: usize = b"data: ".len();
+        let data = self.event.data.as_deref().unwrap_or(&self.joined);
+        if let Some(ends) = &mut self.overflow {
+            ends.push(piece);
+        } else if data.len() + self.partial.len() + piece.len() > self.limit + FIELD_NAME {
+            let line = [&self.partial, piece].concat();
+            let mut ends = Ends::default();
+            ends.push(data);
+            ends.push(line.strip_prefix(b"data:").unwrap_or(&line));
+            (self.overflow, self.event.data) = (Some(ends), None);
+            (self.partial, self.joined) = Default::default();
+        }
+    }
+
+    fn line(&mut self, mut line: Bytes) -> Option<Decoded> {
+        if self.overflow.is_some() {
+            return None;
+        } else if !self.partial.is_empty() {
+            self.partial.extend_from_slice(&line);
+            line = std::mem::take(&mut self.partial).freeze();
+        }
+        if !self.past_first_line && line.starts_with("\u{feff}".as_bytes()) {
+            line.advance(3);
+        }
+        let name = line.split_to(memchr::memchr(b':', &line).unwrap_or(line.len()));
+        line.advance(if line.starts_with(b": ") { 2 } else { line.len().min(1) });
+        match &*name {
+            b"data" => self.data(line),
+            b"event" => self.event.name = plain(&line),
+            b"id" => self.event.id = plain(&line).or(self.event.id.take()),
+            b"retry" => self.event.retry = str::from_utf8(&line).ok()?.parse().ok().or(self.event.retry),
+            // A keep-alive need not be followed by a blank line, so it is passed on at once.
+            b"" => {
+                let comment = Some(plain(&line).unwrap_or_default());
+                return Some(Decoded::Event(Event { comment, ..Event::default() }));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn data(&mut self, line: Bytes) {
+        if self.joined.is_empty() && self.event.data.is_none() {
+            self.event.data = Some(line);
+            return;
+        }
+        for part in [&self.event.data.take().unwrap_or_default(), &b"\n"[..], &line] {
+            self.joined.extend_from_slice(part);
+        }
+    }
+
+    fn dispatch(&mut self) -> Option<Decoded> {
+        let mut event = std::mem::take(&mut self.event);
+        if let Some(ends) = self.overflow.take() {
+            return Some(Decoded::TooLong(ends.salvage()));
+        } else if !self.joined.is_empty() {
+            event.data = Some(std::mem::take(&mut self.joined).freeze());
+        }
+        (!event.is_empty()).then_some(Decoded::Event(event))
+    }
+}
+
+/// A copy of a short field, unless some reader might see a line break in it.
+fn plain(value: &[u8]) -> Option<Bytes> {
+    let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
+    let fits = value.len() <= 4096 && !str::from_utf8(value).ok()?.contains(breaks);
+    fits.then(|| {
+        if value == b"message" { Bytes::from_static(b"message") } else { Bytes::copy_from_slice(value) }
+    })
+}
