@@ -1,0 +1,161 @@
+//! A server's entry: how to reach it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Headers, HttpUrl, Policy};
+use crate::id::{Digest, ServerName};
+
+/// A server: either a `command` or a `url`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Server")]
+pub(super) struct Entry {
+    /// The program of a stdio server.
+    command: Option<String>,
+    args: Vec<String>,
+    /// Variables to add to the program's environment.
+    env: BTreeMap<String, String>,
+    /// The program's working folder, relative to the config file.
+    cwd: Option<PathBuf>,
+    /// The endpoint of an HTTP server.
+    url: Option<HttpUrl>,
+    /// Sent with every request, in place of the host's headers of the same name.
+    headers: Headers,
+    /// A PEM file of the authorities to trust, in place of the system's.
+    ca: Option<PathBuf>,
+    /// Accepted because hosts write it. assent finds the transport by itself.
+    #[serde(rename = "type")]
+    _transport: Option<String>,
+    /// Overrides the top-level policy, key by key.
+    #[serde(rename = "policy")]
+    _policy: Option<Policy>,
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entry").finish_non_exhaustive()
+    }
+}
+
+impl Entry {
+    pub(super) fn upstream(&self, folder: &Path) -> Result<Upstream, &'static str> {
+        let for_command = !self.args.is_empty() || !self.env.is_empty() || self.cwd.is_some();
+        let for_url = !self.headers.0.is_empty() || self.ca.is_some();
+        match (&self.command, &self.url) {
+            (Some(_), Some(_)) => Err("it has both `command` and `url`; keep one"),
+            (None, None) => Err("add a `command` or a `url`"),
+            (Some(_), None) if for_url => {
+                Err("`headers` and `ca` go with `url`, not with `command`; remove them")
+            }
+            (None, Some(_)) if for_command => {
+                Err("`args`, `env` and `cwd` go with `command`, not with `url`; remove them")
+            }
+            (Some(program), None) => Ok(Upstream::Command(Command {
+                program: program.clone(),
+                args: self.args.clone(),
+                env: self.env.clone(),
+                cwd: self.cwd.as_ref().map(|cwd| folder.join(cwd)),
+            })),
+            (None, Some(url)) => Ok(Upstream::Remote(Remote {
+                url: url.clone(),
+                headers: self.headers.clone(),
+                ca: self.ca.as_ref().map(|ca| folder.join(ca)),
+            })),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Upstream {
+    Command(Command),
+    Remote(Remote),
+}
+
+/// A stdio server.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Command {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<PathBuf>,
+}
+
+/// Shows the program only: arguments and variables may be secrets.
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command").field("program", &self.program).finish_non_exhaustive()
+    }
+}
+
+/// An HTTP server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remote {
+    pub url: HttpUrl,
+    pub headers: Headers,
+    pub ca: Option<PathBuf>,
+}
+
+impl Upstream {
+    /// A name for a server that was given none. It ends in a digest of the whole command or URL, so that two
+    /// servers never share grants or budgets.
+    pub fn derived_name(&self) -> ServerName {
+        let (hint, digest) = match self {
+            Self::Remote(remote) => {
+                (remote.url.0.host_str().unwrap_or_default(), Digest::of(remote.url.0.as_str()))
+            }
+            Self::Command(command) => {
+                (command.hint(), Digest::of_parts(std::iter::once(&command.program).chain(&command.args)))
+            }
+        };
+        let words: Vec<_> =
+            hint.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let slug: String = words.join("-").to_ascii_lowercase().chars().take(32).collect();
+        format!("{slug}-{}", digest.short(12)).trim_start_matches('-').into()
+    }
+}
+
+impl Command {
+    /// Finds the program as a shell would. On Windows that is how `npx` becomes `npx.cmd`.
+    pub fn locate(&self) -> Result<PathBuf, String> {
+        let path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let folder = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).unwrap_or_default();
+        which::which_in(&self.program, path, folder).map_err(|_| {
+            let hint = if self.program.contains(' ') {
+                "put its arguments in `args`"
+            } else {
+                "install it, or give its full path"
+            };
+            format!(
+                "cannot start `{}`: the command was not found, or is not executable; {hint}",
+                self.program
+            )
+        })
+    }
+
+    /// The program's name or, for a launcher such as `npx`, the name of what it launches.
+    fn hint(&self) -> &str {
+        fn stem(path: &str) -> &str {
+            let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+            name.split(['.', '@']).next().unwrap_or(name)
+        }
+        let program = stem(&self.program);
+        let launches = ["npx", "bunx", "uvx", "node", "python", "python3"].contains(&program);
+        let target = self.args.iter().find(|arg| !["-y", "--yes", "-m", "-u"].contains(&arg.as_str()));
+        target.filter(|arg| launches && !arg.starts_with('-')).map_or(program, |arg| stem(arg))
+    }
+}
+
+/// A name stands in URLs and logs as it is.
+pub(super) fn check_name(name: &str) -> Result<ServerName, &'static str> {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    if plain && (1..=64).contains(&name.len()) && !name.starts_with('.') {
+        Ok(name.into())
+    } else {
+        Err("a server's name is 1 to 64 ASCII letters, digits, dashes, underscores or dots; rename it")
+    }
+}
