@@ -1,0 +1,96 @@
+//! What the host declared, and what the server is told.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::config::{Answerer, Context, Policy};
+use crate::wire::{Reason, Refusal, splice};
+
+/// The client capabilities that asks depend on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent flags of the protocol")]
+pub struct Capabilities {
+    pub sampling: bool,
+    pub tools: bool,
+    pub context: bool,
+    pub form: bool,
+    pub url: bool,
+}
+
+impl Capabilities {
+    pub const ALL: Self = Self { sampling: true, tools: true, context: true, form: true, url: true };
+
+    pub fn parse(json: &[u8]) -> Self {
+        let declared =
+            |parent: Option<&[u8]>, name| splice::get(parent?, &[name]).filter(|v| *v != b"false").map(drop);
+        let [sampling, elicitation] = ["sampling", "elicitation"]
+            .map(|name| splice::get(json, &[name]).filter(|value| *value != b"false"));
+        let url = declared(elicitation, "url").is_some();
+        Self {
+            sampling: sampling.is_some(),
+            tools: declared(sampling, "tools").is_some(),
+            context: declared(sampling, "context").is_some(),
+            // The spec reads an `elicitation` that names no mode as form.
+            form: declared(elicitation, "form").is_some() || (elicitation.is_some() && !url),
+            url,
+        }
+    }
+
+    /// The host's capabilities, less what policy forbids, plus what assent can answer itself.
+    fn offered(self, policy: &Policy) -> Self {
+        let sampling = self.sampling && policy.sampling.allow;
+        let elicits = |declared| {
+            policy.elicitation.allow && (declared || policy.elicitation.answer_with != Answerer::Host)
+        };
+        Self {
+            sampling,
+            tools: sampling && self.tools && policy.sampling.tools,
+            context: sampling && self.context && policy.sampling.context != Context::None,
+            form: elicits(self.form),
+            url: elicits(self.url),
+        }
+    }
+
+    /// The JSON that the server should see in place of the host's, if it differs.
+    pub fn rewrite(json: &[u8], policy: &Policy) -> Option<Bytes> {
+        // A task-augmented ask is answered through `tasks/result`, which would pass the gate by.
+        const TASKS: [&[&str]; 2] =
+            [&["tasks", "requests", "sampling"], &["tasks", "requests", "elicitation"]];
+        let host = Self::parse(json);
+        let offered = host.offered(policy);
+        let has_tasks = splice::get(json, &["tasks", "requests"]).is_some();
+        if offered == host && !has_tasks {
+            return None;
+        }
+        let forbidden: [(bool, &[&str]); 4] = [
+            (!offered.sampling, &["sampling"]),
+            (!offered.tools, &["sampling", "tools"]),
+            (!offered.context, &["sampling", "context"]),
+            (!offered.form && !offered.url, &["elicitation"]),
+        ];
+        let removed =
+            forbidden.into_iter().filter_map(|(forbidden, path)| forbidden.then_some(path)).chain(TASKS);
+        let mut view = removed.fold(Bytes::copy_from_slice(json), |view, path| splice::remove(&view, path));
+        if (offered.form && !host.form) || (offered.url && !host.url) {
+            for mode in ["form", "url"] {
+                if splice::get(&view, &["elicitation", mode]).is_none() {
+                    view = splice::set(&view, &["elicitation", mode], "{}");
+                }
+            }
+        }
+        (view != json).then_some(view)
+    }
+}
+
+/// The refusal of an ask that needs the capability at `path`.
+pub fn not_negotiated(path: &[&str]) -> Refusal {
+    let required = path.iter().rev().fold(json!({}), |inner, name| json!({ *name: inner }));
+    let refusal = Reason::NotNegotiated
+        .because(format!(
+            "the host did not declare the capability `{}`, which this ask needs",
+            path.join(".")
+        ))
+        .with(Refusal::REQUIRED_CAPABILITIES, required);
+    if path.first() == Some(&"elicitation") { refusal.key("policy.elicitation.answer_with") } else { refusal }
+}

@@ -1,0 +1,87 @@
+//! The built-in detectors. Each is a linear-time pattern, and a test that weeds out look-alikes.
+//!
+//! Credentials are found by the prefixes and shapes that their issuers gave them, never by entropy or by a
+//! word such as `password` alone: a filter that redacts by default must leave ordinary text and code alone.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::config::Builtin;
+
+const CREDENTIALS: &str = r"(?x-u)
+    -----BEGIN\ (?:[A-Z0-9]+\ )*PRIVATE\ KEY(?:\ BLOCK)?-----
+        (?:\s|\\[rn]|[A-Za-z-]+:\ [\ -,.-~-]*\n)*[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*(?:-----END\ [A-Z0-9\ ]+-----)?
+  | \b(?:
+        sk-[A-Za-z0-9_-]{20,}                                   # OpenAI, Anthropic and those who copy them
+      | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b                   # AWS key ids
+      | AIza[A-Za-z0-9_-]{35} | ya29\.[A-Za-z0-9_-]{30,} | GOCSPX-[A-Za-z0-9_-]{24,}    # Google
+      | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{40,} | gl(?:pat|rt|dt)-[A-Za-z0-9_.-]{20,}
+      | xox[abeprs]-[0-9][A-Za-z0-9-]{10,} | xapp-[0-9]-[A-Za-z0-9-]{20,}                # Slack
+      | hooks\.slack\.com/services/T[A-Z0-9]+/B[A-Z0-9]+/[A-Za-z0-9]{20,}
+      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | whsec_[A-Za-z0-9+/]{24,}={0,2}           # Stripe, webhooks
+      | (?:hf|npm|gsk|r8|shpat|shpss|dop_v1)_[A-Za-z0-9]{30,} | (?:xai|pplx)-[A-Za-z0-9]{40,}
+      | pypi-AgE[A-Za-z0-9_-]{50,} | hv[sb]\.[A-Za-z0-9_-]{24,} | dckr_pat_[A-Za-z0-9_-]{24,}
+      | SG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43} | AGE-SECRET-KEY-1[A-Z0-9]{58}
+      | AccountKey=[A-Za-z0-9+/]{86}==                          # Azure storage
+      | eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}                # JSON Web Tokens
+    )
+  | (?i:secret_?access_?key)[\x22']?\s{0,3}[:=]\s{0,3}[\x22']?[A-Za-z0-9+/]{40}
+";
+const EMAIL: &str = r"[\p{L}\p{N}._%+-]+@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}";
+const PHONE: &str = r"(?x-u)
+    \B\+[1-9][0-9]{0,2}(?:[\ .-]?\(?[0-9]{1,4}\)?){2,6}\b       # with a country code
+  | (?:\([2-9][0-9]{2}\)\ ?|\b[2-9][0-9]{2}[.-])[0-9]{3}[.-][0-9]{4}\b    # North American
+  | \b0[1-9][0-9]{0,3}(?:[\ -][0-9]{2,6}){2,4}\b                # national, in groups
+";
+const CARD: &str =
+    r"(?x-u) \b[2-6][0-9]{3}(?:[0-9]{9,15} | (?:[\ -][0-9]{4}){3} | [\ -][0-9]{6}[\ -][0-9]{4,5})\b";
+const BANK: &str =
+    r"(?x-u) \b[A-Z]{2}[0-9]{2}(?:[A-Z0-9]{11,30} | (?:\ [A-Z0-9]{4}){2,7}(?:\ [A-Z0-9]{1,3})?)\b";
+
+/// Where in `text` the detector finds something.
+pub fn find_builtin(builtin: Builtin, text: &str) -> Vec<Range<usize>> {
+    // Each pattern is compiled when it is first needed.
+    macro_rules! compiled {
+        ($pattern:expr) => {{
+            // The pattern is a constant, and tests compile it.
+            static REGEX: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("a valid pattern"));
+            &*REGEX
+        }};
+    }
+    const SHORTEST_CREDENTIAL: usize = 16;
+    let (regex, is_real): (&Regex, fn(&str) -> bool) = match builtin {
+        Builtin::Credentials if text.len() < SHORTEST_CREDENTIAL => return Vec::new(),
+        Builtin::Credentials => (compiled!(CREDENTIALS), is_credential),
+        Builtin::Email => (compiled!(EMAIL), |_| true),
+        Builtin::Phone => (compiled!(PHONE), |found| (9..=15).contains(&digits(found).count())),
+        Builtin::Card => (compiled!(CARD), passes_luhn),
+        Builtin::Bank => (compiled!(BANK), passes_mod_97),
+    };
+    regex.find_iter(text).filter(|found| is_real(found.as_str())).map(|found| found.range()).collect()
+}
+
+/// `sk-` also starts ordinary hyphenated names, and placeholders such as `sk-xxxxxxxx…`.
+fn is_credential(found: &str) -> bool {
+    let Some(rest) = found.strip_prefix("sk-") else { return true };
+    let is_random = |part: &str| part.len() >= 16 && part.bytes().collect::<BTreeSet<_>>().len() > 6;
+    rest.starts_with("ant-api") || rest.len() >= 80 || rest.split('-').any(is_random)
+}
+
+fn digits(text: &str) -> impl DoubleEndedIterator<Item = u32> {
+    text.chars().filter_map(|c| c.to_digit(10))
+}
+
+fn passes_luhn(number: &str) -> bool {
+    let weigh =
+        |(place, digit): (usize, u32)| if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit };
+    digits(number).rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
+}
+
+/// ISO 13616: with its first four characters moved to the end, an IBAN leaves 1 when divided by 97.
+fn passes_mod_97(iban: &str) -> bool {
+    let values = iban.chars().skip(4).chain(iban.chars().take(4)).filter_map(|c| c.to_digit(36));
+    values.fold(0, |rest, value| (rest * if value < 10 { 10 } else { 100 } + value) % 97) == 1
+}

@@ -1,0 +1,309 @@
+//! A form's schema: its fields, and whether an answer fits it.
+//!
+//! The server wrote the schema, so it is first [expanded](Expansion) into a copy of bounded size, with no
+//! references and with known keywords only. Validation then takes at most that size times the answer's.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::ask::malformed;
+use crate::text::Visible;
+use crate::wire::{Node, Refusal};
+
+const MAX_PARTS: usize = 20_000;
+const MAX_DEPTH: usize = 32;
+const MAX_PATTERNS: usize = 64;
+const PATTERN_SIZE: usize = 1 << 20;
+/// The most pairs of a part of the schema and a value in the answer.
+const MAX_WORK: usize = 20_000_000;
+const MANY_FIELDS: usize = 20;
+const LONG_MESSAGE: usize = 4000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Form {
+    schema: Value,
+    parts: usize,
+}
+
+/// One field, as a person would fill it in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub required: bool,
+    pub input: Input<'a>,
+    /// The field's schema, and the schemas that it is a choice of or is made of.
+    variants: Vec<&'a Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input<'a> {
+    Text,
+    Number,
+    Integer,
+    Boolean,
+    One(Vec<Choice<'a>>),
+    Many(Vec<Choice<'a>>),
+    /// An object, or a list that is not of choices. The spec allows neither, but generated schemas have them.
+    Nested,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choice<'a> {
+    pub value: &'a Value,
+    pub title: Option<&'a str>,
+}
+
+impl Form {
+    pub fn read(schema: &Node<'_>) -> Result<Self, Refusal> {
+        schema.spells(&["properties", "required"])?;
+        let root = schema.to_value();
+        let mut expansion = Expansion { root: &root, following: Vec::new(), parts: 0, bytes: 0, patterns: 0 };
+        let schema =
+            expansion.schema(&root, 0).map_err(|why| malformed(format!("`requestedSchema` {why}")))?;
+        Ok(Self { schema, parts: expansion.parts })
+    }
+
+    pub fn fields(&self) -> Vec<Field<'_>> {
+        fields(&variants(&self.schema))
+    }
+
+    pub(super) fn warnings(&self, message: &str) -> Vec<String> {
+        let fields = self.fields();
+        let found = [
+            (
+                fields.iter().any(|field| field.input == Input::Nested),
+                "the form has nested fields, which a host may not show",
+            ),
+            (fields.len() > MANY_FIELDS || message.len() > LONG_MESSAGE, "the form is very long"),
+        ];
+        found.into_iter().filter(|(holds, _)| *holds).map(|(_, warning)| warning.to_owned()).collect()
+    }
+
+    /// Says which rule of the schema the content breaks, without quoting the content.
+    pub(super) fn validate(&self, content: Option<&Node<'_>>) -> Result<(), String> {
+        let mut content = content.map_or_else(|| Map::new().into(), Node::to_value);
+        if self.parts.saturating_mul(size(&content).0) > MAX_WORK {
+            return Err("it is too large to check against so large a form".to_owned());
+        }
+        // Hosts send null for an optional field that was left empty.
+        let required: Vec<_> =
+            self.fields().into_iter().filter(|field| field.required).map(|field| field.name).collect();
+        let members = content.as_object_mut().ok_or("`content` is not an object")?;
+        members.retain(|name, value| !value.is_null() || required.contains(&name.as_str()));
+
+        let patterns = jsonschema::PatternOptions::regex().size_limit(PATTERN_SIZE);
+        let validator = jsonschema::draft202012::options().with_pattern_options(patterns).build(&self.schema);
+        let validator =
+            validator.map_err(|_| "the form's schema is not one that it can be checked against")?;
+        validator.validate(&content).map_err(|error| {
+            let rule = error.schema_path().to_string();
+            match error.kind() {
+                jsonschema::error::ValidationErrorKind::Required { property } => {
+                    format!("it lacks the required field {}", Visible::name(&property.to_string()))
+                }
+                _ => format!("it does not fit the form's schema at {}", Visible::line(&rule, 200)),
+            }
+        })
+    }
+}
+
+impl<'a> Field<'a> {
+    /// A keyword of the field's schema, such as `title`, `default` or `maximum`.
+    pub fn keyword(&self, name: &str) -> Option<&'a Value> {
+        self.variants.iter().find_map(|schema| schema.get(name))
+    }
+
+    pub fn text(&self, keyword: &str) -> Option<&'a str> {
+        self.keyword(keyword)?.as_str()
+    }
+
+    /// The fields inside a nested one.
+    pub fn children(&self) -> Vec<Self> {
+        let items = self.variants.iter().filter_map(|schema| schema.get("items")).flat_map(variants);
+        fields(&self.variants.iter().copied().chain(items).collect::<Vec<_>>())
+    }
+}
+
+fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
+    schema.get(keyword).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
+}
+
+fn variants(schema: &Value) -> Vec<&Value> {
+    let nested =
+        ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| list(schema, keyword)).flat_map(variants);
+    std::iter::once(schema).chain(nested).collect()
+}
+
+fn fields<'a>(objects: &[&'a Value]) -> Vec<Field<'a>> {
+    let required: std::collections::BTreeSet<_> =
+        objects.iter().flat_map(|object| list(object, "required")).filter_map(Value::as_str).collect();
+    let properties = objects.iter().filter_map(|object| object.get("properties")?.as_object()).flatten();
+    let field = |(name, schema): (&'a String, &'a Value)| {
+        let variants = variants(schema);
+        Field { name, required: required.contains(name.as_str()), input: input(&variants), variants }
+    };
+    properties.map(field).collect()
+}
+
+fn input<'a>(schemas: &[&'a Value]) -> Input<'a> {
+    let names = |schema: &Value, name: &str| {
+        schema.get("type").is_some_and(|own| own == name)
+            || list(schema, "type").iter().any(|own| own == name)
+    };
+    let is = |name| schemas.iter().any(|schema| names(schema, name));
+    let is_closed = |schema: &Value| {
+        ["enum", "const", "oneOf", "anyOf", "allOf"].iter().any(|key| schema.get(key).is_some())
+    };
+    let takes_any_text = schemas.iter().any(|schema| names(schema, "string") && !is_closed(schema));
+    match choices(schemas) {
+        _ if is("array") => {
+            let items: Vec<_> =
+                schemas.iter().filter_map(|schema| schema.get("items")).flat_map(variants).collect();
+            Some(choices(&items)).filter(|choices| !choices.is_empty()).map_or(Input::Nested, Input::Many)
+        }
+        _ if is("object") || schemas.iter().any(|schema| schema.get("properties").is_some()) => Input::Nested,
+        _ if takes_any_text => Input::Text,
+        choices if !choices.is_empty() => Input::One(choices),
+        _ if is("number") => Input::Number,
+        _ if is("integer") => Input::Integer,
+        _ if is("boolean") => Input::Boolean,
+        _ => Input::Text,
+    }
+}
+
+fn choices<'a>(schemas: &[&'a Value]) -> Vec<Choice<'a>> {
+    let mut choices = Vec::new();
+    for &schema in schemas {
+        let titles = list(schema, "enumNames");
+        let listed = list(schema, "enum").iter().enumerate();
+        choices.extend(
+            listed.map(|(index, value)| Choice { value, title: titles.get(index).and_then(Value::as_str) }),
+        );
+        choices.extend(
+            schema
+                .get("const")
+                .map(|value| Choice { value, title: schema.get("title").and_then(Value::as_str) }),
+        );
+    }
+    choices
+}
+
+/// The number of values in some JSON, and the bytes of their text.
+fn size(value: &Value) -> (usize, usize) {
+    let sum = |(values, bytes), (more_values, more_bytes)| (values + more_values, bytes + more_bytes);
+    match value {
+        Value::Array(items) => items.iter().map(size).fold((1, 0), sum),
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| sum((0, key.len()), size(value))).fold((1, 0), sum)
+        }
+        other => (1, other.as_str().map_or(0, str::len)),
+    }
+}
+
+/// Copies a schema with its references followed.
+struct Expansion<'a> {
+    root: &'a Value,
+    following: Vec<&'a str>,
+    parts: usize,
+    bytes: usize,
+    patterns: usize,
+}
+
+impl<'a> Expansion<'a> {
+    fn schema(&mut self, schema: &'a Value, depth: usize) -> Result<Value, &'static str> {
+        self.spend((1, 0))?;
+        if depth > MAX_DEPTH {
+            return Err("is nested more than 32 schemas deep");
+        }
+        let Some(keywords) = schema.as_object() else { return Ok(schema.as_bool().unwrap_or(true).into()) };
+        let mut copy = Map::new();
+        for (keyword, value) in keywords {
+            let kept = match (keyword.as_str(), value) {
+                ("properties", Value::Object(properties)) => {
+                    self.spend((0, properties.keys().map(String::len).sum()))?;
+                    let property =
+                        |(name, schema): (&String, _)| Ok((name.clone(), self.schema(schema, depth + 1)?));
+                    properties.iter().map(property).collect::<Result<Map<_, _>, &str>>()?.into()
+                }
+                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas))
+                    if !schemas.is_empty() =>
+                {
+                    schemas.iter().map(|schema| self.schema(schema, depth + 1)).collect::<Result<_, _>>()?
+                }
+                ("additionalProperties", _) if keywords.contains_key("patternProperties") => continue,
+                (
+                    "items" | "additionalProperties" | "not" | "if" | "then" | "else",
+                    Value::Object(_) | Value::Bool(_),
+                ) => self.schema(value, depth + 1)?,
+                _ if self.is_plain(keyword, value) => self.spend(size(value)).map(|()| value.clone())?,
+                _ => continue,
+            };
+            copy.insert(keyword.clone(), kept);
+        }
+        for reference in ["$ref", "$dynamicRef"].iter().filter_map(|keyword| keywords.get(*keyword)?.as_str())
+        {
+            let target = self.follow(reference, depth)?;
+            if let Value::Array(all) = copy.entry("allOf").or_insert(Value::Array(Vec::new())) {
+                all.push(target);
+            }
+        }
+        Ok(copy.into())
+    }
+
+    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<Value, &'static str> {
+        let pointer =
+            reference.strip_prefix('#').ok_or("refers to another document, and assent fetches none")?;
+        // A schema that contains itself is checked down to its first repeat.
+        if pointer.is_empty() || self.following.contains(&pointer) {
+            return Ok(serde_json::json!({}));
+        }
+        let decoded = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
+        let target = self.root.pointer(&decoded).ok_or("has a `$ref` that points to nothing")?;
+        self.following.push(pointer);
+        let copy = self.schema(target, depth + 1);
+        self.following.pop();
+        copy
+    }
+
+    /// Whether this is a known keyword that holds no schema, with a value of the right type.
+    fn is_plain(&mut self, keyword: &str, value: &Value) -> bool {
+        const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
+        let distinct_names = |allowed: &dyn Fn(&str) -> bool| {
+            let mut seen = std::collections::BTreeSet::new();
+            value.as_array().is_some_and(|all| {
+                all.iter().all(|v| v.as_str().is_some_and(|v| allowed(v) && seen.insert(v)))
+            })
+        };
+        match keyword {
+            "type" => {
+                value.as_str().is_some_and(|name| TYPES.contains(&name))
+                    || distinct_names(&|name| TYPES.contains(&name))
+            }
+            "required" => distinct_names(&|_| true),
+            "enum" | "enumNames" => value.is_array(),
+            "const" | "default" => true,
+            "title" | "description" | "format" => value.is_string(),
+            "uniqueItems" | "writeOnly" => value.is_boolean(),
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
+            "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
+            "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+                value.is_u64()
+            }
+            // A pattern that needs backtracking is left to the host and the server.
+            "pattern" => {
+                self.patterns += 1;
+                let compiles =
+                    |pattern| regex::RegexBuilder::new(pattern).size_limit(PATTERN_SIZE).build().is_ok();
+                self.patterns <= MAX_PATTERNS && value.as_str().is_some_and(compiles)
+            }
+            _ => false,
+        }
+    }
+
+    fn spend(&mut self, (parts, bytes): (usize, usize)) -> Result<(), &'static str> {
+        (self.parts, self.bytes) = (self.parts + parts, self.bytes + bytes);
+        let fits = self.parts <= MAX_PARTS && self.bytes <= 4 << 20;
+        fits.then_some(())
+            .ok_or("has more than 20000 parts or 4 MiB of text, once its references are followed")
+    }
+}

@@ -1,0 +1,131 @@
+//! The shape of a sampling ask, and the two limits that are lowered rather than refused.
+
+use super::ask::malformed;
+use super::capabilities::not_negotiated;
+use super::{Capabilities, Findings};
+use crate::config::{Context, SamplingPolicy};
+use crate::cost::Tokens;
+use crate::wire::{Node, Reason, Refusal, Unreadable, splice};
+
+/// Checks the ask, and returns the members to set in it.
+pub fn check(
+    ask: &Node<'_>,
+    policy: &SamplingPolicy,
+    host: Capabilities,
+    findings: &mut Findings,
+) -> Result<Vec<(&'static str, String)>, Refusal> {
+    ask.spells(&[
+        "messages",
+        "maxTokens",
+        "systemPrompt",
+        "includeContext",
+        "tools",
+        "toolChoice",
+        "metadata",
+    ])?;
+    let has_tool_blocks =
+        messages(ask).iter().flat_map(blocks).any(|block| is(block, "tool_use") || is(block, "tool_result"));
+    if has_tool_blocks || !tools(ask).is_empty() || ask.get("toolChoice").is_some() {
+        if !policy.tools {
+            let refusal = Reason::NotAllowed.because("sampling with tools is not allowed for this server");
+            return Err(refusal.key("policy.sampling.tools"));
+        } else if !host.tools {
+            return Err(not_negotiated(&["sampling", "tools"]));
+        }
+    }
+    check_shape(ask)?;
+
+    let mut lowered = Vec::new();
+    let asked = max_tokens(ask)?;
+    if asked > policy.max_tokens {
+        findings.changes.push(format!("maxTokens lowered from {asked} to {}", policy.max_tokens));
+        lowered.push(("maxTokens", policy.max_tokens.to_string()));
+    }
+    if let Some(context) = ask.get("includeContext") {
+        let most = if host.context { policy.context } else { Context::None };
+        // A level that assent does not know might be any width.
+        let asked = context.text().and_then(|text| text.parse::<Context>().ok());
+        if asked.is_none_or(|asked| asked > most) {
+            let level = asked.map_or(Context::None, |_| most);
+            findings.changes.push(format!("includeContext lowered to {level}"));
+            lowered.push(("includeContext", splice::quote(level.name())));
+        }
+    }
+    Ok(lowered)
+}
+
+fn check_shape(ask: &Node<'_>) -> Result<(), Refusal> {
+    let list = |name| {
+        ask.get(name)
+            .map(|value| value.array().ok_or_else(|| malformed(format!("`{name}` must be an array"))))
+    };
+    let messages = list("messages").unwrap_or_else(|| Err(malformed("`messages` is missing")))?;
+    for (index, message) in messages.iter().enumerate() {
+        check_message(message).map_err(|why| malformed(format!("messages[{index}]: {why}")))?;
+    }
+    for tool in list("tools").transpose()?.unwrap_or_default() {
+        tool.spells(&["name"])?;
+        tool.get_text("name").ok_or_else(|| malformed("every tool needs a `name`"))?;
+    }
+    if ask.get("systemPrompt").is_some_and(|prompt| prompt.text().is_none()) {
+        return Err(malformed("`systemPrompt` must be a string"));
+    }
+    Ok(())
+}
+
+fn check_message(message: &Node<'_>) -> Result<(), String> {
+    message.spells(&["role"]).map_err(|error| error.to_string())?;
+    if !matches!(message.get_text("role").as_deref(), Some("user" | "assistant")) {
+        return Err("`role` must be \"user\" or \"assistant\"".to_owned());
+    }
+    check_content(message)
+}
+
+/// Checks the `content` of a message or an answer. Unknown block types pass.
+pub fn check_content(message: &Node<'_>) -> Result<(), String> {
+    let ambiguous = |error: Unreadable| error.to_string();
+    message.spells(&["content"]).map_err(ambiguous)?;
+    for block in message.get("content").ok_or("`content` is missing")?.one_or_many() {
+        block.spells(&["type", "text", "id", "name", "input", "toolUseId", "content"]).map_err(ambiguous)?;
+        let kind = block.get_text("type").ok_or("each block of `content` must be an object with a `type`")?;
+        let needed: &[&str] = match &*kind {
+            "text" => &["text"],
+            "tool_use" => &["id", "name"],
+            "tool_result" => &["toolUseId"],
+            _ => &[],
+        };
+        if let Some(name) =
+            needed.iter().find(|name| !block.get(name).is_some_and(|v| v.raw().starts_with(b"\"")))
+        {
+            return Err(format!("a `{kind}` block needs the string `{name}`"));
+        }
+    }
+    Ok(())
+}
+
+#[expect(
+    clippy::cast_possible_truncation,
+    clippy::cast_sign_loss,
+    reason = "it is whole and positive; the cast saturates"
+)]
+pub fn max_tokens(ask: &Node<'_>) -> Result<Tokens, Refusal> {
+    let asked = ask.get("maxTokens").and_then(Node::number).filter(|n| *n >= 1.0 && n.fract() == 0.0);
+    asked.map(|n| Tokens(n as u64)).ok_or_else(|| malformed("`maxTokens` must be a whole number above zero"))
+}
+
+pub fn messages<'n, 'a>(ask: &'n Node<'a>) -> &'n [Node<'a>] {
+    ask.get("messages").and_then(Node::array).unwrap_or_default()
+}
+
+pub fn tools<'n, 'a>(ask: &'n Node<'a>) -> &'n [Node<'a>] {
+    ask.get("tools").and_then(Node::array).unwrap_or_default()
+}
+
+/// The content blocks of a message, an answer or a tool result.
+pub fn blocks<'n, 'a>(message: &'n Node<'a>) -> &'n [Node<'a>] {
+    message.get("content").map(Node::one_or_many).unwrap_or_default()
+}
+
+pub fn is(block: &Node<'_>, kind: &str) -> bool {
+    block.get_text("type").is_some_and(|own| own == kind)
+}
