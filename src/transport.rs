@@ -1,0 +1,97 @@
+//! Moving messages over stdio and HTTP. Nothing here knows about asks.
+//!
+//! A server is either a [`Duplex`], with one ordered stream each way, or an [`Endpoint`], with one reply for
+//! each request. A child process is the first kind, and so is the HTTP+SSE transport of 2024-11-05.
+
+mod child;
+mod client;
+mod endpoint;
+pub mod headers;
+mod lines;
+pub mod listener;
+mod mirror;
+mod old_sse;
+pub mod queue;
+mod remote;
+pub mod stdio;
+
+use std::fmt;
+
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+
+pub use self::child::spawn;
+pub use self::client::{BodyError, Client, SendError, read_body};
+pub use self::endpoint::{Endpoint, Outgoing, Reply, ReplyBody, Streamed};
+pub use self::mirror::Mirror;
+pub use self::remote::connect;
+use crate::wire::{Frame, IdKey, Reason, Refusal, Salvaged, Unreadable};
+
+/// What one line, body or event turned out to be.
+pub type Inbound = Result<Frame, Box<Fault>>;
+
+/// Something that arrived and cannot be inspected.
+#[derive(Debug)]
+pub struct Fault {
+    pub cause: FaultCause,
+    pub salvaged: Salvaged,
+}
+
+#[derive(Debug)]
+pub enum FaultCause {
+    Unreadable(Unreadable, Bytes),
+    TooLong { limit: usize },
+}
+
+impl Fault {
+    fn too_long(limit: usize, salvaged: Salvaged) -> Inbound {
+        Err(Box::new(Self { cause: FaultCause::TooLong { limit }, salvaged }))
+    }
+
+    /// The bytes, unless there were too many to hold.
+    pub fn bytes(&self) -> Option<&Bytes> {
+        if let FaultCause::Unreadable(_, bytes) = &self.cause { Some(bytes) } else { None }
+    }
+
+    /// The refusal of a message from `sender` with this fault.
+    pub fn refusal(&self, sender: impl fmt::Display) -> Refusal {
+        match &self.cause {
+            FaultCause::TooLong { limit } => Refusal::message_too_large(*limit),
+            FaultCause::Unreadable(why, _) => {
+                Reason::Malformed.because(format!("a message from {sender} cannot be inspected: {why}"))
+            }
+        }
+    }
+}
+
+pub fn parse(bytes: Bytes) -> Inbound {
+    Frame::parse(bytes.clone()).map_err(|why| {
+        Box::new(Fault { salvaged: Salvaged::from_whole(&bytes), cause: FaultCause::Unreadable(why, bytes) })
+    })
+}
+
+/// A server with one ordered stream each way.
+pub struct Duplex {
+    /// Closing it stops the server in an orderly way.
+    pub outbound: queue::Sender,
+    /// Ends with [`Incoming::Closed`].
+    pub inbound: BoxStream<'static, Incoming>,
+}
+
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a message is the hot path")]
+pub enum Incoming {
+    /// With the request on whose reply it came, where the transport knows that.
+    Message(Inbound, Option<IdKey>),
+    /// The server forgot the session, and with it all the requests that it had made.
+    Reset,
+    Closed(Exit),
+}
+
+/// How a server ended.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub clean: bool,
+    /// Follows the server's name: "exited with status 3".
+    pub how: String,
+}

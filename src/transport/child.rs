@@ -1,0 +1,140 @@
+//! A stdio server as a supervised child process.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::{Duplex, Exit, Incoming, lines, queue};
+use crate::config::Command;
+use crate::id::ServerName;
+use crate::text::Visible;
+
+/// How long the child gets after its stdin is closed, and again after SIGTERM. Hosts give assent two seconds
+/// for each of the same steps.
+const GRACE: Duration = Duration::from_millis(1500);
+/// How long after the exit a process that left the group may keep the pipes open.
+const LINGER: Duration = Duration::from_millis(200);
+const LOG_LINE: u64 = 8192;
+
+/// Starts the server. It does not inherit the `withheld` variables, or any `ASSENT_*`.
+/// `supervisors` has a task in it until the child is gone.
+pub fn spawn(
+    name: &ServerName,
+    command: &Command,
+    withheld: &BTreeSet<String>,
+    limit: usize,
+    supervisors: &TaskTracker,
+) -> io::Result<Duplex> {
+    let mut child = start(command, withheld)?;
+    let pipes = (child.stdin().take(), child.stdout().take(), child.stderr().take());
+    let (Some(stdin), Some(stdout), Some(stderr)) = pipes else {
+        return Err(io::Error::other("it has no pipes"));
+    };
+
+    let (outbound, queued) = queue::queue();
+    let closing = queued.closing();
+    let mut writer = tokio::spawn(lines::write(stdin, queued));
+    let logger = tokio::spawn(log_stderr(name.clone(), stderr));
+    let (stdout_ended, on_stdout_end) = tokio::sync::oneshot::channel::<()>();
+    let supervisor = supervisors.spawn(async move {
+        let status = tokio::select! {
+            status = child.wait() => status,
+            () = closing => stop(&mut *child).await,
+            _ = &mut writer => stop(&mut *child).await,
+            _ = on_stdout_end => {
+                writer.abort();
+                stop(&mut *child).await
+            }
+        };
+        // Whatever the leader left behind in its group goes with it.
+        drop(child.start_kill());
+        writer.abort();
+        drop(timeout(LINGER, logger).await);
+        exit(status)
+    });
+    let exited =
+        supervisor.map(|exit| exit.unwrap_or(Exit { clean: false, how: "was lost".to_owned() })).shared();
+
+    // What the child wrote before it died is read first: the stream gives up only when a read has to wait.
+    let mut gone = Box::pin(exited.clone().then(|_| tokio::time::sleep(LINGER)));
+    let mut messages = Box::pin(lines::read(stdout, limit));
+    let messages = stream::poll_fn(move |cx| match messages.poll_next_unpin(cx) {
+        std::task::Poll::Pending if tokio::task::coop::has_budget_remaining() => {
+            gone.poll_unpin(cx).map(|()| None)
+        }
+        next => next,
+    });
+    let closed = stream::once(async move {
+        drop(stdout_ended);
+        Incoming::Closed(exited.await)
+    });
+    Ok(Duplex {
+        outbound,
+        inbound: messages.map(|inbound| Incoming::Message(inbound, None)).chain(closed).boxed(),
+    })
+}
+
+fn start(command: &Command, withheld: &BTreeSet<String>) -> io::Result<Box<dyn ChildWrapper>> {
+    let mut wrap = CommandWrap::with_new(command.locate().map_err(io::Error::other)?, |process| {
+        let is_withheld = |name: &str| name.starts_with("ASSENT_") || withheld.contains(name);
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_withheld(&name.to_string_lossy())) {
+            process.env_remove(name);
+        }
+        process.args(&command.args).envs(&command.env);
+        process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(cwd) = &command.cwd {
+            process.current_dir(cwd);
+        }
+    });
+    #[cfg(unix)]
+    wrap.wrap(process_wrap::tokio::ProcessGroup::leader());
+    #[cfg(windows)]
+    wrap.wrap(process_wrap::tokio::JobObject);
+    wrap.wrap(KillOnDrop).spawn().map_err(|error| {
+        let place = command.cwd.as_ref().map(|cwd| format!(" in {}", cwd.display())).unwrap_or_default();
+        io::Error::new(error.kind(), format!("cannot start `{}`{place}: {error}", command.program))
+    })
+}
+
+/// The spec's order, for the whole process group: end of input, then SIGTERM, then SIGKILL.
+async fn stop(child: &mut dyn ChildWrapper) -> io::Result<ExitStatus> {
+    if let Ok(status) = timeout(GRACE, child.wait()).await {
+        return status;
+    }
+    #[cfg(unix)]
+    {
+        const SIGTERM: i32 = 15;
+        drop(child.signal(SIGTERM));
+        if let Ok(status) = timeout(GRACE, child.wait()).await {
+            return status;
+        }
+    }
+    drop(child.start_kill());
+    child.wait().await
+}
+
+fn exit(status: io::Result<ExitStatus>) -> Exit {
+    let how = match &status {
+        Ok(status) => status
+            .code()
+            .map_or_else(|| format!("was ended ({status})"), |code| format!("exited with status {code}")),
+        Err(error) => format!("was lost: {error}"),
+    };
+    Exit { clean: status.is_ok_and(|status| status.success()), how }
+}
+
+/// Always reads, so that a talkative child never blocks on a full pipe.
+async fn log_stderr(server: ServerName, stderr: impl AsyncRead + Unpin) {
+    let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+    while (&mut stderr).take(LOG_LINE).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
+        tracing::info!(%server, "stderr: {}", Visible::block(String::from_utf8_lossy(&line).trim_end()));
+        line.clear();
+    }
+}

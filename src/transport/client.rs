@@ -1,0 +1,247 @@
+//! An HTTP/1.1 client for one origin.
+//!
+//! A connection has no task of its own: whoever waits for its reply drives it. That saves two task switches
+//! for each request, and closes the upstream stream the moment that its reader is dropped.
+
+use std::future::poll_fn;
+use std::path::PathBuf;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use http::{HeaderValue, Request, Response, Uri, header};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Frame, Incoming, SizeHint};
+use hyper::client::conn::http1;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
+use tokio_rustls::{TlsConnector, rustls};
+use url::{Position, Url};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Node and uvicorn close an idle connection after five seconds. A POST that met that close could not be repeated.
+const KEEP_IDLE: Duration = Duration::from_secs(4);
+const MAX_IDLE: usize = 256;
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SendError {
+    /// Nothing was sent.
+    #[error("cannot connect to {0}: {1}")]
+    Connect(String, String),
+    #[error("the connection failed: {}", crate::text::causes(.0))]
+    Lost(#[from] hyper::Error),
+    #[error("it redirects to another origin or in a circle, and assent follows neither")]
+    Redirect,
+}
+
+pub struct Client {
+    url: Url,
+    host: Option<HeaderValue>,
+    ca: Option<PathBuf>,
+    tls: OnceCell<TlsConnector>,
+    /// The most recently used is last.
+    idle: Mutex<Vec<(Instant, Connection)>>,
+}
+
+impl Client {
+    /// Trusts the authorities in the PEM file `ca`, or else the system's. Neither is read until it is needed.
+    pub fn new(url: Url, ca: Option<PathBuf>) -> Arc<Self> {
+        let host = url[Position::BeforeHost..Position::AfterPort].parse().ok();
+        Arc::new(Self { url, host, ca, tls: OnceCell::new(), idle: Mutex::default() })
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The request target of `location`, taken relative to the client's URL. `None` if it is on another origin.
+    pub fn target(&self, location: &str) -> Option<Uri> {
+        let url = self.url.join(location).ok().filter(|url| url.origin() == self.url.origin())?;
+        url[Position::BeforePath..Position::AfterQuery].parse().ok()
+    }
+
+    pub async fn send(self: &Arc<Self>, request: Request<Bytes>) -> Result<Response<Body>, SendError> {
+        let mut request = request.map(Full::new);
+        if let Some(host) = &self.host {
+            request.headers_mut().entry(header::HOST).or_insert_with(|| host.clone());
+        }
+        loop {
+            let idle = self.take_idle();
+            let is_reused = idle.is_some();
+            let mut connection = match idle {
+                Some(connection) => connection,
+                None => Box::pin(self.connect()).await?,
+            };
+            let mut response = pin!(connection.sender.try_send_request(request));
+            match poll_fn(|cx| connection.drive(cx, |cx| response.as_mut().poll(cx))).await {
+                Ok(response) => {
+                    let lease = Some((connection, Arc::clone(self)));
+                    return Ok(response.map(|incoming| Body { incoming, lease }));
+                }
+                Err(mut error) => match error.take_message() {
+                    Some(unsent) if is_reused => request = unsent,
+                    _ => return Err(error.into_error().into()),
+                },
+            }
+        }
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let (now, mut idle) = (Instant::now(), self.idle.lock());
+        let stale = idle.iter().take_while(|(since, _)| now.duration_since(*since) > KEEP_IDLE).count();
+        idle.drain(..stale);
+        idle.pop().map(|(_, connection)| connection)
+    }
+
+    async fn connect(&self) -> Result<Connection, SendError> {
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.open()).await;
+        let stream = connected.unwrap_or_else(|_| Err("no answer in 10 s".into())).map_err(|cause| {
+            SendError::Connect(self.url.origin().ascii_serialization(), cause.to_string())
+        })?;
+        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await?;
+        Ok(Connection { sender, driver: Some(Box::new(driver)) })
+    }
+
+    async fn open(&self) -> Result<Box<dyn Socket>, Cause> {
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let socket = TcpStream::connect((host, self.url.port_or_known_default().unwrap_or(80))).await?;
+        socket.set_nodelay(true)?;
+        if self.url.scheme() != "https" {
+            return Ok(Box::new(socket));
+        }
+        let ca = self.ca.clone();
+        let tls = self
+            .tls
+            .get_or_try_init(|| async { tokio::task::spawn_blocking(|| connector(ca)).await? })
+            .await?;
+        Ok(Box::new(tls.connect(ServerName::try_from(host.to_owned())?, socket).await?))
+    }
+}
+
+fn connector(ca: Option<PathBuf>) -> Result<TlsConnector, Cause> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder =
+        rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let builder = match ca {
+        None => builder.with_platform_verifier()?,
+        Some(ca) => {
+            let unreadable = |error| format!("cannot read the `ca` file {}: {error}", ca.display());
+            let mut roots = rustls::RootCertStore::empty();
+            for certificate in CertificateDer::pem_file_iter(&ca).map_err(unreadable)? {
+                roots.add(certificate.map_err(unreadable)?)?;
+            }
+            builder.with_root_certificates(roots)
+        }
+    };
+    Ok(Arc::new(builder.with_no_client_auth()).into())
+}
+
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
+
+type Driver = http1::Connection<TokioIo<Box<dyn Socket>>, Full<Bytes>>;
+
+struct Connection {
+    sender: http1::SendRequest<Full<Bytes>>,
+    /// `None` once it has closed.
+    driver: Option<Box<Driver>>,
+}
+
+impl Connection {
+    /// Polls something that only this connection can complete. So that needs no waker of its own.
+    fn drive<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let mut unwoken = Context::from_waker(Waker::noop());
+        if let ready @ Poll::Ready(_) = poll(&mut unwoken) {
+            return ready;
+        }
+        if self.driver.as_mut().is_some_and(|driver| Pin::new(driver).poll(cx).is_ready()) {
+            self.driver = None;
+        }
+        poll(&mut unwoken)
+    }
+}
+
+/// A response's body. Reading it to the end returns the connection to its client.
+pub struct Body {
+    incoming: Incoming,
+    lease: Option<(Connection, Arc<Client>)>,
+}
+
+impl Body {
+    fn release(&mut self) {
+        if let Some((connection, client)) =
+            self.lease.take().filter(|(connection, _)| connection.driver.is_some())
+        {
+            let mut idle = client.idle.lock();
+            if idle.len() < MAX_IDLE {
+                idle.push((Instant::now(), connection));
+            }
+        }
+    }
+}
+
+impl hyper::body::Body for Body {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let this = self.get_mut();
+        let Some((connection, _)) = &mut this.lease else { return Poll::Ready(None) };
+        let frame = connection.drive(cx, |cx| Pin::new(&mut this.incoming).poll_frame(cx));
+        if matches!(frame, Poll::Ready(None)) {
+            this.release();
+        }
+        frame
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.incoming.size_hint()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("the body is too long")]
+    TooLong,
+    #[error("the body was cut short: {}", crate::text::causes(.0))]
+    Cut(#[from] hyper::Error),
+}
+
+/// Reads a whole body. One that declares itself too long is refused unread, and one that came in one read is
+/// not copied.
+pub async fn read_body<B>(mut body: B, limit: usize) -> Result<Bytes, BodyError>
+where
+    B: hyper::body::Body<Data = Bytes, Error = hyper::Error> + Unpin,
+{
+    let declared = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= limit);
+    let declared = declared.ok_or(BodyError::TooLong)?;
+    let (mut first, mut joined) = (Bytes::new(), BytesMut::new());
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame?.into_data() else { continue };
+        if first.len() + joined.len() + data.len() > limit {
+            return Err(BodyError::TooLong);
+        } else if first.is_empty() && joined.is_empty() {
+            first = data;
+        } else {
+            joined.reserve(declared.saturating_sub(joined.len()));
+            joined.extend_from_slice(&std::mem::take(&mut first));
+            joined.extend_from_slice(&data);
+        }
+    }
+    Ok(if joined.is_empty() { first } else { joined.freeze() })
+}

@@ -1,0 +1,70 @@
+//! The headers of MCP, and the rule for which headers cross a proxy.
+
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+
+pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
+pub const TOKEN: HeaderName = HeaderName::from_static("assent-token");
+
+pub const JSON: HeaderValue = HeaderValue::from_static("application/json");
+pub const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream");
+pub const JSON_OR_STREAM: HeaderValue = HeaderValue::from_static("application/json, text/event-stream");
+
+/// Removes the headers that belong to one hop (RFC 9110, section 7.6.1), and those that describe framing.
+pub fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    let named = headers.get_all(header::CONNECTION).iter().filter(|value| *value != "keep-alive");
+    let named = named.flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+    let named: Vec<_> = named.filter_map(|name| HeaderName::from_bytes(name.trim_ascii()).ok()).collect();
+    let is_hop = |name: &&HeaderName| {
+        named.contains(name)
+            || matches!(
+                name.as_str(),
+                "connection"
+                    | "keep-alive"
+                    | "proxy-connection"
+                    | "proxy-authenticate"
+                    | "proxy-authorization"
+                    | "te"
+                    | "trailer"
+                    | "transfer-encoding"
+                    | "upgrade"
+                    | "content-length"
+                    | "host"
+                    | "expect"
+                    | "alt-svc"
+            )
+    };
+    while let Some(name) = headers.keys().find(is_hop).cloned() {
+        headers.remove(name);
+    }
+}
+
+/// Whether the `Content-Type` is `essence`, with any parameters.
+pub fn has_type(headers: &HeaderMap, essence: &HeaderValue) -> bool {
+    let own = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.as_bytes().split(|&byte| byte == b';').next());
+    own.is_some_and(|own| own.trim_ascii().eq_ignore_ascii_case(essence.as_bytes()))
+}
+
+/// Makes sure that a host decodes the body as assent did: as `essence`, in UTF-8.
+pub fn set_type(headers: &mut HeaderMap, essence: HeaderValue) {
+    let mut types = headers.get_all(header::CONTENT_TYPE).iter();
+    let parameters = types.next().and_then(|own| own.as_bytes().strip_prefix(essence.as_bytes()));
+    let is_plain =
+        parameters.is_some_and(|rest| rest.is_empty() || rest.eq_ignore_ascii_case(b"; charset=utf-8"));
+    if !is_plain || types.next().is_some() {
+        headers.insert(header::CONTENT_TYPE, essence);
+    }
+}
+
+/// Whether a request's sender can read a stream.
+pub fn accepts_stream(headers: &HeaderMap) -> bool {
+    let mut accepted =
+        headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok()).peekable();
+    accepted.peek().is_none()
+        || accepted.any(|types| ["text/event-stream", "text/*", "*/*"].iter().any(|t| types.contains(t)))
+}

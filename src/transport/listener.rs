@@ -1,0 +1,104 @@
+//! What both listeners share: accepting connections, draining them, and turning away foreign origins.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderMap, Request, Response, header};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::Settings;
+
+/// How long a peer on another machine may take over a request's head, or stay silent between requests.
+const HEAD_TIMEOUT: Duration = Duration::from_mins(2);
+
+/// Serves until `stop` is cancelled and the requests in progress have ended.
+/// The handler is also given the address that the connection reached.
+pub async fn serve<B, F>(
+    listener: TcpListener,
+    stop: CancellationToken,
+    handle: impl Fn(Request<Incoming>, SocketAddr) -> F + Clone + Send + 'static,
+) where
+    B: Body<Data = Bytes, Error = Infallible> + Send + 'static,
+    F: Future<Output = Response<B>> + Send + 'static,
+{
+    let connections = TaskTracker::new();
+    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
+        let (socket, local, peer) =
+            match accepted.and_then(|(socket, peer)| Ok((socket.local_addr()?, socket, peer))) {
+                Ok((local, socket, peer)) => (socket, local, peer),
+                Err(error) => {
+                    // Out of descriptors, most likely. Trying again at once would only spin.
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+        drop(socket.set_nodelay(true));
+        let (handle, stop) = (handle.clone(), stop.child_token());
+        let service = hyper::service::service_fn(move |request| {
+            futures_util::FutureExt::map(handle(request, local), Ok::<_, Infallible>)
+        });
+        let mut builder = http1::Builder::new();
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout((!peer.ip().is_loopback()).then_some(HEAD_TIMEOUT));
+        let connection = builder.serve_connection(TokioIo::new(socket), service);
+        connections.spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                drop(connection.await);
+            }
+        });
+    }
+    drop(listener);
+    connections.close();
+    connections.wait().await;
+}
+
+/// Whether `Host` and `Origin` both name this machine or an allowed host. A web page that has pointed its own
+/// name at loopback fails this, and so does one that posts across sites.
+pub fn is_own_site(headers: &HeaderMap, local: SocketAddr, settings: &Settings) -> bool {
+    let public = settings.admin.public_url.as_ref().and_then(|url| url.0.host_str());
+    let is_own = |authority: &[u8]| {
+        let Some(host) = host_of(authority) else { return false };
+        match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+            Ok(address)
+                if address.is_loopback()
+                    || address.is_unspecified()
+                    || address == local.ip().to_canonical() =>
+            {
+                true
+            }
+            _ => {
+                host.eq_ignore_ascii_case("localhost")
+                    || public.is_some_and(|public| public.eq_ignore_ascii_case(host))
+                    || settings.allowed_hosts.iter().any(|allowed| allowed.matches(host))
+            }
+        }
+    };
+    headers.get_all(header::HOST).iter().all(|host| is_own(host.as_bytes()))
+        && headers
+            .get_all(header::ORIGIN)
+            .iter()
+            .all(|origin| origin_authority(origin.as_bytes()).is_some_and(is_own))
+}
+
+/// The host and port of an `Origin`.
+pub fn origin_authority(origin: &[u8]) -> Option<&[u8]> {
+    origin.strip_prefix(b"http://").or_else(|| origin.strip_prefix(b"https://"))
+}
+
+fn host_of(authority: &[u8]) -> Option<&str> {
+    let authority = str::from_utf8(authority).ok()?;
+    let port = authority.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+    let host = port.map_or(authority, |(host, _)| host);
+    host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte)).then_some(host)
+}

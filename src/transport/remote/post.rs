@@ -1,0 +1,211 @@
+//! One POST for a stdio host: every request in it gets a response, or an error that says why not.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+
+use super::session::Session;
+use crate::id;
+use crate::transport::{Inbound, Incoming, Reply, ReplyBody, SendError, headers};
+use crate::wire::{Frame, Id, IdKey, Message, Reason, rpc, splice};
+
+/// How often in a row resuming a call's stream may fail.
+const MAX_RESUMES: u32 = 4;
+const MAX_TOOL_PAGES: usize = 100;
+
+/// The requests of a POST that have no response yet.
+#[derive(Default)]
+pub struct Pending {
+    requests: Vec<Message>,
+    /// The id of the only request, which is then the cause of whatever the reply brings.
+    sole: Option<IdKey>,
+}
+
+impl Pending {
+    pub fn new(frame: &Frame) -> Self {
+        let requests: Vec<_> =
+            frame.messages().iter().filter(|message| message.is_request()).cloned().collect();
+        let sole = if let [only] = &*requests { only.raw_id().map(IdKey::of) } else { None };
+        Self { requests, sole }
+    }
+
+    fn take(&mut self, id: &[u8]) -> Option<Message> {
+        let id = Some(IdKey::of(id));
+        let index = self.requests.iter().position(|request| request.raw_id().map(IdKey::of) == id)?;
+        Some(self.requests.swap_remove(index))
+    }
+}
+
+/// How far a stream has been read.
+#[derive(Default)]
+pub struct Cursor {
+    last_event: Option<HeaderValue>,
+    retry: Option<Duration>,
+}
+
+impl Cursor {
+    pub fn resuming(&self, mut headers: HeaderMap) -> HeaderMap {
+        headers.extend(self.last_event.clone().map(|id| (headers::LAST_EVENT, id)));
+        headers
+    }
+
+    /// How long to wait before connecting again.
+    pub fn pause(&self, failures: u32) -> Duration {
+        self.retry
+            .unwrap_or(Duration::from_millis(500))
+            .max(Duration::from_millis(10))
+            .saturating_mul(1 << failures.min(10))
+    }
+}
+
+impl Session {
+    pub async fn post(self: Arc<Self>, frame: Frame) {
+        let (headers, pending) = (self.headers(Some(&frame)), Pending::new(&frame));
+        let mut reply = self.send(Method::POST, &headers, frame.bytes()).await;
+        // In both cases the server has not acted on the request, so it is safe to send again.
+        let again = match (reply.as_ref().map(|reply| (reply.status, reply.error_code())), &frame) {
+            (Ok((StatusCode::NOT_FOUND, _)), _) if let Some(stale) = headers.get(headers::SESSION) => {
+                Box::pin(self.renew(stale)).await && !pending.requests.is_empty()
+            }
+            (Ok((_, Some(rpc::HEADER_MISMATCH))), Frame::One(call)) if call.is("tools/call") => {
+                Box::pin(self.list_tools(call)).await;
+                self.headers(Some(&frame)) != headers
+            }
+            _ => false,
+        };
+        if again {
+            reply = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await;
+        }
+        self.finish(pending, reply).await;
+    }
+
+    /// Learns which arguments to mirror, for a host that called a tool without listing it first.
+    async fn list_tools(&self, call: &Message) {
+        let mut params = splice::object([("_meta", call.param("_meta").unwrap_or(b"{}"))]);
+        for _ in 0..MAX_TOOL_PAGES {
+            let frame = Frame::from(rpc::request(&Id::text(&id::random()), "tools/list", &params));
+            let Ok(reply) = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await else {
+                return;
+            };
+            let Some(response) = reply.response().await else { return };
+            let result = response.result().unwrap_or_default();
+            self.mirror.lock().learn(result);
+            let Some(cursor) = splice::get(result, &["nextCursor"]) else { return };
+            params = splice::set(&params, &["cursor"], cursor);
+        }
+    }
+
+    pub async fn finish(&self, mut pending: Pending, reply: Result<Reply, SendError>) {
+        let why = match reply {
+            Err(error) => format!("cannot be reached: {error}"),
+            Ok(reply) if reply.status.is_success() => {
+                self.read_to_end(reply.body, &mut pending).await;
+                if pending.requests.is_empty() {
+                    return;
+                }
+                "ended its reply without a response".to_owned()
+            }
+            Ok(Reply { status, body, .. }) => {
+                // An error about the POST as a whole has no id, or one of the server's own making.
+                if let ReplyBody::Whole(Ok(Frame::One(response))) = body
+                    && response.error_code().is_some()
+                {
+                    for id in std::mem::take(&mut pending.requests).iter().filter_map(Message::id) {
+                        self.emit(Incoming::Message(
+                            Ok(response.with(&["id"], id.json()).into()),
+                            pending.sole.clone(),
+                        ))
+                        .await;
+                    }
+                }
+                let hint = "; give it credentials in `headers` of its entry in assent's config";
+                format!(
+                    "answered HTTP {status}{}",
+                    if status == StatusCode::UNAUTHORIZED { hint } else { "" }
+                )
+            }
+        };
+        let refusal = Reason::Unavailable.because(format!("the server {} {why}", self.name));
+        tracing::warn!(server = %self.name, "{refusal}");
+        for id in pending.requests.iter().filter_map(Message::id) {
+            self.emit(Incoming::Message(Ok(refusal.to_response(Some(&id), false).into()), None)).await;
+        }
+    }
+
+    async fn read_to_end(&self, body: ReplyBody, pending: &mut Pending) {
+        let (mut cursor, mut failures) = (Cursor::default(), 0);
+        self.pump(body, pending, &mut cursor).await;
+        while pending.requests.iter().any(|request| !request.is_modern())
+            && cursor.last_event.is_some()
+            && failures < MAX_RESUMES
+        {
+            tokio::time::sleep(cursor.pause(failures)).await;
+            match self.send(Method::GET, &cursor.resuming(self.headers(None)), &Bytes::new()).await {
+                Ok(Reply { status: StatusCode::OK, body: body @ ReplyBody::Stream(_), .. }) => {
+                    failures = 0;
+                    self.pump(body, pending, &mut cursor).await;
+                }
+                Ok(reply) if reply.status.is_client_error() => return,
+                _ => failures += 1,
+            }
+        }
+    }
+
+    /// Passes a body's messages on. A stream is left once the requests that it serves have their responses.
+    pub async fn pump(&self, body: ReplyBody, pending: &mut Pending, cursor: &mut Cursor) {
+        let serves_requests = !pending.requests.is_empty();
+        match body {
+            ReplyBody::Whole(Err(_)) if !serves_requests => {}
+            ReplyBody::Empty => {}
+            ReplyBody::Whole(mut inbound) => {
+                // A whole body is the response, whatever can be made out of it.
+                if let Err(fault) = &mut inbound {
+                    fault.salvaged.is_message = true;
+                    fault.salvaged.id = fault.salvaged.id.take().or_else(|| pending.requests.first()?.id());
+                }
+                self.pass(inbound, pending).await;
+            }
+            ReplyBody::Stream(mut events) => loop {
+                let is_served = serves_requests && pending.requests.is_empty();
+                // The end of the stream normally follows at once, and reading it saves the connection.
+                let next = if is_served {
+                    tokio::time::timeout(Duration::from_secs(1), events.next()).await.ok().flatten()
+                } else {
+                    events.next().await
+                };
+                let Some(streamed) = next else { return };
+                if let Some(id) = streamed.event.id {
+                    cursor.last_event = HeaderValue::from_maybe_shared(id).ok().filter(|id| !id.is_empty());
+                }
+                cursor.retry = streamed.event.retry.map(Duration::from_millis).or(cursor.retry);
+                if let Some(inbound) = streamed.message {
+                    self.pass(inbound, pending).await;
+                }
+            },
+        }
+    }
+
+    async fn pass(&self, inbound: Inbound, pending: &mut Pending) {
+        match &inbound {
+            Ok(frame) => {
+                for response in frame.messages().iter().filter(|message| message.is_response()) {
+                    match response.raw_id().and_then(|id| pending.take(id)).zip(response.result()) {
+                        Some((request, result)) if request.is("initialize") => self.note_version(result),
+                        Some((request, result)) if request.is("tools/list") && request.is_modern() => {
+                            self.mirror.lock().learn(result)
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Err(fault) if !fault.salvaged.has_method => {
+                drop(fault.salvaged.id.as_ref().and_then(|id| pending.take(id.json())))
+            }
+            Err(_) => {}
+        }
+        self.emit(Incoming::Message(inbound, pending.sole.clone())).await;
+    }
+}
