@@ -1,0 +1,159 @@
+//! Approvals. The table is the queue: the webhook, the inbox and the terminal are views of it.
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::tx::int;
+use super::{Notice, Result, Tx};
+use crate::config::Phase;
+use crate::cost::Cost;
+use crate::id::{ApprovalId, AskId, Digest, FlightId, Principal, ServerName, SessionId};
+use crate::policy::{Cause, Class, Route};
+use crate::text::named_enum;
+use crate::time::Time;
+use crate::wire::Kind;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub flight: FlightId,
+    pub ask: AskId,
+    pub session: SessionId,
+    pub server: ServerName,
+    pub principal: Principal,
+    pub cause: Option<Cause>,
+    pub kind: Kind,
+    pub class: Class,
+    pub route: Route,
+    pub phase: Phase,
+    pub revision: u32,
+    pub summary: String,
+    pub warnings: Vec<String>,
+    /// What assent has already changed in the content.
+    pub changes: Vec<String>,
+    /// The model that the host says it used. Before it answers, none is known.
+    pub model: Option<String>,
+    pub ceiling: Cost,
+    pub round: u32,
+    /// Of the request or of the response, by the phase.
+    pub digest: Digest,
+    pub request_digest: Digest,
+    pub created_at: Time,
+    pub expires_at: Time,
+    pub webhook: Option<Digest>,
+    pub state: ApprovalState,
+    pub closed_at: Option<Time>,
+    pub ruling: Option<Ruling>,
+}
+
+impl Approval {
+    /// Its state, whether or not the expiry has been recorded yet.
+    pub fn state_at(&self, now: Time) -> ApprovalState {
+        if self.state == ApprovalState::Open && self.expires_at <= now {
+            ApprovalState::Expired
+        } else {
+            self.state
+        }
+    }
+
+    /// Whether approving it takes an `answer`.
+    pub fn needs_answer(&self) -> bool {
+        self.route == Route::Approver && self.phase == Phase::Request
+    }
+}
+
+named_enum! {
+    pub enum ApprovalState {
+        Open = "open",
+        Approved = "approved",
+        Declined = "declined",
+        Expired = "expired",
+        /// Its session was revoked.
+        Revoked = "revoked",
+        /// Its ask ended for another reason.
+        Withdrawn = "withdrawn",
+    }
+}
+
+named_enum! {
+    /// How far an approval reaches.
+    #[derive(Default)]
+    pub enum Scope {
+        #[default]
+        Once = "once",
+        /// Asks of the same class, until the session ends.
+        Session = "session",
+        /// Asks of the same class, until the grant is revoked.
+        Always = "always",
+    }
+}
+
+/// Who decided, and on what terms.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ruling {
+    /// Who was authenticated.
+    pub actor: String,
+    /// Who the decision claims to be from.
+    pub by: Option<String>,
+    pub reason: Option<String>,
+    pub scope: Scope,
+    /// Covers the decision's edit and answer, so that a repeat can be told from a change of mind.
+    pub content: Digest,
+    /// The digest of the edit that took the reviewed content's place.
+    pub edited: Option<Digest>,
+}
+
+impl Tx<'_> {
+    pub fn open_approval(&self, approval: &Approval) -> Result<()> {
+        let Approval { id, state, created_at, expires_at, .. } = approval;
+        let params = params![id, state.name(), created_at, expires_at, serde_json::to_string(approval)?];
+        self.execute("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5)", params)?;
+        self.post(approval, Notice::Requested, *created_at)
+    }
+
+    /// Closes an approval that is open. One that is closed stays as it is, so the first decision wins.
+    pub fn close_approval(
+        &self,
+        id: &ApprovalId,
+        state: ApprovalState,
+        ruling: Option<Ruling>,
+        now: Time,
+    ) -> Result<()> {
+        let Some(open) = self.approval(id)?.filter(|approval| approval.state == ApprovalState::Open) else {
+            return Ok(());
+        };
+        let closed = Approval { state, ruling, closed_at: Some(now), ..open };
+        let params = params![id, state.name(), serde_json::to_string(&closed)?];
+        self.execute("UPDATE approvals SET state = ?2, record = ?3 WHERE id = ?1", params)?;
+        self.discard(id, Notice::Requested)?;
+        self.post(&closed, Notice::Closed, now)
+    }
+
+    pub fn approval(&self, id: &ApprovalId) -> Result<Option<Approval>> {
+        self.record("SELECT record FROM approvals WHERE id = ?1", [id])
+    }
+
+    /// The approvals that can still be decided, oldest first.
+    pub fn open_approvals(&self, now: Time, limit: usize) -> Result<Vec<Approval>> {
+        let sql =
+            "SELECT record FROM approvals WHERE state = 'open' AND expires > ?1 ORDER BY created LIMIT ?2";
+        self.records(sql, params![now, int(limit)])
+    }
+
+    /// The ids of those approvals.
+    pub fn open_approval_ids(&self, now: Time) -> Result<Vec<ApprovalId>> {
+        self.rows(
+            "SELECT id FROM approvals WHERE state = 'open' AND expires > ?1 ORDER BY created",
+            [now],
+            |row| row.get(0),
+        )
+    }
+
+    /// Closed approvals, newest first, from the one after `after`.
+    pub fn closed_approvals(&self, after: Option<&Approval>, limit: usize) -> Result<Vec<Approval>> {
+        let sql = "SELECT record FROM approvals WHERE state <> 'open' AND created <= ?1 AND (created < ?1 OR id < ?2) \
+                   ORDER BY created DESC, id DESC LIMIT ?3";
+        let (created, id) = after.map_or((i64::MAX, ""), |last| (last.created_at.millis(), last.id.as_str()));
+        self.records(sql, params![created, id, int(limit)])
+    }
+}

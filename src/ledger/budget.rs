@@ -1,0 +1,111 @@
+//! What is spent against each budget, and the tool turns that link a loop's asks.
+
+use std::time::Duration;
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::tx::int;
+use super::{Result, Tx};
+use crate::cost::Cost;
+use crate::id::{AskId, Digest, ReceiptId, ServerName, SessionId};
+use crate::time::Time;
+
+/// A running total that one budget is checked against.
+#[derive(Clone, Copy, Debug)]
+pub enum Account<'a> {
+    /// A loop, by its first ask.
+    Loop(&'a AskId),
+    Session(&'a SessionId),
+    /// One server, on the UTC day of this time.
+    Day(&'a ServerName, Time),
+    CeilingDay(Time),
+    CeilingMonth(Time),
+}
+
+impl Account<'_> {
+    /// The budget's name, as refusals give it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Loop(_) => "loop",
+            Self::Session(_) => "session",
+            Self::Day(..) => "day",
+            Self::CeilingDay(_) => "ceiling.day",
+            Self::CeilingMonth(_) => "ceiling.month",
+        }
+    }
+
+    fn key(self) -> String {
+        match self {
+            Self::Loop(first) => format!("loop:{first}"),
+            Self::Session(session) => format!("session:{session}"),
+            Self::Day(server, time) => format!("day:{}:{server}", time.day()),
+            Self::CeilingDay(time) => format!("all:{}", time.day()),
+            Self::CeilingMonth(time) => format!("all:{}", time.month()),
+        }
+    }
+
+    /// How long after its first charge the total can still matter.
+    const fn lifetime(self) -> Duration {
+        Duration::from_hours(if matches!(self, Self::CeilingMonth(_)) { 33 * 24 } else { 48 })
+    }
+}
+
+/// A delivered answer with tool uses, which the loop's next ask will quote.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Turn {
+    pub tool_loop: AskId,
+    pub round: u32,
+    /// How long the loop had run, without its waits for review.
+    pub elapsed: Duration,
+    pub delivered: Time,
+    pub receipt: ReceiptId,
+}
+
+impl Tx<'_> {
+    /// What is spent or reserved.
+    pub fn spent(&self, account: Account<'_>) -> Result<Cost> {
+        let read = |row: &rusqlite::Row<'_>| Ok(Cost { tokens: row.get(0)?, usd: row.get(1)? });
+        Ok(self
+            .row("SELECT tokens, usd FROM spend WHERE account = ?1", [account.key()], read)?
+            .unwrap_or_default())
+    }
+
+    /// Replaces one charge with another. A reservation replaces nothing, and a release puts nothing in its place.
+    pub fn recharge(&self, account: Account<'_>, from: Cost, to: Cost, now: Time) -> Result<()> {
+        let tokens = int(to.tokens.0) - int(from.tokens.0);
+        let usd = int(to.dollars().0) - int(from.dollars().0);
+        let sql = "INSERT INTO spend VALUES (?1, ?2, ?3, ?4) \
+                   ON CONFLICT (account) DO UPDATE SET tokens = spend.tokens + ?2, usd = spend.usd + ?3";
+        self.execute(sql, params![account.key(), tokens, usd, now + account.lifetime()]).map(drop)
+    }
+
+    pub fn add_turn(&self, session: &SessionId, uses: Digest, turn: &Turn) -> Result<()> {
+        let params = params![session, uses, int(self.head()?.seq), turn.round, serde_json::to_string(turn)?];
+        self.execute("INSERT INTO turns VALUES (?1, ?2, FALSE, ?3, ?4, ?5)", params).map(drop)
+    }
+
+    /// The turn that an ask with these tool uses and this many tool turns continues.
+    ///
+    /// Models repeat themselves, so several may match. One that nothing has continued yet comes first, and
+    /// among the newest of those, one whose round fits the history.
+    pub fn continue_turn(&self, session: &SessionId, uses: Digest, tool_turns: u32) -> Result<Option<Turn>> {
+        let newest = "SELECT seq, round, record FROM turns WHERE session = ?1 AND uses = ?2 AND continued = ?3 \
+                      ORDER BY seq DESC LIMIT ?4";
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?, row.get::<_, String>(2)?))
+        };
+        let mut found = self.rows(newest, params![session, uses, false, 256], read)?;
+        if found.is_empty() {
+            found = self.rows(newest, params![session, uses, true, 1], read)?;
+        }
+        let Some((seq, _, record)) =
+            found.iter().find(|(_, round, _)| *round == tool_turns).or(found.first())
+        else {
+            return Ok(None);
+        };
+        let sql = "UPDATE turns SET continued = TRUE WHERE session = ?1 AND uses = ?2 AND continued = FALSE AND seq = ?3";
+        self.execute(sql, params![session, uses, seq])?;
+        Ok(Some(serde_json::from_str(record)?))
+    }
+}

@@ -1,0 +1,80 @@
+//! The gate's records of asks in flight, and of the terms that admitted them.
+
+use rusqlite::params;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::tx::int;
+use super::{Result, Tx};
+use crate::config::Terms;
+use crate::id::{Digest, FlightId, OwnerId, SessionId};
+use crate::time::Time;
+
+/// The columns by which a flight is found.
+#[derive(Debug)]
+pub struct FlightRow<'a> {
+    pub id: &'a FlightId,
+    pub session: &'a SessionId,
+    pub handle: Option<&'a str>,
+    /// Set while an identical ask could resume it.
+    pub fingerprint: Option<Digest>,
+    /// The process in which its caller waits.
+    pub owner: Option<&'a OwnerId>,
+    pub deadline: Time,
+}
+
+impl Tx<'_> {
+    pub fn save_flight(&self, row: &FlightRow<'_>, record: &impl Serialize) -> Result<()> {
+        self.execute(
+            "INSERT INTO flights VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) \
+             ON CONFLICT (id) DO UPDATE SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, record = ?7",
+            params![row.id, row.session, row.handle, row.fingerprint, row.owner, row.deadline, serde_json::to_string(record)?],
+        )?;
+        Ok(())
+    }
+
+    pub fn delete_flight(&self, id: &FlightId) -> Result<()> {
+        self.execute("DELETE FROM flights WHERE id = ?1", [id])?;
+        self.erase_contents(id, &[])
+    }
+
+    pub fn flight<T: DeserializeOwned>(&self, id: &FlightId) -> Result<Option<T>> {
+        self.record("SELECT record FROM flights WHERE id = ?1", [id])
+    }
+
+    pub fn flight_with_handle<T: DeserializeOwned>(&self, handle: &str) -> Result<Option<T>> {
+        self.record("SELECT record FROM flights WHERE handle = ?1", [handle])
+    }
+
+    /// The flights with this fingerprint that no living process attends, oldest first.
+    pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest, now: Time) -> Result<Vec<T>> {
+        let sql = "SELECT record FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
+        self.records(sql, params![fingerprint, self.owner(now)?])
+    }
+
+    pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
+        self.records("SELECT record FROM flights WHERE session = ?1", [session])
+    }
+
+    pub fn flights_of_owner<T: DeserializeOwned>(&self, owner: &OwnerId) -> Result<Vec<T>> {
+        self.records("SELECT record FROM flights WHERE owner = ?1", [owner])
+    }
+
+    pub fn flights_due<T: DeserializeOwned>(&self, now: Time, limit: usize) -> Result<Vec<T>> {
+        self.records(
+            "SELECT record FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2",
+            params![now, int(limit)],
+        )
+    }
+
+    pub fn save_terms(&self, terms: &Terms) -> Result<()> {
+        if self.row("SELECT 1 FROM terms WHERE digest = ?1", [terms.digest()], |_| Ok(()))?.is_none() {
+            self.execute("INSERT INTO terms VALUES (?1, ?2)", params![terms.digest(), terms.to_json()])?;
+        }
+        Ok(())
+    }
+
+    pub fn terms(&self, digest: Digest) -> Result<Option<Terms>> {
+        self.record("SELECT record FROM terms WHERE digest = ?1", [digest])
+    }
+}

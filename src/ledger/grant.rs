@@ -1,0 +1,74 @@
+//! Grants: consent that covers later asks of the same class.
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::{Result, Scope, Tx};
+use crate::config::Phase;
+use crate::id::{ApprovalId, Digest, GrantId, Principal, ServerName, SessionId};
+use crate::time::Time;
+
+/// What a grant covers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GrantKey {
+    pub server: ServerName,
+    pub principal: Principal,
+    pub phase: Phase,
+    pub model: Option<String>,
+    pub class: String,
+}
+
+impl GrantKey {
+    fn digest(&self) -> Result<Digest> {
+        Ok(Digest::of(serde_json::to_string(self)?))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub id: GrantId,
+    #[serde(flatten)]
+    pub key: GrantKey,
+    /// The names of the tools in its class.
+    pub tools: Vec<String>,
+    pub scope: Scope,
+    /// The session that it ends with, if its scope is `session`.
+    pub session: Option<SessionId>,
+    pub approval: ApprovalId,
+    pub actor: String,
+    pub created_at: Time,
+}
+
+impl Tx<'_> {
+    /// Returns its id, or the id of an equal grant that stands already. So one revocation takes the consent back.
+    pub fn add_grant(&self, grant: &Grant) -> Result<GrantId> {
+        let covers = grant.key.digest()?;
+        let equal = "SELECT id FROM grants WHERE covers = ?1 AND session IS NOT DISTINCT FROM ?2";
+        if let Some(id) = self.row(equal, params![covers, grant.session], |row| row.get(0))? {
+            return Ok(id);
+        }
+        let params = params![grant.id, covers, grant.session, serde_json::to_string(grant)?];
+        self.execute("INSERT INTO grants VALUES (?1, ?2, ?3, ?4)", params)?;
+        Ok(grant.id.clone())
+    }
+
+    pub fn grant_for(&self, key: &GrantKey, session: &SessionId) -> Result<Option<GrantId>> {
+        let sql = "SELECT id FROM grants WHERE covers = ?1 AND (session IS NULL OR session = ?2) LIMIT 1";
+        self.row(sql, params![key.digest()?, session], |row| row.get(0))
+    }
+
+    /// The grants in force, oldest first.
+    pub fn grants(&self, now: Time) -> Result<Vec<Grant>> {
+        let sql = "SELECT record FROM grants WHERE session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1) \
+                   ORDER BY id";
+        self.records(sql, [now])
+    }
+
+    pub fn remove_grant(&self, id: &GrantId) -> Result<Option<Grant>> {
+        self.record("DELETE FROM grants WHERE id = ?1 RETURNING record", [id])
+    }
+
+    pub fn remove_session_grants(&self, session: &SessionId) -> Result<Vec<Grant>> {
+        self.records("DELETE FROM grants WHERE session = ?1 RETURNING record", [session])
+    }
+}

@@ -1,0 +1,81 @@
+//! The webhook's outbox. An event is written in the transaction that causes it, and leaves when it is acknowledged.
+
+use rusqlite::params;
+
+use super::tx::int;
+use super::{Approval, Result, Tx};
+use crate::id::{ApprovalId, Digest, OwnerId};
+use crate::text::named_enum;
+use crate::time::Time;
+
+named_enum! {
+    /// The events of a webhook.
+    pub enum Notice {
+        Requested = "approval.requested",
+        Closed = "approval.closed",
+    }
+}
+
+/// One event that is due.
+#[derive(Clone, Debug)]
+pub struct Parcel {
+    pub approval: ApprovalId,
+    pub notice: Notice,
+    /// How often it has been sent, or polled for, before.
+    pub attempts: u32,
+    /// Where to poll, once the event has been acknowledged with a `Location`.
+    pub poll: Option<String>,
+}
+
+impl Tx<'_> {
+    pub(super) fn post(&self, approval: &Approval, notice: Notice, now: Time) -> Result<()> {
+        if let Some(target) = approval.webhook {
+            self.execute(
+                "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4, 0, NULL, NULL)",
+                params![approval.id, notice, target, now],
+            )?;
+            self.shared.posted.set(true);
+        }
+        Ok(())
+    }
+
+    pub fn next_due(&self, target: Digest) -> Result<Option<Time>> {
+        self.row("SELECT due FROM outbox WHERE target = ?1 ORDER BY due LIMIT 1", [target], |row| row.get(0))
+    }
+
+    /// Takes the events that are due, so that no other process sends them before `until`.
+    pub fn claim(&self, target: Digest, now: Time, until: Time, limit: usize) -> Result<Vec<Parcel>> {
+        let sql = "SELECT approval, notice, attempts, poll FROM outbox WHERE target = ?1 AND due <= ?2 ORDER BY due LIMIT ?3";
+        let parcels = self.rows(sql, params![target, now, int(limit)], |row| {
+            Ok(Parcel {
+                approval: row.get(0)?,
+                notice: row.get(1)?,
+                attempts: row.get(2)?,
+                poll: row.get(3)?,
+            })
+        })?;
+        for parcel in &parcels {
+            let sql = "UPDATE outbox SET due = ?3, owner = ?4 WHERE approval = ?1 AND notice = ?2";
+            self.execute(sql, params![parcel.approval, parcel.notice, until, self.owner(now)?])?;
+        }
+        Ok(parcels)
+    }
+
+    pub fn reschedule(&self, parcel: &Parcel, due: Time) -> Result<()> {
+        let sql = "UPDATE outbox SET due = ?3, attempts = ?4, poll = ?5, owner = NULL WHERE approval = ?1 AND notice = ?2";
+        self.execute(sql, params![parcel.approval, parcel.notice, due, parcel.attempts, parcel.poll])
+            .map(drop)
+    }
+
+    pub fn discard(&self, approval: &ApprovalId, notice: Notice) -> Result<()> {
+        self.execute("DELETE FROM outbox WHERE approval = ?1 AND notice = ?2", params![approval, notice])
+            .map(drop)
+    }
+
+    /// Makes the events that a dead process had claimed due again.
+    pub fn release_claims(&self, owner: &OwnerId, now: Time) -> Result<()> {
+        self.shared.posted.set(true);
+        self.execute("UPDATE outbox SET due = ?2, owner = NULL WHERE owner = ?1", params![owner, now])
+            .map(drop)
+    }
+}

@@ -1,0 +1,314 @@
+//! Receipts: the append-only record of what happened to each ask.
+
+use std::ops::RangeInclusive;
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::tx::int;
+use super::{Checkpoint, LedgerError, Result, Scope, Tx, chain};
+use crate::config::Phase;
+use crate::cost::{Tokens, Usd};
+use crate::id::{ApprovalId, AskId, Digest, GrantId, Principal, ReceiptId, ServerName, SessionId};
+use crate::policy::{Cause, Findings, Route};
+use crate::text::named_enum;
+use crate::time::Time;
+use crate::wire::{Kind, Reason};
+
+named_enum! {
+    /// What a receipt records. Every ask has exactly one of the six that end it.
+    pub enum Event {
+        /// It passed the checks, and its ceiling is reserved.
+        Admitted = "admitted",
+        ReviewRequested = "review_requested",
+        Approved = "approved",
+        Declined = "declined",
+        /// Its caller gave up while it waited.
+        Parked = "parked",
+        Resumed = "resumed",
+        /// It was sent to the host.
+        Started = "started",
+        Answered = "answered",
+        /// Ends it: the answer was released to the server.
+        Delivered = "delivered",
+        /// Ends it: the host was shown a link that needs no answer.
+        Shown = "shown",
+        /// Ends it.
+        Refused = "refused",
+        /// Ends it: the host answered with an error.
+        Failed = "failed",
+        /// Ends it: its caller left, or the host came back without an answer.
+        Cancelled = "cancelled",
+        /// Ends it, in observe mode.
+        WouldRefuse = "would_refuse",
+        WouldReview = "would_review",
+        GrantRevoked = "grant_revoked",
+        SessionRevoked = "session_revoked",
+        /// Receipts past `keep.receipts` were removed.
+        Purged = "purged",
+    }
+}
+
+/// A receipt that is yet to be chained.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: ReceiptId,
+    pub time: Time,
+    pub event: Event,
+    pub ask: Option<AskId>,
+    pub server: Option<ServerName>,
+    pub principal: Option<Principal>,
+    pub session: Option<SessionId>,
+    pub digest: Option<Digest>,
+    pub config: Option<Digest>,
+    pub detail: Detail,
+}
+
+impl Entry {
+    /// A receipt that is about no ask.
+    pub fn new(event: Event, time: Time, detail: Detail) -> Self {
+        let id = ReceiptId::mint(time);
+        Self {
+            id,
+            time,
+            event,
+            ask: None,
+            server: None,
+            principal: None,
+            session: None,
+            digest: None,
+            config: None,
+            detail,
+        }
+    }
+}
+
+macro_rules! optional_fields {
+    ($(#[$meta:meta])* pub struct $type:ident { $($(#[$doc:meta])* $field:ident: $kind:ty,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        pub struct $type {
+            $($(#[$doc])* #[serde(default, skip_serializing_if = "Option::is_none")] pub $field: Option<$kind>,)+
+        }
+    };
+}
+
+optional_fields! {
+    /// The parts of a receipt that only some events have. None of them holds a prompt or an answer.
+    pub struct Detail {
+        kind: Kind,
+        phase: Phase,
+        cause: Cause,
+        summary: String,
+        warnings: Vec<String>,
+        changes: Vec<String>,
+        reason: Reason,
+        /// The refusal's text, or the reason that a reviewer gave.
+        message: String,
+        /// What let it pass a phase: `policy`, `rule`, `grant`, `approval` or `observed`.
+        consent: String,
+        approval: ApprovalId,
+        grant: GrantId,
+        scope: Scope,
+        revision: u32,
+        /// Who was authenticated.
+        actor: String,
+        /// Who the decision claims to be from.
+        by: String,
+        digest_before: Digest,
+        digest_after: Digest,
+        answer_digest: Digest,
+        route: Route,
+        model: String,
+        tokens: Tokens,
+        usd: Usd,
+        round: u32,
+        /// The first ask of its loop.
+        #[serde(rename = "loop")]
+        tool_loop: AskId,
+        /// The receipt of the loop's previous delivery.
+        previous: ReceiptId,
+        /// The last receipt that a purge removed.
+        through: Checkpoint,
+    }
+}
+
+impl From<&Findings> for Detail {
+    fn from(findings: &Findings) -> Self {
+        let any = |texts: &Vec<String>| (!texts.is_empty()).then(|| texts.clone());
+        Self { warnings: any(&findings.warnings), changes: any(&findings.changes), ..Self::default() }
+    }
+}
+
+/// A receipt as the table holds it. Its fields are text, so that one which was tampered with can still be read.
+#[derive(Clone, Debug, Serialize)]
+pub struct Receipt {
+    pub id: String,
+    pub seq: u64,
+    pub time: String,
+    pub ask: Option<String>,
+    pub event: String,
+    pub server: Option<String>,
+    pub principal: Option<String>,
+    pub session: Option<String>,
+    pub digest: Option<String>,
+    pub config: Option<String>,
+    pub prev_hash: String,
+    pub hash: String,
+    #[serde(skip)]
+    detail: String,
+}
+
+impl Receipt {
+    const SELECT: &str = "SELECT id, seq, time, ask, event, server, principal, session, digest, config, prev_hash, hash, \
+                          detail FROM receipts";
+
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            seq: row.get::<_, i64>(1)?.cast_unsigned(),
+            time: row.get(2)?,
+            ask: row.get(3)?,
+            event: row.get(4)?,
+            server: row.get(5)?,
+            principal: row.get(6)?,
+            session: row.get(7)?,
+            digest: row.get(8)?,
+            config: row.get(9)?,
+            prev_hash: row.get(10)?,
+            hash: row.get(11)?,
+            detail: row.get(12)?,
+        })
+    }
+
+    pub fn detail(&self) -> Detail {
+        serde_json::from_str(&self.detail).unwrap_or_default()
+    }
+
+    /// The receipt as one JSON object: what is exported, and what is hashed.
+    pub fn to_json(&self) -> String {
+        let mut json = serde_json::to_string(self).unwrap_or_default();
+        if self.detail != "{}" {
+            json.pop();
+            json.push(',');
+            json.push_str(self.detail.strip_prefix('{').unwrap_or("!"));
+        }
+        json
+    }
+}
+
+/// Which receipts to list.
+#[derive(Clone, Debug, Default)]
+pub struct ReceiptFilter {
+    pub server: Option<String>,
+    pub event: Option<Event>,
+    /// Only those with a lower `seq`.
+    pub before: Option<u64>,
+    pub limit: usize,
+}
+
+impl Tx<'_> {
+    /// The newest receipt's place in the chain.
+    pub fn head(&self) -> Result<Checkpoint> {
+        if let Some(head) = self.head.get() {
+            return Ok(head);
+        }
+        let read =
+            |row: &Row<'_>| Ok(Checkpoint { seq: row.get::<_, i64>(0)?.cast_unsigned(), hash: row.get(1)? });
+        let head = self.row("SELECT seq, hash FROM receipts ORDER BY seq DESC LIMIT 1", (), read)?;
+        Ok(head.unwrap_or(Checkpoint::START))
+    }
+
+    pub fn append(&self, entry: &Entry) -> Result<()> {
+        let head = self.head()?;
+        let r = Receipt {
+            id: entry.id.to_string(),
+            seq: head.seq + 1,
+            time: entry.time.to_string(),
+            ask: entry.ask.as_ref().map(ToString::to_string),
+            event: entry.event.to_string(),
+            server: entry.server.as_ref().map(ToString::to_string),
+            principal: entry.principal.as_ref().map(ToString::to_string),
+            session: entry.session.as_ref().map(ToString::to_string),
+            digest: entry.digest.map(String::from),
+            config: entry.config.map(String::from),
+            prev_hash: head.hash.into(),
+            hash: String::new(),
+            detail: serde_json::to_string(&entry.detail)?,
+        };
+        let hash =
+            chain::hash(r.to_json().as_bytes()).map_err(|error| LedgerError::Record(error.to_string()))?;
+        self.execute(
+            "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+            params![
+                int(r.seq),
+                r.id,
+                r.time,
+                r.ask,
+                r.event,
+                r.server,
+                r.principal,
+                r.session,
+                r.digest,
+                r.config,
+                r.detail,
+                r.prev_hash,
+                hash
+            ],
+        )?;
+        self.head.set(Some(Checkpoint { seq: r.seq, hash }));
+        Ok(())
+    }
+
+    /// The newest receipts that pass the filter, oldest first.
+    pub fn latest_receipts(&self, filter: &ReceiptFilter) -> Result<Vec<Receipt>> {
+        let sql = format!(
+            "{} WHERE seq < ?1 AND (?2 IS NULL OR server = ?2) AND (?3 IS NULL OR event = ?3) ORDER BY seq DESC LIMIT ?4",
+            Receipt::SELECT
+        );
+        let params = params![
+            filter.before.map_or(i64::MAX, int),
+            filter.server,
+            filter.event.map(Event::name),
+            int(filter.limit)
+        ];
+        Ok(self.rows(&sql, params, Receipt::read)?.into_iter().rev().collect())
+    }
+
+    /// Up to `limit` receipts from the start of `seqs`.
+    pub fn receipts(&self, seqs: RangeInclusive<u64>, limit: usize) -> Result<Vec<Receipt>> {
+        let sql = format!("{} WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq LIMIT ?3", Receipt::SELECT);
+        self.rows(&sql, [int(*seqs.start()), int(*seqs.end()), int(limit)], Receipt::read)
+    }
+
+    /// The `seq` of the first and the last receipt in a stretch of time. An export has all that lie between
+    /// them, so that it is an unbroken chain even if the clock once went back.
+    pub fn receipts_between(
+        &self,
+        since: Option<Time>,
+        until: Option<Time>,
+    ) -> Result<Option<RangeInclusive<u64>>> {
+        let end =
+            |sql, time: Option<Time>| self.row(sql, [time.map(String::from)], |row| row.get::<_, i64>(0));
+        let first =
+            end("SELECT seq FROM receipts WHERE ?1 IS NULL OR time >= ?1 ORDER BY seq LIMIT 1", since)?;
+        let last =
+            end("SELECT seq FROM receipts WHERE ?1 IS NULL OR time < ?1 ORDER BY seq DESC LIMIT 1", until)?;
+        Ok(first.zip(last).map(|(first, last)| first.max(0).cast_unsigned()..=last.cast_unsigned()))
+    }
+
+    /// All the receipts of one ask, given its id, or the id of one of its approvals, or the id or `seq` of a receipt.
+    pub fn story(&self, id: &str) -> Result<Vec<Receipt>> {
+        let named = match id.parse() {
+            Ok(seq) => self.receipts(seq..=seq, 1)?,
+            Err(_) => self.rows(&format!("{} WHERE id = ?1", Receipt::SELECT), [id], Receipt::read)?,
+        };
+        let ask = match named.first() {
+            Some(Receipt { ask: Some(ask), .. }) => ask.into(),
+            Some(_) => return Ok(named),
+            None => self.approval(&id.into())?.map_or_else(|| AskId::from(id), |approval| approval.ask),
+        };
+        let sql = format!("{} WHERE id > ?1 AND id < ?2 AND ask = ?3 ORDER BY seq", Receipt::SELECT);
+        self.rows(&sql, params![ask.receipt_prefix(), ask.receipt_prefix() + "~", ask], Receipt::read)
+    }
+}

@@ -1,0 +1,109 @@
+//! Sessions: one principal's use of one server, whatever connections come and go.
+
+use std::time::Duration;
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::tx::int;
+use super::{Result, Tx};
+use crate::id::{Digest, Principal, ServerName, SessionId};
+use crate::policy::Capabilities;
+use crate::time::Time;
+
+const IDLE: Duration = Duration::from_mins(30);
+const LONGEST: Duration = Duration::from_hours(24);
+const NEGOTIATION: Duration = Duration::from_hours(7 * 24);
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Session {
+    pub id: SessionId,
+    pub server: ServerName,
+    pub principal: Principal,
+    pub started: Time,
+    /// When it ends, unless an ask is admitted first.
+    pub ends: Time,
+    pub open_asks: u32,
+    pub revoked: bool,
+}
+
+impl Session {
+    const SELECT: &str = "SELECT id, server, principal, started, ends, open_asks, revoked FROM sessions";
+
+    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            server: row.get(1)?,
+            principal: row.get(2)?,
+            started: row.get(3)?,
+            ends: row.get(4)?,
+            open_asks: row.get(5)?,
+            revoked: row.get(6)?,
+        })
+    }
+}
+
+impl Tx<'_> {
+    /// The session in progress, or a new one.
+    pub fn session_for(&self, server: &ServerName, principal: &Principal, now: Time) -> Result<Session> {
+        let sql =
+            format!("{} WHERE server = ?1 AND principal = ?2 ORDER BY started DESC LIMIT 1", Session::SELECT);
+        if let Some(session) =
+            self.row(&sql, params![server, principal], Session::read)?.filter(|last| last.ends > now)
+        {
+            return Ok(session);
+        }
+        let (id, ends) = (SessionId::mint(now), now + IDLE);
+        self.execute(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, 0, FALSE)",
+            params![id, server, principal, now, ends],
+        )?;
+        Ok(Session {
+            id,
+            server: server.clone(),
+            principal: principal.clone(),
+            started: now,
+            ends,
+            open_asks: 0,
+            revoked: false,
+        })
+    }
+
+    /// Counts newly admitted asks, which keep the session alive.
+    pub fn asks_opened(&self, session: &Session, count: usize, now: Time) -> Result<()> {
+        let ends = (now + IDLE).min(session.started + LONGEST);
+        let sql = "UPDATE sessions SET ends = ?2, open_asks = open_asks + ?3 WHERE id = ?1";
+        self.execute(sql, params![session.id, ends, int(count)]).map(drop)
+    }
+
+    pub fn ask_ended(&self, session: &SessionId) -> Result<()> {
+        self.execute("UPDATE sessions SET open_asks = open_asks - 1 WHERE id = ?1", [session]).map(drop)
+    }
+
+    pub fn session(&self, id: &SessionId) -> Result<Option<Session>> {
+        self.row(&format!("{} WHERE id = ?1", Session::SELECT), [id], Session::read)
+    }
+
+    /// The sessions that are in progress or still have an ask open, oldest first.
+    pub fn sessions(&self, now: Time) -> Result<Vec<Session>> {
+        self.rows(
+            &format!("{} WHERE ends > ?1 OR open_asks > 0 ORDER BY started", Session::SELECT),
+            [now],
+            Session::read,
+        )
+    }
+
+    pub fn mark_revoked(&self, session: &SessionId) -> Result<()> {
+        self.execute("UPDATE sessions SET revoked = TRUE WHERE id = ?1", [session]).map(drop)
+    }
+
+    /// Keeps what a legacy host declared, since its HTTP session may outlive this process.
+    pub fn remember_negotiation(&self, link: Digest, capabilities: Capabilities, now: Time) -> Result<()> {
+        let sql = "INSERT INTO negotiations VALUES (?1, ?2, ?3) ON CONFLICT (link) DO UPDATE SET capabilities = ?2, expires = ?3";
+        self.execute(sql, params![link, serde_json::to_string(&capabilities)?, now + NEGOTIATION]).map(drop)
+    }
+
+    pub fn negotiation(&self, link: Digest) -> Result<Option<Capabilities>> {
+        self.record("SELECT capabilities FROM negotiations WHERE link = ?1", [link])
+    }
+}

@@ -1,0 +1,97 @@
+//! The SQLite file: opening it, and its schema.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use super::LedgerError;
+
+/// Each entry takes the schema from one version to the next. A released entry never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+/// How long to wait for another process's write before an ask is refused.
+const BUSY: Duration = Duration::from_secs(5);
+
+pub fn open(path: &Path) -> Result<Connection, LedgerError> {
+    connect(path).map_err(|cause| LedgerError::Open { path: path.to_owned(), cause: cause.to_string() })
+}
+
+fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    path.parent().map_or(Ok(()), private_folder)?;
+    // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it, so
+    // one that exists is left for SQLite alone to open.
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY)?;
+    connection.set_prepared_statement_cache_capacity(96);
+    let version = schema_version(&connection)?;
+    use_write_ahead_log(&connection)?;
+    connection
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
+    if version < MIGRATIONS.len() {
+        // Another process may be migrating too, so the version is read again under the lock.
+        let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in MIGRATIONS.iter().skip(schema_version(&tx)?) {
+            tx.execute_batch(migration)?;
+        }
+        tx.execute("INSERT INTO meta VALUES ('link_key', ?1) ON CONFLICT DO NOTHING", [crate::id::random()])?;
+        tx.execute_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))?;
+        tx.commit()?;
+    }
+    Ok(connection)
+}
+
+fn schema_version(connection: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
+    let sql = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version";
+    match connection.query_row(sql, (), |row| Ok((row.get::<_, u16>(0)?.into(), row.get(1)?)))? {
+        (0, true) => Err("it is another program's database; give assent a file of its own".into()),
+        (version, _) if version > MIGRATIONS.len() => {
+            Err(format!("it has format {version}, from a newer assent; upgrade this one").into())
+        }
+        (version, _) => Ok(version),
+    }
+}
+
+/// SQLite does not wait for the lock that this takes, so processes that start together take turns here.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    const PAUSE: Duration = Duration::from_millis(10);
+    let started = std::time::Instant::now();
+    loop {
+        match connection.execute_batch("PRAGMA journal_mode = WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY =>
+            {
+                std::thread::sleep(PAUSE);
+            }
+            done => return done,
+        }
+    }
+}
+
+/// Empties the write-ahead log, which still holds what was erased. Returns false if a reader was in the way.
+pub fn clear_log(connection: &Connection) -> bool {
+    drop(connection.busy_timeout(Duration::ZERO));
+    let blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
+    drop(connection.busy_timeout(BUSY));
+    blocked != Ok(true)
+}
+
+/// Options that write a file which only this user can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+pub fn private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

@@ -1,0 +1,86 @@
+//! Daily totals, kept as asks end, so that a report costs the same however many receipts there are.
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::{Event, Result, Tx};
+use crate::cost::{Cost, Tokens, Usd};
+use crate::id::{Principal, ServerName};
+use crate::time::Time;
+use crate::wire::Kind;
+
+/// What to add to a day's totals.
+#[derive(Debug)]
+pub struct Tally<'a> {
+    pub time: Time,
+    pub server: &'a ServerName,
+    pub principal: &'a Principal,
+    pub kind: Kind,
+    pub model: Option<&'a str>,
+    pub outcome: Event,
+    /// The refusal's reason, or the phase that would have been reviewed.
+    pub reason: Option<&'a str>,
+    pub asks: u32,
+    pub cost: Cost,
+}
+
+/// One row of the totals.
+#[derive(Clone, Debug, Serialize)]
+pub struct Usage {
+    pub day: String,
+    pub server: ServerName,
+    pub principal: Principal,
+    pub kind: String,
+    pub model: Option<String>,
+    /// The name of the [`Event`] that ended these asks, or `would_review`.
+    pub outcome: String,
+    pub reason: Option<String>,
+    pub asks: u64,
+    pub tokens: Tokens,
+    pub usd: Usd,
+}
+
+impl Tx<'_> {
+    pub fn tally(&self, tally: &Tally<'_>) -> Result<()> {
+        let Tally { time, server, principal, kind, model, outcome, reason, asks, cost } = tally;
+        let (model, reason) = (model.unwrap_or_default(), reason.unwrap_or_default());
+        self.execute(
+            "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) \
+             ON CONFLICT (day, server, principal, kind, model, outcome, reason) \
+             DO UPDATE SET asks = usage.asks + ?8, tokens = usage.tokens + ?9, usd = usage.usd + ?10",
+            params![
+                time.day(),
+                server,
+                principal,
+                kind.name(),
+                model,
+                outcome.name(),
+                reason,
+                asks,
+                cost.tokens,
+                cost.dollars()
+            ],
+        )?;
+        Ok(())
+    }
+
+    /// The totals from the UTC day of `since` on, oldest first.
+    pub fn usage(&self, since: Time) -> Result<Vec<Usage>> {
+        let sql = "SELECT day, server, principal, kind, NULLIF(model, ''), outcome, NULLIF(reason, ''), asks, tokens, usd \
+                   FROM usage WHERE day >= ?1 ORDER BY day, server, principal, kind, model, outcome, reason";
+        self.rows(sql, [since.day()], |row| {
+            Ok(Usage {
+                day: row.get(0)?,
+                server: row.get(1)?,
+                principal: row.get(2)?,
+                kind: row.get(3)?,
+                model: row.get(4)?,
+                outcome: row.get(5)?,
+                reason: row.get(6)?,
+                asks: row.get::<_, i64>(7)?.cast_unsigned(),
+                tokens: row.get(8)?,
+                usd: row.get(9)?,
+            })
+        })
+    }
+}
