@@ -1,0 +1,79 @@
+//! Events as messages for a Slack incoming webhook. Whatever a peer wrote goes out as `plain_text`.
+
+use serde_json::{Value, json};
+
+use super::{Links, View};
+use crate::ledger::Notice;
+
+// Slack's limits.
+const HEADER: usize = 150;
+const SECTION: usize = 3000;
+const FIELD: usize = 2000;
+const FIELDS: usize = 10;
+
+pub fn message(notice: Notice, view: &View, links: &Links) -> Value {
+    let approval = &view.approval;
+    let (headline, blocks) = match notice {
+        Notice::Requested => (format!("Approval needed: {}", approval.summary), request(view, links)),
+        Notice::Closed => {
+            let who = approval
+                .ruling
+                .as_ref()
+                .map(|ruling| format!(" by {}", ruling.by.as_ref().unwrap_or(&ruling.actor)));
+            let headline = format!("{} ({}{})", approval.summary, approval.state, who.unwrap_or_default());
+            (headline.clone(), vec![section(&headline)])
+        }
+    };
+    let footer = json!({ "type": "context", "elements": [plain(approval.id.as_str(), FIELD)] });
+    let blocks: Vec<_> = blocks.into_iter().chain([footer]).collect();
+    json!({ "text": fit(&headline, SECTION), "mrkdwn": false, "unfurl_links": false, "unfurl_media": false, "blocks": blocks })
+}
+
+fn request(view: &View, links: &Links) -> Vec<Value> {
+    let approval = &view.approval;
+    let facts = view.facts().into_iter().chain([("Expires", approval.expires_at.to_string())]);
+    let fields: Vec<_> =
+        facts.take(FIELDS).map(|(label, value)| plain(&format!("{label}: {value}"), FIELD)).collect();
+    let warnings: Vec<_> = approval.warnings.iter().map(|warning| format!("Warning: {warning}")).collect();
+    let button = json!({
+        "type": "button", "action_id": "review", "style": "primary",
+        "text": plain("Review", HEADER), "url": links.review_url(&approval.id),
+    });
+    let head = [
+        json!({ "type": "header", "text": plain(&approval.summary, HEADER) }),
+        json!({ "type": "section", "fields": fields }),
+    ];
+    let texts = [warnings.join("\n"), view.transcript()].into_iter().filter(|text| !text.is_empty());
+    head.into_iter()
+        .chain(texts.map(|text| section(&text)))
+        .chain([json!({ "type": "actions", "elements": [button] })])
+        .collect()
+}
+
+fn section(text: &str) -> Value {
+    json!({ "type": "section", "text": plain(text, SECTION) })
+}
+
+fn plain(text: &str, most: usize) -> Value {
+    json!({ "type": "plain_text", "text": fit(text, most), "emoji": false })
+}
+
+/// Escapes the three characters that Slack reads as markup, as in `<!channel>`, and cuts to `most`.
+fn fit(text: &str, most: usize) -> String {
+    let (mut out, mut length) = (String::new(), 0);
+    for c in text.chars() {
+        let mut buffer = [0; 4];
+        let piece = match c {
+            '&' => "&amp;",
+            '<' => "&lt;",
+            '>' => "&gt;",
+            _ => c.encode_utf8(&mut buffer),
+        };
+        length += piece.encode_utf16().count();
+        if length >= most {
+            return out + "…";
+        }
+        out.push_str(piece);
+    }
+    out
+}

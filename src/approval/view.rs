@@ -1,0 +1,136 @@
+//! An approval with its content, and its JSON: the webhook's `data`, and a line of `approvals list --json`.
+
+use bytes::Bytes;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::Links;
+use crate::config::Phase;
+use crate::cost::Cost;
+use crate::id::{ApprovalId, AskId, Principal, ServerName, SessionId};
+use crate::ledger::{Approval, ApprovalState, Result, Scope, Tx};
+use crate::policy::{Cause, Route};
+use crate::time::Time;
+use crate::wire::Kind;
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub approval: Approval,
+    /// The params as they will be sent. `None` once they are erased, or where content is left out.
+    pub request: Option<Bytes>,
+    /// In the phase `response`, the answer as it will be delivered.
+    pub response: Option<Bytes>,
+}
+
+impl View {
+    pub fn load(tx: &Tx<'_>, approval: Approval) -> Result<Self> {
+        let request = tx.content(&approval.flight, approval.request_digest)?;
+        let response = if approval.phase == Phase::Response {
+            tx.content(&approval.flight, approval.digest)?
+        } else {
+            None
+        };
+        Ok(Self { approval, request, response })
+    }
+
+    pub fn find(tx: &Tx<'_>, id: &ApprovalId) -> Result<Option<Self>> {
+        tx.approval(id)?.map(|approval| Self::load(tx, approval)).transpose()
+    }
+
+    pub fn without_content(approval: Approval) -> Self {
+        Self { approval, request: None, response: None }
+    }
+
+    pub fn data(&self, links: &Links, now: Time) -> Data<'_> {
+        fn raw(json: Option<&Bytes>) -> Option<&RawValue> {
+            serde_json::from_slice(json?).ok()
+        }
+        let (approval, ruling) = (&self.approval, self.approval.ruling.as_ref());
+        Data {
+            id: &approval.id,
+            kind: approval.kind,
+            phase: approval.phase,
+            revision: approval.revision,
+            server: &approval.server,
+            principal: &approval.principal,
+            session: &approval.session,
+            ask: &approval.ask,
+            cause: approval.cause.as_ref(),
+            summary: &approval.summary,
+            warnings: &approval.warnings,
+            changes: &approval.changes,
+            request: raw(self.request.as_ref()),
+            response: raw(self.response.as_ref()),
+            answer_with: approval.route,
+            model: approval.model.as_deref(),
+            ceiling: approval.ceiling,
+            round: approval.round,
+            digest: approval.digest.to_string(),
+            expires_at: approval.expires_at.to_string(),
+            decision_url: links.decision_url(),
+            review_url: Some(links.review_url(&approval.id)),
+            state: approval.state_at(now),
+            actor: ruling.map(|ruling| ruling.actor.as_str()),
+            by: ruling.and_then(|ruling| ruling.by.as_deref()),
+            reason: ruling.and_then(|ruling| ruling.reason.as_deref()),
+            scope: ruling.map(|ruling| ruling.scope),
+        }
+    }
+}
+
+/// One approval. All text in `request`, `response`, `cause` and `model` is untrusted.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Approval")]
+pub struct Data<'a> {
+    id: &'a ApprovalId,
+    kind: Kind,
+    phase: Phase,
+    /// Goes up with each edit.
+    revision: u32,
+    server: &'a ServerName,
+    principal: &'a Principal,
+    session: &'a SessionId,
+    /// The same for both phases of one ask.
+    ask: &'a AskId,
+    /// Null where the call is unknown.
+    cause: Option<&'a Cause>,
+    summary: &'a str,
+    warnings: &'a [String],
+    /// What assent has already changed in the content.
+    changes: &'a [String],
+    /// The ask's params, as they will be sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    request: Option<&'a RawValue>,
+    /// In the phase `response`, the answer as it will be delivered.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    response: Option<&'a RawValue>,
+    /// With `approver`, approving takes an `answer`.
+    answer_with: Route,
+    /// The model that the host says it used. Null before it has answered.
+    model: Option<&'a str>,
+    /// The most that the ask can cost.
+    ceiling: Cost,
+    /// The ask's place in its tool loop.
+    round: u32,
+    /// Of the content under review.
+    digest: String,
+    #[schemars(extend("format" = "date-time"))]
+    expires_at: String,
+    decision_url: String,
+    /// A secret: whoever has it can decide this approval. Null for auditors.
+    pub review_url: Option<String>,
+    state: ApprovalState,
+    /// Who was authenticated for the decision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    actor: Option<&'a str>,
+    /// Who the decision claims to be from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Scope>,
+}

@@ -1,0 +1,131 @@
+//! One request to the webhook, and what its reply means. No failure ever counts as approval.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, Request, StatusCode, Uri, header};
+
+use super::{Decision, Links, View, notice, signature};
+use crate::config::Webhook;
+use crate::id::ApprovalId;
+use crate::ledger::Notice;
+use crate::time::{Clock, Time};
+use crate::transport::{BodyError, Client, headers, read_body};
+use crate::wire::splice;
+
+/// Room for a decision with the largest edit that the default limits let through.
+const MAX_REPLY: usize = 20 << 20;
+
+#[derive(Debug)]
+pub enum Outcome {
+    Decided(Decision),
+    /// Acknowledged. The decision will come by callback, or from polling this target.
+    Queued {
+        poll: Option<Uri>,
+        note: Option<String>,
+    },
+    /// It may or may not have arrived, so it is sent again.
+    Unknown {
+        why: String,
+        retry_after: Option<Duration>,
+    },
+    /// Sending it again would not help.
+    Rejected(StatusCode),
+}
+
+pub struct Sender {
+    pub webhook: Webhook,
+    client: Arc<Client>,
+    clock: Clock,
+}
+
+impl Sender {
+    pub fn new(webhook: Webhook, clock: Clock) -> Self {
+        Self { client: Client::new(webhook.url.0.clone(), webhook.ca.clone()), webhook, clock }
+    }
+
+    pub async fn post(&self, notice: Notice, view: &View, links: &Links) -> Outcome {
+        let id = &view.approval.id;
+        let message = if notice == Notice::Requested { id.to_string() } else { format!("{id}-closed") };
+        let body = notice::body(notice, view, links, self.webhook.format);
+        self.request(Method::POST, self.client.target("").unwrap_or_default(), &message, id, body).await
+    }
+
+    pub async fn poll(&self, target: Uri, id: &ApprovalId) -> Outcome {
+        self.request(Method::GET, target, id.as_str(), id, Bytes::new()).await
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        target: Uri,
+        message: &str,
+        id: &ApprovalId,
+        body: Bytes,
+    ) -> Outcome {
+        let mut map = self.webhook.headers.0.clone();
+        map.entry(header::USER_AGENT)
+            .or_insert(HeaderValue::from_static(concat!("assent/", env!("CARGO_PKG_VERSION"))));
+        map.extend((!body.is_empty()).then_some((header::CONTENT_TYPE, headers::JSON)));
+        signature::sign(&mut map, &self.webhook.secrets, message, self.clock.now(), &body);
+        let mut request = Request::new(body);
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, target, map);
+
+        let exchange = async {
+            let (head, body) =
+                self.client.send(request).await.map_err(|error| error.to_string())?.into_parts();
+            match read_body(body, MAX_REPLY).await {
+                Err(BodyError::Cut(error)) => Err(format!("its reply was cut short: {error}")),
+                body => Ok((head, body.unwrap_or_default())),
+            }
+        };
+        let timeout = self.webhook.timeout;
+        match tokio::time::timeout(timeout.0, exchange)
+            .await
+            .unwrap_or_else(|_| Err(format!("no reply within {timeout}")))
+        {
+            Ok((head, body)) => self.interpret(&head, &body, id),
+            Err(why) => Outcome::Unknown { why, retry_after: None },
+        }
+    }
+
+    fn interpret(&self, head: &http::response::Parts, body: &[u8], id: &ApprovalId) -> Outcome {
+        let text = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let status = head.status;
+        if status.is_server_error()
+            || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
+        {
+            let retry_after =
+                text(header::RETRY_AFTER).and_then(|after| retry_after(after, self.clock.now()));
+            return Outcome::Unknown { why: format!("it answered HTTP {status}"), retry_after };
+        } else if !status.is_success() {
+            return Outcome::Rejected(status);
+        }
+        let (location, mut note) = (text(header::LOCATION), None);
+        match Decision::parse(body) {
+            Ok(decision) if decision.id.as_ref().is_none_or(|named| named == id) => {
+                return Outcome::Decided(decision);
+            }
+            Ok(_) => note = Some("its reply decides nothing, because it names another approval".to_owned()),
+            Err(why) if splice::get(body, &["decision"]).is_some() => {
+                note = Some(format!("its reply decides nothing: {why}"))
+            }
+            Err(_) => {}
+        }
+        let poll = location.and_then(|location| self.client.target(location));
+        if location.is_some() && poll.is_none() {
+            note = Some("its Location is on another origin, so it is not polled".to_owned());
+        }
+        Outcome::Queued { poll, note }
+    }
+}
+
+fn retry_after(value: &str, now: Time) -> Option<Duration> {
+    let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+    value
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| Some(Time::from_millis(date()?.as_millisecond()).since(now)))
+}

@@ -1,0 +1,94 @@
+//! The life of an ask.
+//!
+//! ```text
+//! received → checked → request review → running → answer checked → response review → delivered
+//!               └────────────┴─────────────┴─────────────┴────────────────┴──→ refused
+//! ```
+//!
+//! The asks that arrive together form a flight. Its whole state is one ledger record, and [`machine`] is the
+//! pure function that changes it. [`desk`] performs the machine's effects in the same transaction, so any
+//! process on the ledger can take the next step. A carrier follows its flight with a [`Ticket`].
+
+mod admit;
+mod answer;
+mod budget;
+mod consent;
+mod decide;
+mod desk;
+mod flight;
+mod machine;
+mod rate;
+mod refuse;
+mod revoke;
+mod sweep;
+mod ticket;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use self::admit::{Admission, NewHandle, RawAsk};
+pub use self::budget::allowance;
+pub use self::consent::{Delivery, Permit};
+pub use self::flight::Carrier;
+pub use self::rate::Throttled;
+pub use self::ticket::{Ticket, Turn};
+use crate::config::Terms;
+use crate::id::Digest;
+use crate::ledger::{Ledger, LedgerError, Tx};
+use crate::time::Clock;
+
+pub struct Gate {
+    ledger: Ledger,
+    clock: Clock,
+    rates: rate::Rates,
+    /// The terms of the flights that this process has handled, with their patterns and rules compiled.
+    terms: Mutex<HashMap<Digest, Arc<Terms>>>,
+    stopping: CancellationToken,
+}
+
+impl Gate {
+    pub fn new(ledger: Ledger, clock: Clock) -> Arc<Self> {
+        let (rates, terms, stopping) = Default::default();
+        Arc::new(Self { ledger, clock, rates, terms, stopping })
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    /// Cancelled when the process begins to shut down. Waiting asks are then parked.
+    pub fn stopping(&self) -> &CancellationToken {
+        &self.stopping
+    }
+
+    fn terms(&self, tx: &Tx<'_>, digest: Digest) -> Result<Arc<Terms>, LedgerError> {
+        if let Some(terms) = self.terms.lock().get(&digest) {
+            return Ok(Arc::clone(terms));
+        }
+        let terms = tx
+            .terms(digest)?
+            .ok_or_else(|| LedgerError::Record(format!("the terms {digest} are missing")))?;
+        Ok(Arc::clone(self.terms.lock().entry(digest).or_insert(Arc::new(terms))))
+    }
+}
+
+/// Runs a check on `bytes` of content. A large one goes to another thread, so that other traffic keeps flowing.
+async fn off_path<T: Send + 'static>(bytes: usize, check: impl FnOnce() -> T + Send + 'static) -> T {
+    const QUICK: usize = 32 << 10;
+    if bytes < QUICK {
+        return check();
+    }
+    match tokio::task::spawn_blocking(check).await {
+        Ok(checked) => checked,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and will drop this task too.
+        Err(_) => std::future::pending().await,
+    }
+}

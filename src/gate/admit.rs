@@ -1,0 +1,285 @@
+//! Admission: the checks, then one transaction that reserves the budgets and opens the reviews.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::desk::Desk;
+use super::flight::{Ask, Caller, Carrier, Consent, Flight, Handle, Place, Stage};
+use super::machine::Event;
+use super::refuse::{self, Refused};
+use super::ticket::{Ticket, Turn, Visit};
+use super::{Gate, budget, off_path, revoke};
+use crate::config::{Phase, Terms};
+use crate::cost::Cost;
+use crate::id::{AskId, Digest, FlightId, SessionId};
+use crate::ledger::{Result, Session, Tx};
+use crate::policy::{self, Asker, CheckedAsk, Facts, Profile, Route};
+use crate::time::Time;
+use crate::wire::{Kind, Node, Refusal};
+
+/// Asks that are admitted all or none. Each has been counted against the rate already.
+pub struct Admission {
+    pub asker: Asker,
+    pub terms: Arc<Terms>,
+    pub carrier: Carrier,
+    /// The digest of the originating call, where it is known.
+    pub call: Option<Digest>,
+    pub handle: Option<NewHandle>,
+    pub asks: Vec<RawAsk>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RawAsk {
+    pub key: String,
+    pub kind: Kind,
+    pub params: Bytes,
+}
+
+#[derive(Clone, Debug)]
+pub struct NewHandle {
+    pub token: String,
+    /// Whatever the carrier needs when the host comes back.
+    pub envelope: Bytes,
+    /// How many `input_required` results the call has had so far.
+    pub results: u32,
+}
+
+type Checked = Vec<(String, CheckedAsk)>;
+
+impl Gate {
+    pub async fn admit(self: &Arc<Self>, admission: Admission) -> Result<(Ticket, Turn), Refusal> {
+        let size = admission.asks.iter().map(|ask| ask.params.len()).sum();
+        let (admission, checked) = off_path(size, move || {
+            let checked = admission.check();
+            (admission, checked)
+        })
+        .await;
+        let checked = match checked {
+            Ok(checked) => checked,
+            Err((refusal, asks)) => {
+                return Err(self.refuse(admission.asker, admission.terms, asks, refusal).await);
+            }
+        };
+        self.terms.lock().entry(admission.terms.digest()).or_insert_with(|| Arc::clone(&admission.terms));
+        let (gate, asker) = (Arc::clone(self), admission.asker.clone());
+        // The ticket is made in the transaction, so that it is dropped, and the flight parked, if its caller has gone.
+        let admitted = self.ledger.write(move |tx| admission.enter(&gate, tx, checked)).await;
+        admitted.unwrap_or_else(|error| Err(refuse::unavailable(&asker, &error)))
+    }
+}
+
+impl Admission {
+    fn check(&self) -> Result<Checked, (Refusal, Vec<Refused>)> {
+        let check = |ask: &RawAsk| {
+            let mut checked = policy::check_ask(&self.terms, self.asker.capabilities, ask.kind, &ask.params)?;
+            if self.carrier == Carrier::UrlError {
+                policy::route_to_host(&mut checked.profile, self.asker.capabilities)?;
+            } else if self.terms.policy.observes() {
+                checked.profile.route = Route::Host;
+            }
+            Ok((ask.key.clone(), checked))
+        };
+        let mut checked =
+            self.asks.iter().map(check).collect::<Result<Checked, Refusal>>().map_err(|refusal| {
+                let readable = |json| {
+                    Some(json)
+                        .filter(|json: &&Bytes| json.len() <= self.terms.limits.ask.0)
+                        .and_then(|json| Node::parse(json).ok())
+                };
+                let digest = |json| readable(json).map_or_else(|| Digest::of(json), |node| node.digest());
+                (refusal, self.asks.iter().map(|ask| (ask.kind, Some(digest(&ask.params)))).collect())
+            })?;
+        // A server may list the same asks in another order when it tries again.
+        checked.sort_by_key(|(_, ask)| ask.profile.fingerprint);
+        Ok(checked)
+    }
+
+    fn enter(
+        self,
+        gate: &Arc<Gate>,
+        tx: &Tx<'_>,
+        checked: Checked,
+    ) -> Result<Result<(Ticket, Turn), Refusal>> {
+        let now = gate.clock.now();
+        tx.save_terms(&self.terms)?;
+        let session = tx.session_for(&self.asker.server, &self.asker.principal, now)?;
+        let fingerprint = self.fingerprint(&session.id, &checked);
+        let refused: Vec<_> =
+            checked.iter().map(|(_, ask)| (ask.profile.kind, Some(ask.profile.digest))).collect();
+
+        let mut desk = if session.revoked {
+            Err(revoke::refusal())
+        } else if let Some(flight) =
+            self.handle.as_ref().map_or(Ok(None), |handle| tx.flight_with_handle(&handle.token))?
+        {
+            // Two polls of one task met here.
+            Ok(Desk::open(gate, tx, flight)?)
+        } else if let Some(desk) = self.resume(gate, tx, fingerprint, &checked)? {
+            Ok(desk)
+        } else {
+            self.open(gate, tx, &session, fingerprint, checked)?
+        };
+        if let (Ok(desk), Some(handle)) = (&mut desk, &self.handle) {
+            desk.contents.insert(Digest::of(&handle.envelope), handle.envelope.clone());
+        }
+        match desk {
+            Ok(desk) => {
+                Ticket::issue(gate, desk, Visit::new(self.handle.map(|handle| handle.token), self.carrier))
+            }
+            Err(refusal) => refuse::record(tx, &self.asker, &self.terms, &refused, refusal, now).map(Err),
+        }
+    }
+
+    /// A task's asks are known by their keys instead, and nothing waits in observe mode.
+    fn fingerprint(&self, session: &SessionId, checked: &Checked) -> Option<Digest> {
+        let asks = checked.iter().map(|(_, ask)| ask.profile.fingerprint.as_ref());
+        (self.carrier != Carrier::Task && !self.terms.policy.observes())
+            .then(|| Digest::of_parts(asks.chain([session.as_str().as_bytes()])))
+    }
+
+    fn handle(&self) -> Option<Handle> {
+        let NewHandle { token, envelope, results } = self.handle.as_ref()?;
+        Some(Handle { token: token.clone(), envelope: Digest::of(envelope), results: *results })
+    }
+
+    /// Takes over a parked flight with the same asks.
+    fn resume<'a>(
+        &self,
+        gate: &Gate,
+        tx: &'a Tx<'a>,
+        fingerprint: Option<Digest>,
+        checked: &Checked,
+    ) -> Result<Option<Desk<'a>>> {
+        let Some(fingerprint) = fingerprint else { return Ok(None) };
+        for flight in tx.unattended_flights(fingerprint, gate.clock.now())? {
+            let mut desk = Desk::open(gate, tx, flight)?;
+            desk.apply(match &desk.flight.caller {
+                Caller::Here(attendant) if !tx.is_alive(&attendant.owner) => Event::Left(attendant.clone()),
+                _ => Event::Tick,
+            })?;
+            if !desk.flight.can_resume(self.carrier, self.call, desk.now) {
+                desk.save()?;
+                continue;
+            }
+            let flight = &mut desk.flight;
+            (flight.carrier, flight.call, flight.handle) =
+                (self.carrier, self.call.or(flight.call), self.handle());
+            flight.caller = Caller::Parked;
+            for (ask, (key, _)) in flight.asks.iter_mut().zip(checked) {
+                ask.key.clone_from(key);
+            }
+            desk.changed = true;
+            return Ok(Some(desk));
+        }
+        Ok(None)
+    }
+
+    fn open<'a>(
+        &self,
+        gate: &Gate,
+        tx: &'a Tx<'a>,
+        session: &Session,
+        fingerprint: Option<Digest>,
+        checked: Checked,
+    ) -> Result<Result<Desk<'a>, Refusal>> {
+        let (terms, now) = (&self.terms, gate.clock.now());
+        if session.open_asks as usize + checked.len() > terms.limits.open_asks {
+            return Ok(Err(Refusal::too_large(
+                "the number of open asks in this session",
+                terms.limits.open_asks,
+                "limits.open_asks",
+            )));
+        }
+        let flight = Flight {
+            id: FlightId::mint(now),
+            asker: self.asker.clone(),
+            session: session.id.clone(),
+            terms: terms.digest(),
+            carrier: self.carrier,
+            call: self.call,
+            fingerprint,
+            handle: self.handle(),
+            caller: Caller::Away(None),
+            admitted: now,
+            stage: Stage::Review(Phase::Request),
+            entered: now,
+            deadline: now + terms.review_timeout.0,
+            waited: Duration::ZERO,
+            asks: Vec::new(),
+        };
+        let mut desk = Desk { now, ..Desk::open(gate, tx, flight)? };
+        let mut consents = Vec::new();
+        for (key, CheckedAsk { params, profile }) in checked {
+            let mut ask = new_ask(tx, &session.id, key, profile, now)?;
+            let review = match desk.vet_request(&mut ask, &params, &desk.flight.asks)? {
+                Ok(review) => review,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            consents.push(desk.standing_consent(&ask, Phase::Request, None, review)?);
+            desk.contents.insert(ask.profile.digest, params);
+            desk.flight.asks.push(ask);
+        }
+        tx.asks_opened(session, consents.len(), now)?;
+        desk.apply(Event::Admitted(consents))?;
+        Ok(Ok(desk))
+    }
+}
+
+impl Desk<'_> {
+    /// The checks that depend on the ledger: the rules, which read the round, and then the budgets.
+    pub(super) fn vet_request(
+        &self,
+        ask: &mut Ask,
+        params: &[u8],
+        before: &[Ask],
+    ) -> Result<Result<policy::Review, Refusal>> {
+        let mut findings = ask.profile.findings.clone();
+        let facts = Facts {
+            asker: &self.flight.asker,
+            profile: &ask.profile,
+            phase: Phase::Request,
+            request: params,
+            response: None,
+            round: ask.place.round,
+            cost: ask.profile.ceiling,
+            allowed_earlier: false,
+        };
+        let review = policy::review(&self.terms.policy, &facts, &mut findings);
+        ask.profile.findings = findings;
+        if review.is_err() {
+            return Ok(review);
+        }
+        Ok(budget::check(self.tx, &self.terms, &self.flight, ask, before)?.and(review))
+    }
+}
+
+fn new_ask(tx: &Tx<'_>, session: &SessionId, key: String, profile: Profile, now: Time) -> Result<Ask> {
+    let id = AskId::mint(now);
+    let previous =
+        profile.last_turn.map_or(Ok(None), |uses| tx.continue_turn(session, uses, profile.tool_turns))?;
+    let by_history = profile.tool_turns.saturating_add(1);
+    let place = match previous {
+        Some(turn) => Place {
+            tool_loop: turn.tool_loop,
+            round: by_history.max(turn.round.saturating_add(1)),
+            elapsed: turn.elapsed + now.since(turn.delivered),
+            previous: Some(turn.receipt),
+        },
+        None => Place { tool_loop: id.clone(), round: by_history, elapsed: Duration::ZERO, previous: None },
+    };
+    let (charged, consent) = (Cost::default(), Consent::NEEDED);
+    Ok(Ask {
+        id,
+        key,
+        profile,
+        place,
+        revision: 1,
+        receipts: 0,
+        charged,
+        consent,
+        answer: None,
+        ended: false,
+    })
+}

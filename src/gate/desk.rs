@@ -1,0 +1,191 @@
+//! The driver: one flight, open in one transaction. It feeds the machine events and performs its effects.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::flight::{Answer, Ask, Carrier, Consent, Flight, Stage};
+use super::machine::{self, Effect, Event};
+use super::{Gate, budget, refuse};
+use crate::config::{Phase, Terms};
+use crate::id::Digest;
+use crate::ledger::{self, LedgerError, Result, Tally, Tx};
+use crate::policy::Review;
+use crate::time::Time;
+use crate::wire::{Kind, Node};
+
+/// Prompts, answers and envelopes that are in memory, by digest.
+pub type Contents = HashMap<Digest, Bytes>;
+
+pub struct Desk<'a> {
+    pub tx: &'a Tx<'a>,
+    pub now: Time,
+    pub terms: Arc<Terms>,
+    pub flight: Flight,
+    pub contents: Contents,
+    /// Whether this transaction let the asks run.
+    pub started: bool,
+    /// Content that a person has seen or written, which is kept for `keep.content`.
+    pub reviewed: Vec<Digest>,
+    pub changed: bool,
+}
+
+impl<'a> Desk<'a> {
+    pub fn open(gate: &Gate, tx: &'a Tx<'a>, flight: Flight) -> Result<Self> {
+        let (now, terms) = (gate.clock.now(), gate.terms(tx, flight.terms)?);
+        Ok(Self {
+            tx,
+            now,
+            terms,
+            flight,
+            contents: Contents::new(),
+            started: false,
+            reviewed: Vec::new(),
+            changed: false,
+        })
+    }
+
+    /// Opens the flight for one event that nobody waits for.
+    pub fn notify(gate: &Gate, tx: &'a Tx<'a>, flight: Flight, event: Event) -> Result<()> {
+        let mut desk = Self::open(gate, tx, flight)?;
+        desk.apply(event)?;
+        desk.save()
+    }
+
+    pub fn apply(&mut self, event: Event) -> Result<()> {
+        let before = (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);
+        let effects = machine::step(&mut self.flight, &self.terms, self.now, event);
+        self.changed |= !effects.is_empty()
+            || before != (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);
+        effects.into_iter().try_for_each(|effect| self.perform(effect))
+    }
+
+    fn perform(&mut self, effect: Effect) -> Result<()> {
+        let Self { tx, now, flight, .. } = self;
+        match effect {
+            Effect::Record(entry) => {
+                refuse::log(&entry);
+                tx.append(&entry)?;
+            }
+            Effect::Charge { ask, from, to } => {
+                for account in flight.asks.get(ask).into_iter().flat_map(|ask| budget::accounts(flight, ask))
+                {
+                    tx.recharge(account, from, to, *now)?;
+                }
+            }
+            Effect::OpenApproval(approval) => {
+                tracing::info!(server = %approval.server, approval = %approval.id, "waiting for review: {}", approval.summary);
+                self.reviewed.push(approval.request_digest);
+                self.reviewed.extend((approval.kind == Kind::Sampling).then_some(approval.digest));
+                tx.open_approval(&approval)?;
+            }
+            Effect::CloseApproval(id, state, ruling) => tx.close_approval(&id, state, ruling, *now)?,
+            Effect::AddTurn(uses, turn) => tx.add_turn(&flight.session, uses, &turn)?,
+            Effect::Tally { ask, outcome, reason } => {
+                let Some(ask) = flight.asks.get(ask) else { return Ok(()) };
+                let has_ended = outcome != ledger::Event::WouldReview;
+                if has_ended {
+                    tx.ask_ended(&flight.session)?;
+                }
+                tx.tally(&Tally {
+                    time: flight.admitted,
+                    server: &flight.asker.server,
+                    principal: &flight.asker.principal,
+                    kind: ask.profile.kind,
+                    model: ask
+                        .answer
+                        .as_ref()
+                        .and_then(|answer| answer.model.as_deref())
+                        .filter(|_| has_ended),
+                    outcome,
+                    reason,
+                    asks: 1,
+                    cost: Some(ask.charged).filter(|_| has_ended).unwrap_or_default(),
+                })?;
+            }
+            Effect::Start => self.started = true,
+        }
+        Ok(())
+    }
+
+    /// The consent that an ask has for `phase` without a person being asked.
+    pub fn standing_consent(
+        &self,
+        ask: &Ask,
+        phase: Phase,
+        model: Option<&String>,
+        review: Review,
+    ) -> Result<Consent> {
+        Ok(match review {
+            Review::None => Consent::Policy,
+            Review::Allowed => Consent::Rule,
+            Review::Required => Consent::NEEDED,
+            Review::Grantable => {
+                let grant =
+                    self.tx.grant_for(&self.flight.grant_key(ask, phase, model), &self.flight.session)?;
+                grant.map_or(Consent::NEEDED, Consent::Grant)
+            }
+        })
+    }
+
+    /// A prompt, an answer or an envelope. One that comes from the ledger is checked against its digest.
+    pub fn content(&self, digest: Digest) -> Result<Option<Bytes>> {
+        if let Some(body) = self.contents.get(&digest) {
+            return Ok(Some(body.clone()));
+        } else if digest == Answer::decline().digest {
+            return Ok(Some(Bytes::from_static(Answer::DECLINE)));
+        }
+        let body = self.tx.content(&self.flight.id, digest)?;
+        if body.as_ref().is_some_and(|body| {
+            Digest::of(body) != digest && !Node::parse(body).is_ok_and(|node| node.digest() == digest)
+        }) {
+            return Err(LedgerError::Record(format!("the content {digest} does not match its digest")));
+        }
+        Ok(body)
+    }
+
+    /// Writes the flight back. Content touches the disk only if a later step, perhaps elsewhere, will need it.
+    pub fn save(&self) -> Result<()> {
+        let Self { tx, flight, .. } = self;
+        if !self.changed {
+            return Ok(());
+        }
+        let needed = self.needed_content();
+        for digest in needed.iter().chain(&self.reviewed) {
+            self.contents.get(digest).map_or(Ok(()), |body| tx.put_content(&flight.id, *digest, body))?;
+        }
+        for digest in &self.reviewed {
+            tx.keep_content(&flight.id, *digest, self.now + self.terms.keep_content.0)?;
+        }
+        if flight.is_over() {
+            let answers = flight.asks.iter().filter_map(|ask| Some(ask.answer.as_ref()?.digest));
+            let repeatable = flight.stage == Stage::Delivered && flight.handle.is_some();
+            tx.erase_contents(
+                &flight.id,
+                &needed.into_iter().chain(answers.filter(|_| repeatable)).collect::<Vec<_>>(),
+            )?;
+        }
+        tx.save_flight(&flight.row(), flight)
+    }
+
+    fn needed_content(&self) -> Vec<Digest> {
+        let flight = &self.flight;
+        let envelope = flight.handle.iter().map(|handle| handle.envelope);
+        let prompts = flight.asks.iter().filter(|ask| !ask.ended);
+        let answers = prompts.clone().filter_map(|ask| Some(ask.answer.as_ref()?.digest));
+        let is_read_again = |ask: &&Ask| {
+            flight.carrier == Carrier::Task || self.terms.policy.may_review_answers(ask.profile.kind)
+        };
+        match flight.stage {
+            Stage::Review(_) => {
+                envelope.chain(prompts.map(|ask| ask.profile.digest)).chain(answers).collect()
+            }
+            Stage::Running if flight.handle.is_some() => {
+                envelope.chain(prompts.filter(is_read_again).map(|ask| ask.profile.digest)).collect()
+            }
+            Stage::Delivered => envelope.collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! The state machine. It takes a flight, an event and the time, and says what to do. It does none of it.
+
+mod ending;
+mod receipt;
+mod review;
+
+use std::time::Duration;
+
+use self::receipt::{consent_detail, with_cost};
+pub use self::review::{Change, Verdict};
+use super::flight::{Answer, Ask, Attendant, Caller, Carrier, Consent, Flight, Stage};
+use crate::config::{Phase, Terms};
+use crate::cost::{Cost, Tokens};
+use crate::id::{ApprovalId, Digest};
+use crate::ledger::{self, Approval, ApprovalState, Detail, Entry, Ruling};
+use crate::time::Time;
+use crate::wire::{Kind, Reason, Refusal};
+
+/// How long a host that was told to come back may take before it counts as having given up.
+const RETURN: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub enum Event {
+    /// The asks passed the checks and fit the budgets. Each comes with what consent it has.
+    Admitted(Vec<Consent>),
+    Decided {
+        approval: ApprovalId,
+        verdict: Verdict,
+        ruling: Ruling,
+    },
+    /// A caller wants the next step. If it has to wait, the attendant is who waits.
+    Proceed(Option<Attendant>),
+    /// The host came back. There is one outcome for each ask.
+    Answered(Vec<Outcome>),
+    HostFailed,
+    /// The caller was told to come back with the handle: at once, or else after showing a dialog.
+    SteppedOut {
+        at_once: bool,
+    },
+    /// This caller gave up, or its process died.
+    Left(Attendant),
+    Revoked {
+        actor: String,
+    },
+    /// Nothing happened but that time passed.
+    Tick,
+}
+
+#[derive(Debug)]
+pub enum Outcome {
+    Valid(Answer, Tokens, Consent),
+    Invalid(Refusal, Tokens),
+    Missing,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Record(Box<Entry>),
+    /// Replace what the budgets count for an ask.
+    Charge {
+        ask: usize,
+        from: Cost,
+        to: Cost,
+    },
+    OpenApproval(Box<Approval>),
+    CloseApproval(ApprovalId, ApprovalState, Option<Ruling>),
+    /// Remember delivered tool uses.
+    AddTurn(Digest, ledger::Turn),
+    /// Count an ask that has ended, or that would have been reviewed.
+    Tally {
+        ask: usize,
+        outcome: ledger::Event,
+        reason: Option<&'static str>,
+    },
+    /// The asks may now be sent to the host.
+    Start,
+}
+
+/// An event that does not fit the stage changes nothing, so repeats and late arrivals are harmless.
+pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<Effect> {
+    let mut step = Step { flight, terms, now, effects: Vec::new() };
+    if !step.flight.is_over() && step.flight.deadline <= now {
+        step.time_out();
+    }
+    match (&step.flight.stage, event) {
+        (Stage::Review(Phase::Request), Event::Admitted(consents)) => step.admit(consents),
+        (&Stage::Review(phase), Event::Decided { approval, verdict, ruling }) => {
+            step.decide(phase, &approval, verdict, ruling)
+        }
+        (Stage::Running, Event::Answered(outcomes)) => step.take_answers(outcomes),
+        (Stage::Running, Event::HostFailed) => step.fail(),
+        (Stage::Review(_), Event::SteppedOut { at_once }) => step.step_out(at_once.then(|| now + RETURN)),
+        (Stage::Review(_) | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
+        (Stage::Review(_) | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),
+        (_, Event::Proceed(attendant)) => step.proceed(attendant),
+        _ => {}
+    }
+    step.effects
+}
+
+struct Step<'a> {
+    flight: &'a mut Flight,
+    terms: &'a Terms,
+    now: Time,
+    effects: Vec<Effect>,
+}
+
+impl Step<'_> {
+    fn admit(&mut self, consents: Vec<Consent>) {
+        for (index, consent) in consents.into_iter().enumerate() {
+            let Some(Ask { profile, place, .. }) = self.ask(index) else { continue };
+            let is_sampling = profile.kind == Kind::Sampling;
+            let ceiling = profile.ceiling;
+            let detail = Detail {
+                cause: self.flight.asker.cause.clone(),
+                summary: Some(profile.summary.clone()),
+                route: Some(profile.route),
+                round: is_sampling.then_some(place.round),
+                tool_loop: is_sampling.then(|| place.tool_loop.clone()),
+                previous: place.previous.clone(),
+                ..with_cost(profile.kind, ceiling, Detail::from(&profile.findings))
+            };
+            self.charge(index, ceiling);
+            self.record(index, ledger::Event::Admitted, detail);
+            self.seek(index, Phase::Request, consent);
+        }
+    }
+
+    fn proceed(&mut self, attendant: Option<Attendant>) {
+        if self.flight.is_over() {
+            // The outcome is collected once.
+            self.flight.fingerprint = None;
+            return;
+        }
+        if let Some(attendant) = attendant.filter(|_| self.flight.stage != Stage::Running) {
+            if self.flight.caller == Caller::Parked {
+                self.record_all(ledger::Event::Resumed);
+            }
+            self.flight.caller = Caller::Here(attendant);
+        }
+        while let Stage::Review(phase) = self.flight.stage
+            && self.open().all(|(_, ask)| !matches!(ask.consent, Consent::Awaited(_)))
+        {
+            let reviewed = |ask: &Ask| ask.answer.as_ref().map_or(ask.profile.digest, |answer| answer.digest);
+            if !self.open().all(|(_, ask)| ask.consent.covers(reviewed(ask))) {
+                let refusal =
+                    Reason::InvalidState.because("the content is not the content that was approved");
+                return self.refuse(refusal, None, ApprovalState::Withdrawn, &Detail::default());
+            }
+            self.flight.waited += self.now.since(self.flight.entered);
+            match phase {
+                Phase::Request => self.start(),
+                Phase::Response => self.deliver(),
+            }
+        }
+    }
+
+    fn start(&mut self) {
+        let running: Vec<_> =
+            self.open().filter(|(_, ask)| ask.awaits_host()).map(|(index, _)| index).collect();
+        if running.is_empty() {
+            return self.enter(Stage::Review(Phase::Response), self.terms.review_timeout.0);
+        }
+        self.effects.push(Effect::Start);
+        for index in running {
+            let Some(detail) = self.ask(index).map(|ask| consent_detail(&ask.consent)) else { continue };
+            match self.flight.carrier {
+                Carrier::UrlError => drop(self.end(index, ledger::Event::Shown, detail)),
+                _ => drop(self.record(index, ledger::Event::Started, detail)),
+            }
+        }
+        if self.flight.carrier == Carrier::UrlError {
+            return self.finish(Stage::Shown);
+        } else if self.flight.handle.is_some() {
+            self.step_out(None);
+        }
+        self.enter(Stage::Running, self.terms.limits.run_time.0);
+    }
+
+    fn take_answers(&mut self, outcomes: Vec<Outcome>) {
+        let (mut valid, mut invalid) = (Vec::new(), None);
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            if !self.ask(index).is_some_and(Ask::awaits_host) {
+                continue;
+            }
+            match outcome {
+                Outcome::Valid(answer, output, consent) => {
+                    let cost = self.settle(index, output);
+                    self.keep_answer(index, answer, cost);
+                    valid.push((index, consent));
+                }
+                Outcome::Invalid(refusal, output) => {
+                    self.settle(index, output);
+                    invalid = invalid.or(Some((index, refusal)));
+                }
+                Outcome::Missing => {
+                    self.settle(index, Tokens(0));
+                    self.end(
+                        index,
+                        ledger::Event::Cancelled,
+                        receipt::message("the host came back without an answer"),
+                    );
+                }
+            }
+        }
+        if let Some((index, refusal)) = invalid {
+            return self.refuse(refusal, Some(index), ApprovalState::Withdrawn, &Detail::default());
+        }
+        self.enter(Stage::Review(Phase::Response), self.terms.review_timeout.0);
+        for (index, consent) in valid {
+            self.seek(index, Phase::Response, consent);
+        }
+    }
+
+    fn keep_answer(&mut self, index: usize, answer: Answer, cost: Cost) {
+        let Some(ask) = self.flight.asks.get_mut(index) else { return };
+        let detail = Detail {
+            answer_digest: Some(answer.digest),
+            model: answer.model.clone(),
+            route: Some(ask.profile.route),
+            ..with_cost(ask.profile.kind, cost, Detail::from(&answer.findings))
+        };
+        ask.answer = Some(answer);
+        self.record(index, ledger::Event::Answered, detail);
+    }
+
+    /// The one point at which answers are released to the server.
+    fn deliver(&mut self) {
+        for index in self.open_indexes() {
+            let Some(Ask { answer: Some(answer), consent, place, profile, .. }) = self.ask(index) else {
+                continue;
+            };
+            let (uses, place) = (answer.turn, place.clone());
+            let detail = Detail {
+                answer_digest: Some(answer.digest),
+                model: answer.model.clone(),
+                route: Some(profile.route),
+                previous: place.previous,
+                ..consent_detail(consent)
+            };
+            let receipt = self.end(index, ledger::Event::Delivered, detail);
+            let elapsed =
+                place.elapsed + self.now.since(self.flight.admitted).saturating_sub(self.flight.waited);
+            self.effects.extend(uses.zip(receipt).map(|(uses, receipt)| {
+                let turn = ledger::Turn {
+                    tool_loop: place.tool_loop,
+                    round: place.round,
+                    elapsed,
+                    delivered: self.now,
+                    receipt,
+                };
+                Effect::AddTurn(uses, turn)
+            }));
+        }
+        self.finish(Stage::Delivered);
+    }
+
+    fn step_out(&mut self, until: Option<Time>) {
+        self.flight.caller = Caller::Away(until);
+        if let Some(handle) = &mut self.flight.handle {
+            handle.results += 1;
+        }
+    }
+
+    fn enter(&mut self, stage: Stage, allowed: Duration) {
+        (self.flight.stage, self.flight.entered, self.flight.deadline) =
+            (stage, self.now, self.now + allowed);
+    }
+
+    fn settle(&mut self, index: usize, output: Tokens) -> Cost {
+        let cost =
+            self.ask(index).map(|ask| ask.profile.cost(output, &self.terms.policy)).unwrap_or_default();
+        self.charge(index, cost);
+        cost
+    }
+
+    fn charge(&mut self, index: usize, to: Cost) {
+        if let Some(ask) = self.flight.asks.get_mut(index).filter(|ask| ask.charged != to) {
+            self.effects.push(Effect::Charge {
+                ask: index,
+                from: std::mem::replace(&mut ask.charged, to),
+                to,
+            });
+        }
+    }
+
+    fn ask(&self, index: usize) -> Option<&Ask> {
+        self.flight.asks.get(index)
+    }
+
+    fn open(&self) -> impl Iterator<Item = (usize, &Ask)> {
+        self.flight.asks.iter().enumerate().filter(|(_, ask)| !ask.ended)
+    }
+
+    fn open_indexes(&self) -> Vec<usize> {
+        self.open().map(|(index, _)| index).collect()
+    }
+}

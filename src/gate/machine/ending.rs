@@ -1,0 +1,126 @@
+//! Every way in which an ask ends goes through [`Step::end`], once.
+
+use std::time::Duration;
+
+use super::{Effect, Step, receipt};
+use crate::config::Phase;
+use crate::cost::{Cost, Tokens};
+use crate::gate::flight::{Attendant, Caller, Carrier, Stage};
+use crate::gate::refuse::{located, refusal_event};
+use crate::id::ReceiptId;
+use crate::ledger::{ApprovalState, Detail, Event};
+use crate::wire::{Reason, Refusal};
+
+/// How long a flight's outcome can still be collected, and its delivery repeated.
+const REMEMBER: Duration = Duration::from_mins(10);
+
+impl Step<'_> {
+    pub(super) fn end(&mut self, index: usize, event: Event, detail: Detail) -> Option<ReceiptId> {
+        self.ask(index).filter(|ask| !ask.ended)?;
+        if self.flight.stage == Stage::Review(Phase::Request) {
+            // It never ran.
+            self.charge(index, Cost::default());
+        }
+        let ask = self.flight.asks.get_mut(index)?;
+        ask.ended = true;
+        let detail = receipt::with_cost(ask.profile.kind, ask.charged, detail);
+        self.effects.push(Effect::Tally {
+            ask: index,
+            outcome: event,
+            reason: detail.reason.map(Reason::name),
+        });
+        self.record(index, event, detail)
+    }
+
+    pub(super) fn finish(&mut self, stage: Stage) {
+        self.flight.fingerprint = None;
+        self.enter(stage, REMEMBER);
+    }
+
+    /// Refuses all the open asks. The refusal names the receipt of the one that caused it.
+    pub(super) fn refuse(
+        &mut self,
+        refusal: Refusal,
+        cause: Option<usize>,
+        closed: ApprovalState,
+        detail: &Detail,
+    ) {
+        let mut refusal = located(refusal, self.terms);
+        for index in self.open_indexes() {
+            let own =
+                if cause.is_none_or(|cause| cause == index) { detail.clone() } else { Detail::default() };
+            let approval = self.close_approval(index, closed).or(own.approval.clone());
+            let own =
+                Detail { reason: Some(refusal.reason), message: Some(refusal.to_string()), approval, ..own };
+            let receipt = self.end(index, refusal_event(self.terms), own);
+            if refusal.receipt.is_none() || cause == Some(index) {
+                refusal.receipt = receipt;
+            }
+        }
+        self.finish(Stage::Refused(refusal));
+    }
+
+    pub(super) fn time_out(&mut self) {
+        let refusal = if self.flight.stage == Stage::Running {
+            // A modern host refuses by never coming back, and then no model has written anything.
+            if self.flight.carrier != Carrier::Request {
+                for index in self.open_indexes() {
+                    self.settle(index, Tokens(0));
+                }
+            }
+            let why = format!("the host did not answer within {}", self.terms.limits.run_time);
+            Reason::TimedOut.because(why).key("limits.run_time")
+        } else {
+            let undecided = self.open().any(|(_, ask)| ask.consent.open_approval().is_some());
+            let what = if undecided {
+                "nobody decided"
+            } else {
+                "the ask was approved, but nobody came back for it"
+            };
+            Reason::ApprovalExpired
+                .because(format!("{what} within {}", self.terms.review_timeout))
+                .key("approvals.timeout")
+        };
+        self.refuse(refusal, None, ApprovalState::Expired, &Detail::default());
+    }
+
+    pub(super) fn revoke(&mut self, actor: String) {
+        let detail = Detail { actor: Some(actor), ..Detail::default() };
+        self.refuse(crate::gate::revoke::refusal(), None, ApprovalState::Revoked, &detail);
+    }
+
+    pub(super) fn fail(&mut self) {
+        for index in self.open_indexes() {
+            self.charge(index, Cost::default());
+        }
+        self.drop_all(Event::Failed, "the host answered with an error");
+    }
+
+    pub(super) fn leave(&mut self, attendant: Attendant) {
+        if self.flight.caller != Caller::Here(attendant) {
+            return;
+        }
+        self.flight.caller = Caller::Parked;
+        if self.flight.stage == Stage::Running {
+            self.drop_all(Event::Cancelled, "its caller left while the host was answering");
+        } else if self.flight.has_persons_answer() && self.flight.handle.is_none() {
+            self.drop_all(Event::Cancelled, "its caller left, and a person's answer is kept for no other");
+        } else {
+            self.record_all(Event::Parked);
+        }
+    }
+
+    fn drop_all(&mut self, event: Event, why: &str) {
+        for index in self.open_indexes() {
+            let approval = self.close_approval(index, ApprovalState::Withdrawn);
+            self.end(index, event, Detail { approval, ..receipt::message(why) });
+        }
+        self.finish(Stage::Dropped);
+    }
+
+    fn close_approval(&mut self, index: usize, state: ApprovalState) -> Option<crate::id::ApprovalId> {
+        let approval = self.ask(index)?.consent.open_approval()?.clone();
+        self.effects.push(Effect::CloseApproval(approval.clone(), state, None));
+        Some(approval)
+    }
+}

@@ -1,0 +1,55 @@
+//! The receipts that the machine writes.
+
+use super::{Effect, Step};
+use crate::cost::Cost;
+use crate::gate::flight::Consent;
+use crate::id::ReceiptId;
+use crate::ledger::{Detail, Entry, Event};
+use crate::wire::Kind;
+
+impl Step<'_> {
+    pub(super) fn record(&mut self, index: usize, event: Event, detail: Detail) -> Option<ReceiptId> {
+        let ask = self.flight.asks.get_mut(index)?;
+        ask.receipts += 1;
+        let id = ask.id.receipt(ask.receipts);
+        self.effects.push(Effect::Record(Box::new(Entry {
+            id: id.clone(),
+            time: self.now,
+            event,
+            ask: Some(ask.id.clone()),
+            server: Some(self.flight.asker.server.clone()),
+            principal: Some(self.flight.asker.principal.clone()),
+            session: Some(self.flight.session.clone()),
+            digest: Some(ask.profile.digest),
+            config: Some(self.flight.terms),
+            detail: Detail { kind: Some(ask.profile.kind), ..detail },
+        })));
+        Some(id)
+    }
+
+    pub(super) fn record_all(&mut self, event: Event) {
+        for index in self.open_indexes() {
+            self.record(index, event, Detail::default());
+        }
+    }
+}
+
+pub fn message(text: &str) -> Detail {
+    Detail { message: Some(text.to_owned()), ..Detail::default() }
+}
+
+pub fn with_cost(kind: Kind, cost: Cost, detail: Detail) -> Detail {
+    Detail { tokens: (kind == Kind::Sampling).then_some(cost.tokens), usd: cost.usd, ..detail }
+}
+
+pub fn consent_detail(consent: &Consent) -> Detail {
+    let (name, approval, grant) = match consent {
+        Consent::Awaited(_) => ("none", None, None),
+        Consent::Policy => ("policy", None, None),
+        Consent::Rule => ("rule", None, None),
+        Consent::Observed => ("observed", None, None),
+        Consent::Grant(grant) => ("grant", None, Some(grant.clone())),
+        Consent::Approval(approval, _) => ("approval", Some(approval.clone()), None),
+    };
+    Detail { consent: Some(name.to_owned()), approval, grant, ..Detail::default() }
+}

@@ -1,0 +1,185 @@
+//! Opening approvals, and what their decisions do.
+
+use super::{Effect, Step};
+use crate::config::Phase;
+use crate::gate::flight::{Answer, Ask, Caller, Carrier, Consent};
+use crate::id::{ApprovalId, Digest, GrantId};
+use crate::ledger::{Approval, ApprovalState, Detail, Event, Ruling};
+use crate::policy::Profile;
+use crate::wire::{Kind, Reason};
+
+#[derive(Debug)]
+pub enum Verdict {
+    Approve(Box<Change>),
+    Decline,
+}
+
+/// What an approval brings with it. The content has passed every check.
+#[derive(Debug, Default)]
+pub struct Change {
+    /// An edited request.
+    pub request: Option<Profile>,
+    /// An edited response, or the approver's own answer to a request.
+    pub answer: Option<Answer>,
+    pub grant: Option<GrantId>,
+}
+
+impl Step<'_> {
+    /// Gives an ask the consent that it has for `phase`, or opens the approval that it needs.
+    pub(super) fn seek(&mut self, index: usize, phase: Phase, consent: Consent) {
+        let consent = if consent != Consent::NEEDED {
+            consent
+        } else if self.terms.policy.observes() {
+            self.record(index, Event::WouldReview, Detail { phase: Some(phase), ..Detail::default() });
+            self.effects.push(Effect::Tally {
+                ask: index,
+                outcome: Event::WouldReview,
+                reason: Some(phase.name()),
+            });
+            Consent::Observed
+        } else {
+            let Some(approval) = self.ask(index).map(|ask| self.approval(ask, phase)) else { return };
+            let id = approval.id.clone();
+            let detail = Detail {
+                phase: Some(phase),
+                approval: Some(id.clone()),
+                revision: Some(approval.revision),
+                ..Detail::default()
+            };
+            self.effects.push(Effect::OpenApproval(Box::new(approval)));
+            self.record(index, Event::ReviewRequested, detail);
+            Consent::Awaited(Some(id))
+        };
+        if let Some(ask) = self.flight.asks.get_mut(index) {
+            ask.consent = consent;
+        }
+    }
+
+    fn approval(&self, ask: &Ask, phase: Phase) -> Approval {
+        let (flight, profile, answer) = (&*self.flight, &ask.profile, ask.answer.as_ref());
+        let name = Digest::of_parts([
+            flight.session.as_str(),
+            ask.id.as_str(),
+            phase.name(),
+            &ask.revision.to_string(),
+        ]);
+        let findings = answer.map_or(&profile.findings, |answer| &answer.findings);
+        let summary = match (phase, profile.kind) {
+            (Phase::Request, _) => format!("{} {}", flight.asker.server, profile.summary),
+            (Phase::Response, Kind::Sampling) => {
+                format!("{} is about to receive the model's answer", flight.asker.server)
+            }
+            (Phase::Response, Kind::Elicitation) => {
+                format!("{} is about to receive the user's answer", flight.asker.server)
+            }
+        };
+        Approval {
+            id: format!("apr_{}", name.short(32)).into(),
+            flight: flight.id.clone(),
+            ask: ask.id.clone(),
+            session: flight.session.clone(),
+            server: flight.asker.server.clone(),
+            principal: flight.asker.principal.clone(),
+            cause: flight.asker.cause.clone(),
+            kind: profile.kind,
+            class: profile.class.clone(),
+            route: profile.route,
+            phase,
+            revision: ask.revision,
+            summary,
+            warnings: findings.warnings.clone(),
+            changes: findings.changes.clone(),
+            model: answer.and_then(|answer| answer.model.clone()),
+            ceiling: profile.ceiling,
+            round: ask.place.round,
+            digest: answer.map_or(profile.digest, |answer| answer.digest),
+            request_digest: profile.digest,
+            created_at: self.now,
+            expires_at: flight.deadline,
+            webhook: self.terms.webhook,
+            state: ApprovalState::Open,
+            closed_at: None,
+            ruling: None,
+        }
+    }
+
+    pub(super) fn decide(&mut self, phase: Phase, approval: &ApprovalId, verdict: Verdict, ruling: Ruling) {
+        let Some((index, _)) = self.open().find(|(_, ask)| ask.consent.open_approval() == Some(approval))
+        else {
+            return;
+        };
+        let detail = Detail {
+            phase: Some(phase),
+            approval: Some(approval.clone()),
+            actor: Some(ruling.actor.clone()),
+            by: ruling.by.clone(),
+            message: ruling.reason.clone(),
+            ..Detail::default()
+        };
+        let state = if matches!(verdict, Verdict::Decline) {
+            ApprovalState::Declined
+        } else {
+            ApprovalState::Approved
+        };
+        let scope = Some(ruling.scope);
+        self.effects.push(Effect::CloseApproval(approval.clone(), state, Some(ruling)));
+        match verdict {
+            Verdict::Approve(change) => self.approve(index, approval, *change, Detail { scope, ..detail }),
+            Verdict::Decline => self.decline(index, phase, detail),
+        }
+    }
+
+    fn approve(&mut self, index: usize, approval: &ApprovalId, change: Change, mut detail: Detail) {
+        let Some(ask) = self.flight.asks.get_mut(index) else { return };
+        let mut own_answer = None;
+        let mut edit = change
+            .request
+            .map(|edited| (std::mem::replace(&mut ask.profile, edited).digest, ask.profile.digest));
+        match (&mut ask.answer, change.answer) {
+            (Some(answer), Some(edited)) => {
+                edit = Some((answer.digest, edited.digest));
+                *answer = Answer { given: answer.given, model: answer.model.take(), ..edited };
+            }
+            (_, answer) => own_answer = answer.map(|answer| Answer { given: None, ..answer }),
+        }
+        ask.revision += u32::from(edit.is_some());
+        let approved =
+            own_answer.as_ref().or(ask.answer.as_ref()).map_or(ask.profile.digest, |answer| answer.digest);
+        ask.consent = Consent::Approval(approval.clone(), approved);
+        (detail.digest_before, detail.digest_after) = edit.unzip();
+        (detail.revision, detail.grant) = (Some(ask.revision), change.grant);
+
+        let (reserved, charged) = (ask.awaits_host().then_some(ask.profile.ceiling), ask.charged);
+        self.charge(index, reserved.unwrap_or(charged));
+        self.record(index, Event::Approved, detail);
+        if let Some(answer) = own_answer {
+            self.keep_answer(index, answer, charged);
+        }
+    }
+
+    fn decline(&mut self, index: usize, phase: Phase, detail: Detail) {
+        self.record(index, Event::Declined, detail.clone());
+        let refusal = Reason::Declined.because(format!("a reviewer declined the {phase}"));
+        let detail = Detail { message: None, ..detail };
+        let is_answer = self.flight.carrier != Carrier::UrlError;
+        if let Some(ask) =
+            self.flight.asks.get_mut(index).filter(|ask| is_answer && ask.profile.kind == Kind::Elicitation)
+        {
+            // For a form or a link, no is an answer, so the flight goes on without this ask.
+            ask.answer = Some(Answer {
+                given: ask.answer.as_ref().and_then(|answer| answer.given),
+                ..Answer::decline()
+            });
+            self.end(
+                index,
+                Event::Refused,
+                Detail { reason: Some(refusal.reason), message: Some(refusal.to_string()), ..detail },
+            );
+            return;
+        }
+        // A caller that gave up is told of the decision when it tries again, and nobody is asked twice.
+        let fingerprint = self.flight.fingerprint.filter(|_| !matches!(self.flight.caller, Caller::Here(_)));
+        self.refuse(refusal, Some(index), ApprovalState::Withdrawn, &detail);
+        self.flight.fingerprint = fingerprint;
+    }
+}

@@ -1,0 +1,127 @@
+//! Refusals of asks that never became a flight, and the log line that every refusal gets.
+
+use std::sync::Arc;
+
+use super::Gate;
+use crate::config::Terms;
+use crate::cost::Cost;
+use crate::id::{AskId, Digest};
+use crate::ledger::{Detail, Entry, Event, LedgerError, Result, Tally, Tx};
+use crate::policy::Asker;
+use crate::time::Time;
+use crate::wire::{Kind, Reason, Refusal};
+
+/// What is known of a refused ask.
+pub type Refused = (Kind, Option<Digest>);
+
+impl Gate {
+    /// Records that these asks were refused. Returns the refusal, naming its receipt if one could be written.
+    pub async fn refuse(
+        &self,
+        asker: Asker,
+        terms: Arc<Terms>,
+        asks: Vec<Refused>,
+        refusal: Refusal,
+    ) -> Refusal {
+        let (clock, server, unrecorded) =
+            (self.clock, asker.server.clone(), located(refusal.clone(), &terms));
+        let recorded =
+            self.ledger.write(move |tx| record(tx, &asker, &terms, &asks, refusal, clock.now())).await;
+        recorded.unwrap_or_else(|error| {
+            tracing::error!(%server, reason = %unrecorded.reason, "refused with no receipt: {unrecorded}; {error}");
+            unrecorded
+        })
+    }
+}
+
+/// The refusal names the first ask's receipt.
+pub fn record(
+    tx: &Tx<'_>,
+    asker: &Asker,
+    terms: &Terms,
+    asks: &[Refused],
+    refusal: Refusal,
+    now: Time,
+) -> Result<Refusal> {
+    let mut refusal = located(refusal, terms);
+    let session = tx.session_for(&asker.server, &asker.principal, now)?.id;
+    tx.save_terms(terms)?;
+    for &(kind, digest) in asks {
+        let ask = AskId::mint(now);
+        let detail = Detail {
+            kind: Some(kind),
+            cause: asker.cause.clone(),
+            reason: Some(refusal.reason),
+            message: Some(refusal.to_string()),
+            ..Detail::default()
+        };
+        let entry = Entry {
+            id: ask.receipt(1),
+            ask: Some(ask),
+            server: Some(asker.server.clone()),
+            principal: Some(asker.principal.clone()),
+            session: Some(session.clone()),
+            digest,
+            config: Some(terms.digest()),
+            ..Entry::new(refusal_event(terms), now, detail)
+        };
+        log(&entry);
+        tx.append(&entry)?;
+        tally(tx, asker, terms, (kind, refusal.reason), 1, now)?;
+        refusal.receipt.get_or_insert(entry.id);
+    }
+    Ok(refusal)
+}
+
+pub fn tally(
+    tx: &Tx<'_>,
+    asker: &Asker,
+    terms: &Terms,
+    (kind, reason): (Kind, Reason),
+    asks: u32,
+    time: Time,
+) -> Result<()> {
+    let Asker { server, principal, .. } = asker;
+    let (outcome, reason) = (refusal_event(terms), Some(reason.name()));
+    tx.tally(&Tally {
+        time,
+        server,
+        principal,
+        kind,
+        model: None,
+        outcome,
+        reason,
+        asks,
+        cost: Cost::default(),
+    })
+}
+
+pub fn refusal_event(terms: &Terms) -> Event {
+    if terms.policy.observes() { Event::WouldRefuse } else { Event::Refused }
+}
+
+/// Points the refusal at the server's own entry, if that is where its key is set.
+pub fn located(mut refusal: Refusal, terms: &Terms) -> Refusal {
+    refusal.key = refusal.key.map(|key| terms.locate(&key).into());
+    refusal
+}
+
+/// Asks fail closed. The cause goes to the log only, since it names local paths.
+pub fn unavailable(asker: &Asker, error: &LedgerError) -> Refusal {
+    let refusal = Reason::Unavailable
+        .because("the ledger cannot be written, so asks are refused; assent's log has the cause");
+    tracing::error!(server = %asker.server, reason = %refusal.reason, key = "ledger.url", "refused an ask: {error}");
+    refusal.key("ledger.url")
+}
+
+pub fn log(entry: &Entry) {
+    if let Entry {
+        server: Some(server),
+        detail: Detail { kind: Some(kind), reason: Some(reason), message: Some(why), .. },
+        ..
+    } = entry
+    {
+        let verb = if entry.event == Event::WouldRefuse { "would refuse" } else { "refused" };
+        tracing::warn!(%server, %reason, receipt = %entry.id, "{verb} {kind}: {why}");
+    }
+}

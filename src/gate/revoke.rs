@@ -1,0 +1,77 @@
+//! Taking consent back.
+
+use std::sync::Arc;
+
+use super::Gate;
+use super::desk::Desk;
+use super::machine::Event;
+use crate::id::{GrantId, SessionId};
+use crate::ledger::{self, Detail, Entry, Grant, Result, Tx};
+use crate::time::Time;
+use crate::wire::{Reason, Refusal};
+
+pub fn refusal() -> Refusal {
+    Reason::Revoked.because("this server's session was revoked; its asks are refused until the session ends")
+}
+
+impl Gate {
+    /// Returns whether there was such a grant.
+    pub async fn revoke_grant(&self, id: GrantId, actor: String) -> Result<bool> {
+        let clock = self.clock;
+        self.ledger
+            .write(move |tx| {
+                tx.remove_grant(&id)?
+                    .map_or(Ok(false), |grant| record(tx, grant, &actor, clock.now()).map(|()| true))
+            })
+            .await
+    }
+
+    /// Refuses the session's open asks, drops its grants, and refuses its new asks until it ends.
+    /// Returns whether there was such a session.
+    pub async fn revoke_session(self: &Arc<Self>, id: SessionId, actor: String) -> Result<bool> {
+        let gate = Arc::clone(self);
+        let revoked = self.ledger.write(move |tx| {
+            let now = gate.clock.now();
+            let session = match tx.session(&id)? {
+                Some(session) if !session.revoked => session,
+                found => return Ok(found.is_some()),
+            };
+            tx.mark_revoked(&id)?;
+            let entry = Entry::new(
+                ledger::Event::SessionRevoked,
+                now,
+                Detail { actor: Some(actor.clone()), ..Detail::default() },
+            );
+            tx.append(&Entry {
+                server: Some(session.server),
+                principal: Some(session.principal),
+                session: Some(session.id),
+                ..entry
+            })?;
+            for grant in tx.remove_session_grants(&id)? {
+                record(tx, grant, &actor, now)?;
+            }
+            for flight in tx.flights_of_session(&id)? {
+                Desk::notify(&gate, tx, flight, Event::Revoked { actor: actor.clone() })?;
+            }
+            Ok(true)
+        });
+        revoked.await
+    }
+}
+
+fn record(tx: &Tx<'_>, grant: Grant, actor: &str, now: Time) -> Result<()> {
+    let detail = Detail {
+        grant: Some(grant.id),
+        approval: Some(grant.approval),
+        actor: Some(actor.to_owned()),
+        ..Detail::default()
+    };
+    let entry = Entry::new(ledger::Event::GrantRevoked, now, detail);
+    tx.append(&Entry {
+        server: Some(grant.key.server),
+        principal: Some(grant.key.principal),
+        session: grant.session,
+        ..entry
+    })
+}

@@ -1,0 +1,78 @@
+//! What nobody waits for: the deadlines of parked asks, the asks of dead processes, and retention.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Gate;
+use super::desk::Desk;
+use super::flight::{Caller, Flight};
+use super::machine::Event;
+use crate::config::Live;
+use crate::ledger::{Result, Tx};
+
+const EVERY: Duration = Duration::from_secs(2);
+const PURGE_EVERY: Duration = Duration::from_mins(10);
+/// The most flights in one transaction, so that new asks never wait long behind a sweep.
+const STEP: usize = 200;
+
+impl Gate {
+    /// Sweeps from now on, starting at once. A ledger that cannot be used is reported once, not at every try.
+    pub async fn keep_sweeping(self: Arc<Self>, config: Live) {
+        let (mut purged, mut failure) = (None::<tokio::time::Instant>, None);
+        loop {
+            let mut swept = self.sweep().await;
+            if swept.is_ok() && purged.is_none_or(|purged| purged.elapsed() >= PURGE_EVERY) {
+                swept = self.purge(config.load().settings.ledger.keep.receipts.0).await;
+                purged = Some(tokio::time::Instant::now());
+            }
+            let error = swept.err().map(|error| error.to_string());
+            if let Some(error) = error.as_ref().filter(|_| error != failure) {
+                tracing::error!(
+                    key = "ledger.url",
+                    "{error}; asks are refused until it can be written, and other traffic flows"
+                );
+            }
+            failure = error;
+            tokio::time::sleep(EVERY).await;
+        }
+    }
+
+    /// It reads first, so that a quiet ledger is not locked.
+    pub async fn sweep(self: &Arc<Self>) -> Result<()> {
+        let clock = self.clock;
+        let has_work = move |tx: &Tx<'_>| {
+            let due = tx.flights_due::<serde::de::IgnoredAny>(clock.now(), 1)?;
+            Ok(!due.is_empty() || !tx.dead_owners()?.is_empty() || tx.has_stale_content(clock.now())?)
+        };
+        while self.ledger.read(has_work).await? {
+            let gate = Arc::clone(self);
+            self.ledger.write(move |tx| gate.sweep_in(tx)).await?;
+        }
+        Ok(())
+    }
+
+    fn sweep_in(&self, tx: &Tx<'_>) -> Result<()> {
+        let now = self.clock.now();
+        for owner in tx.dead_owners()? {
+            tx.release_claims(&owner, now)?;
+            for flight in tx.flights_of_owner::<Flight>(&owner)? {
+                let Caller::Here(attendant) = flight.caller.clone() else { continue };
+                Desk::notify(self, tx, flight, Event::Left(attendant))?;
+            }
+        }
+        for flight in tx.flights_due::<Flight>(now, STEP)? {
+            if flight.is_over() {
+                tx.delete_flight(&flight.id)?;
+            } else {
+                Desk::notify(self, tx, flight, Event::Tick)?;
+            }
+        }
+        tx.purge_content(now)
+    }
+
+    pub async fn purge(&self, keep_receipts: Duration) -> Result<()> {
+        let clock = self.clock;
+        while self.ledger.write(move |tx| tx.purge(keep_receipts, clock.now())).await? {}
+        Ok(())
+    }
+}

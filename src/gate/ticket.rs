@@ -1,0 +1,309 @@
+//! A carrier's hold on a flight. Dropping it is how a caller gives up.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::Notify;
+
+use super::consent::{Delivery, Permit};
+use super::desk::{Contents, Desk};
+use super::flight::{Attendant, Caller, Carrier, Flight, Stage};
+use super::machine::Event;
+use super::{Gate, off_path, refuse};
+use crate::config::Terms;
+use crate::id::{ApprovalId, Digest};
+use crate::ledger::{LedgerError, Result};
+use crate::policy::{self, Asker};
+use crate::wire::{Reason, Refusal};
+
+/// What the carrier is to do next.
+#[derive(Debug)]
+pub enum Turn {
+    /// Await [`Ticket::changed`], then [`Ticket::proceed`].
+    Wait,
+    /// Send these to the host.
+    Run(Vec<Permit>),
+    /// Send these to the server.
+    Deliver(Vec<Delivery>),
+}
+
+pub struct Ticket {
+    gate: Arc<Gate>,
+    /// As it was after the last step.
+    pub(super) flight: Flight,
+    pub(super) terms: Arc<Terms>,
+    /// What the ledger does not hold.
+    contents: Contents,
+    envelope: Bytes,
+    visit: Visit,
+    /// Whether the ledger may think that this caller waits here.
+    attending: bool,
+}
+
+/// What tells one caller from the next.
+#[derive(Clone)]
+pub(super) struct Visit {
+    number: u64,
+    token: Option<String>,
+    /// A task's host polls, and so never waits inside a call.
+    attends: bool,
+    changed: Arc<Notify>,
+}
+
+impl Visit {
+    pub fn new(token: Option<String>, carrier: Carrier) -> Self {
+        Self { number: rand::random(), token, attends: carrier != Carrier::Task, changed: Arc::default() }
+    }
+
+    /// False once another ask has resumed the flight.
+    fn holds(&self, flight: &Flight) -> bool {
+        match &flight.handle {
+            Some(handle) => self.token.as_ref() == Some(&handle.token),
+            None => self.is_waiting(flight),
+        }
+    }
+
+    fn is_waiting(&self, flight: &Flight) -> bool {
+        matches!(&flight.caller, Caller::Here(attendant) if attendant.visit == self.number)
+    }
+}
+
+fn gone() -> Refusal {
+    Reason::InvalidState
+        .because("the asks of this call have ended, or another call has taken them over; make the call again")
+}
+
+impl Gate {
+    /// The flight behind a handle, if it is this asker's.
+    pub async fn find(self: &Arc<Self>, asker: &Asker, token: String) -> Result<Option<Ticket>, Refusal> {
+        let (gate, server, principal) = (Arc::clone(self), asker.server.clone(), asker.principal.clone());
+        let found = self.ledger.read(move |tx| {
+            let is_own =
+                |flight: &Flight| flight.asker.server == server && flight.asker.principal == principal;
+            let flight = tx.flight_with_handle(&token)?.filter(is_own);
+            let Some(flight) =
+                flight.filter(|flight| !flight.is_over() || flight.deadline > gate.clock.now())
+            else {
+                return Ok(None);
+            };
+            let visit = Visit::new(Some(token), flight.carrier);
+            Ticket::new(&gate, Desk::open(&gate, tx, flight)?, visit).map(Some)
+        });
+        found.await.map_err(|error| refuse::unavailable(asker, &error))
+    }
+}
+
+impl Ticket {
+    fn new(gate: &Arc<Gate>, desk: Desk<'_>, visit: Visit) -> Result<Self> {
+        let envelope = desk
+            .flight
+            .handle
+            .as_ref()
+            .map_or(Ok(None), |handle| desk.content(handle.envelope))?
+            .unwrap_or_default();
+        let Desk { flight, terms, contents, .. } = desk;
+        Ok(Self {
+            gate: Arc::clone(gate),
+            attending: visit.is_waiting(&flight) && !flight.is_over(),
+            flight,
+            terms,
+            contents,
+            envelope,
+            visit,
+        })
+    }
+
+    /// Takes the first step of a flight that has just been admitted or resumed.
+    pub(super) fn issue(
+        gate: &Arc<Gate>,
+        mut desk: Desk<'_>,
+        visit: Visit,
+    ) -> Result<Result<(Self, Turn), Refusal>> {
+        let turn = desk.next_turn(&visit)?;
+        let ticket = Self::new(gate, desk, visit)?;
+        Ok(turn.map(|turn| (ticket, turn)))
+    }
+
+    /// Completes when there may be a new turn. It is safe to cancel.
+    pub async fn changed(&self) {
+        tokio::select! {
+            () = self.visit.changed.notified() => {}
+            () = self.gate.clock.sleep_until(self.flight.deadline) => {}
+            () = self.gate.stopping.cancelled(), if !self.is_running() => {}
+        }
+    }
+
+    pub async fn proceed(&mut self) -> Result<Turn, Refusal> {
+        if self.gate.stopping.is_cancelled() && !self.is_running() {
+            return Err(Reason::Unavailable
+                .because("assent is shutting down; the ask is parked, and the same call will resume it"));
+        }
+        self.transact(|_| Ok(Ok(()))).await
+    }
+
+    /// Takes the host's answers, by key. If it gave them before, they must be the same.
+    pub async fn answer(&mut self, mut given: Vec<(String, Bytes)>) -> Result<Turn, Refusal> {
+        let terms = Arc::clone(&self.terms);
+        let size = given.iter().map(|(_, answer)| answer.len()).sum();
+        let pair = |ask: &super::flight::Ask| {
+            let index = given.iter().position(|(key, _)| *key == ask.key)?;
+            Some((ask.profile.clone(), given.swap_remove(index).1))
+        };
+        let pairs: Vec<_> = self.flight.asks.iter().map(pair).collect();
+        let check = move |(profile, answer): (_, Bytes)| {
+            policy::check_answer(&terms, &profile, &answer)
+                .map_err(|refusal| (refusal, policy::estimate_unread(&answer)))
+        };
+        let checked = off_path(size, move || pairs.into_iter().map(|pair| pair.map(&check)).collect()).await;
+        self.transact(|desk| desk.take_answers(checked)).await
+    }
+
+    /// Ends the flight with the host's error, and returns the error as the server may see it.
+    pub async fn host_failed(mut self, error: Bytes) -> Result<Bytes, Refusal> {
+        let ended = self.transact(|desk| desk.apply(Event::HostFailed).map(Ok)).await;
+        match (ended, &self.flight.stage, self.flight.asks.first()) {
+            (_, Stage::Dropped, Some(ask)) => {
+                let (terms, kind) = (Arc::clone(&self.terms), ask.profile.kind);
+                Ok(off_path(error.len(), move || policy::check_host_error(&terms, kind, &error)).await)
+            }
+            (ended, ..) => Err(ended.err().unwrap_or_else(gone)),
+        }
+    }
+
+    /// Notes that the host is being told to come back with the handle: at once, or after showing a dialog.
+    pub async fn step_out(mut self, at_once: bool) -> Result<(), Refusal> {
+        let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone());
+        let written = self.gate.ledger.write(move |tx| {
+            let flight = tx.flight(&id)?.filter(|flight| visit.holds(flight));
+            flight.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, Event::SteppedOut { at_once }))
+        });
+        written.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
+        self.attending = false;
+        Ok(())
+    }
+
+    async fn transact(
+        &mut self,
+        act: impl FnOnce(&mut Desk<'_>) -> Result<Result<(), Refusal>> + Send + 'static,
+    ) -> Result<Turn, Refusal> {
+        let (gate, id, visit, contents) =
+            (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone(), self.contents.clone());
+        self.attending = self.visit.attends;
+        let stepped = self.gate.ledger.write(move |tx| {
+            let Some(flight) = tx.flight(&id)?.filter(|flight| visit.holds(flight)) else {
+                return Ok((None, Err(gone())));
+            };
+            let mut desk = Desk { contents, ..Desk::open(&gate, tx, flight)? };
+            let turn = match act(&mut desk)? {
+                Ok(()) => desk.next_turn(&visit)?,
+                Err(refusal) => desk.save().map(|()| Err(refusal))?,
+            };
+            Ok::<_, LedgerError>((Some(desk.flight), turn))
+        });
+        let (flight, turn) =
+            stepped.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
+        self.attending =
+            flight.as_ref().is_some_and(|flight| self.visit.is_waiting(flight) && !flight.is_over());
+        self.flight = flight.unwrap_or_else(|| self.flight.clone());
+        turn
+    }
+
+    /// What the carrier stored with the handle.
+    pub fn envelope(&self) -> &Bytes {
+        &self.envelope
+    }
+
+    pub fn token(&self) -> &str {
+        self.visit.token.as_deref().unwrap_or_default()
+    }
+
+    /// How many `input_required` results the call has had.
+    pub fn results(&self) -> u32 {
+        self.flight.handle.as_ref().map_or(0, |handle| handle.results)
+    }
+
+    pub fn call(&self) -> Option<Digest> {
+        self.flight.call
+    }
+
+    pub fn carrier(&self) -> Carrier {
+        self.flight.carrier
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.flight.stage == Stage::Running
+    }
+
+    pub fn is_delivered(&self) -> bool {
+        self.flight.stage == Stage::Delivered
+    }
+
+    pub fn open_approvals(&self) -> Vec<ApprovalId> {
+        self.flight
+            .asks
+            .iter()
+            .filter(|ask| !ask.ended)
+            .filter_map(|ask| ask.consent.open_approval().cloned())
+            .collect()
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        if !self.attending {
+            return;
+        }
+        let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.number);
+        // If this write fails, the flight still ends at its deadline.
+        drop(self.gate.ledger.write(move |tx| {
+            let left = Event::Left(Attendant { owner: tx.owner(gate.clock.now())?, visit });
+            tx.flight(&id)?.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, left))
+        }));
+    }
+}
+
+impl Desk<'_> {
+    /// Moves the flight as far as it can go for this caller, and saves it.
+    fn next_turn(&mut self, visit: &Visit) -> Result<Result<Turn, Refusal>> {
+        let attendant = visit
+            .attends
+            .then(|| self.tx.owner(self.now))
+            .transpose()?
+            .map(|owner| Attendant { owner, visit: visit.number });
+        self.apply(Event::Proceed(attendant))?;
+        let turn = match &self.flight.stage {
+            // A task's host sees the same ask at every poll, and knows it by its key.
+            Stage::Running | Stage::Shown if self.started || self.flight.carrier == Carrier::Task => {
+                self.permits()?.map(Turn::Run)
+            }
+            Stage::Review(_) | Stage::Running => Some(Turn::Wait),
+            Stage::Delivered => self.deliveries()?.map(Turn::Deliver),
+            Stage::Refused(_) | Stage::Shown | Stage::Dropped => None,
+        };
+        if visit.is_waiting(&self.flight) && !self.flight.is_over() || matches!(turn, Some(Turn::Wait)) {
+            self.tx.watch(self.flight.asks.iter().map(|ask| &ask.id), &visit.changed)?;
+        }
+        self.save()?;
+        if self.flight.is_over() && self.flight.handle.is_none() {
+            // Nobody else can come for it.
+            self.tx.delete_flight(&self.flight.id)?;
+        }
+        Ok(turn.ok_or_else(|| {
+            if let Stage::Refused(refusal) = &self.flight.stage { refusal.clone() } else { gone() }
+        }))
+    }
+
+    fn permits(&self) -> Result<Option<Vec<Permit>>> {
+        let unanswered = self.flight.asks.iter().filter(|ask| ask.answer.is_none());
+        unanswered
+            .map(|ask| Ok(self.content(ask.profile.digest)?.map(|params| Permit::new(ask, params))))
+            .collect()
+    }
+
+    fn deliveries(&self) -> Result<Option<Vec<Delivery>>> {
+        let answered = self.flight.asks.iter().filter_map(|ask| Some((ask, ask.answer.as_ref()?)));
+        answered
+            .map(|(ask, answer)| Ok(self.content(answer.digest)?.map(|result| Delivery::new(ask, result))))
+            .collect()
+    }
+}
