@@ -1,0 +1,80 @@
+//! The admin port: probes for anyone, and decisions for those with credentials.
+//!
+//! Loopback is no credential here, because the servers that assent guards run on the same loopback.
+
+mod api;
+mod auth;
+mod respond;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use http::{Method, Request, StatusCode};
+use hyper::body::Incoming;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+pub use self::auth::kept_token;
+use self::respond::{Failure, Response, text};
+use crate::approval::Links;
+use crate::config::{Live, Secret};
+use crate::gate::Gate;
+use crate::transport::listener;
+
+pub struct Admin {
+    gate: Arc<Gate>,
+    config: Live,
+    address: SocketAddr,
+    /// The token that is kept with the ledger. It counts only while the config sets none.
+    kept_token: Option<Secret>,
+}
+
+impl Admin {
+    pub fn new(gate: Arc<Gate>, config: Live, address: SocketAddr, kept_token: Option<Secret>) -> Arc<Self> {
+        Arc::new(Self { gate, config, address, kept_token })
+    }
+
+    /// It has a `stop` of its own, so that it can fail readiness while the calls drain.
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, stop: CancellationToken) {
+        listener::serve(listener, stop, move |request, local| {
+            let admin = Arc::clone(&self);
+            async move { admin.route(request, local).await.unwrap_or_else(Failure::into_response) }
+        })
+        .await;
+    }
+
+    async fn route(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        local: SocketAddr,
+    ) -> Result<Response, Failure> {
+        let (head, body) = request.into_parts();
+        match (&head.method, head.uri.path()) {
+            // Probes come by address, under any name.
+            (_, "/healthz") => Ok(text(StatusCode::OK, "ok")),
+            (_, "/readyz") if self.gate.stopping().is_cancelled() => {
+                Ok(text(StatusCode::SERVICE_UNAVAILABLE, "shutting down"))
+            }
+            (_, "/readyz") => Ok(text(StatusCode::OK, "ready")),
+            _ if !listener::is_own_site(&head.headers, local, &self.config.load().settings) => {
+                Err(Failure::new(
+                    StatusCode::FORBIDDEN,
+                    "the request's Host or Origin is foreign; set `admin.public_url` or `allowed_hosts`",
+                ))
+            }
+            (&Method::POST, "/v1/decisions") => self.take_decision(&head, body).await,
+            (&Method::GET, "/v1/approvals") => self.list_approvals(&head).await,
+            (_, "/v1/decisions" | "/v1/approvals") => {
+                Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this path"))
+            }
+            _ => self
+                .bearer(&head.headers)
+                .and(Err(Failure::new(StatusCode::NOT_FOUND, "there is nothing at this path"))),
+        }
+    }
+
+    async fn links(&self) -> Result<Links, Failure> {
+        let key = self.gate.ledger().link_key().await?;
+        Ok(Links::new(&self.config.load().settings.admin, Some(self.address), key))
+    }
+}

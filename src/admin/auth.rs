@@ -1,0 +1,86 @@
+//! Who is at the admin port.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use http::{HeaderMap, StatusCode, header};
+
+use super::Admin;
+use super::respond::Failure;
+use crate::config::{Role, Secret};
+use crate::id;
+use crate::ledger::{Ledger, private_file};
+
+/// The name of whoever has the admin token.
+const ADMIN: &str = "admin";
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// What receipts give as `actor`.
+    pub name: String,
+    pub role: Role,
+}
+
+impl Identity {
+    /// The actor, if this one may decide and revoke.
+    pub fn into_approver(self) -> Result<String, Failure> {
+        match self.role {
+            Role::Approve => Ok(self.name),
+            Role::Audit => Err(Failure::new(
+                StatusCode::FORBIDDEN,
+                "this token has the role `audit`, which may only read",
+            )),
+        }
+    }
+}
+
+impl Admin {
+    pub(super) fn identify(&self, token: &[u8]) -> Option<Identity> {
+        let config = self.config.load();
+        let admin = &config.settings.admin;
+        let own =
+            admin.token.as_ref().or(self.kept_token.as_ref()).map(|token| (ADMIN, token, Role::Approve));
+        let mut all = admin
+            .approvers
+            .iter()
+            .map(|approver| (approver.name.as_str(), &approver.token, approver.role))
+            .chain(own);
+        all.find(|(_, known, _)| known.matches(token))
+            .map(|(name, _, role)| Identity { name: name.to_owned(), role })
+    }
+
+    pub(super) fn bearer(&self, headers: &HeaderMap) -> Result<Identity, Failure> {
+        let credentials =
+            headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
+        let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
+        token.and_then(|(_, token)| self.identify(token.trim_ascii())).ok_or_else(|| {
+            Failure::new(
+                StatusCode::UNAUTHORIZED,
+                "send the admin token or an approver's as `Authorization: Bearer`",
+            )
+        })
+    }
+}
+
+/// The random admin token that is kept beside the ledger, and its file. The first caller makes it.
+pub async fn kept_token(ledger: &Ledger) -> io::Result<(Secret, PathBuf)> {
+    let path = ledger.beside("token");
+    if !path.exists() {
+        // Under the ledger's lock, so that processes which start together agree on one.
+        let file = path.clone();
+        ledger
+            .write(move |_| Ok::<_, crate::ledger::LedgerError>(create(&file)?))
+            .await
+            .map_err(io::Error::other)?;
+    }
+    Ok((Secret::try_from(std::fs::read_to_string(&path)?).map_err(io::Error::other)?, path))
+}
+
+fn create(path: &Path) -> io::Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let draft = path.with_added_extension("new");
+    writeln!(private_file().create(true).truncate(true).open(&draft)?, "{}{}", id::random(), id::random())?;
+    std::fs::rename(draft, path)
+}

@@ -1,0 +1,81 @@
+//! The admin port's responses, and how its errors become statuses.
+
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, header};
+use http_body_util::Full;
+
+use crate::approval::DecideError;
+use crate::ledger::LedgerError;
+use crate::transport::{BodyError, headers};
+
+pub type Response = http::Response<Full<Bytes>>;
+
+pub fn with_type(status: StatusCode, content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().extend([
+        (header::CONTENT_TYPE, content_type),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+    ]);
+    response
+}
+
+pub fn text(status: StatusCode, line: &str) -> Response {
+    with_type(status, HeaderValue::from_static("text/plain; charset=utf-8"), format!("{line}\n"))
+}
+
+pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Response {
+    with_type(status, headers::JSON, serde_json::to_vec(value).unwrap_or_default())
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub status: StatusCode,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
+        Self { status, message: message.to_string() }
+    }
+
+    pub fn into_response(self) -> Response {
+        let mut response = json(self.status, &serde_json::json!({ "error": self.message }));
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<LedgerError> for Failure {
+    fn from(error: LedgerError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error)
+    }
+}
+
+impl From<BodyError> for Failure {
+    fn from(error: BodyError) -> Self {
+        Self::new(
+            if matches!(error, BodyError::TooLong) {
+                StatusCode::PAYLOAD_TOO_LARGE
+            } else {
+                StatusCode::BAD_REQUEST
+            },
+            error,
+        )
+    }
+}
+
+impl From<DecideError> for Failure {
+    fn from(error: DecideError) -> Self {
+        let status = match error {
+            DecideError::Unknown => StatusCode::NOT_FOUND,
+            DecideError::Closed(_) | DecideError::WrongDigest => StatusCode::CONFLICT,
+            DecideError::Invalid { .. } | DecideError::NoAnswer => StatusCode::UNPROCESSABLE_ENTITY,
+            DecideError::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, error)
+    }
+}

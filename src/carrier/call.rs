@@ -1,0 +1,247 @@
+//! A host's request that has no response yet.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+
+use crate::id::{self, Digest};
+use crate::policy::{Capabilities, Cause};
+use crate::text::Visible;
+use crate::time::Time;
+use crate::wire::{Id, IdKey, Message, Node, Refusal, splice};
+
+/// What the ids of assent's own requests to a server start with.
+const OWN: &str = "assent-call-";
+
+pub fn own_id() -> Id {
+    Id::text(&format!("{OWN}{}", id::random()))
+}
+
+pub fn is_own(id: &IdKey) -> bool {
+    matches!(id, IdKey::Text(text) if text.starts_with(OWN.as_bytes()))
+}
+
+pub struct Call {
+    /// As the host wrote it.
+    request: Message,
+    /// As the server may see it, if that differs.
+    rewritten: Option<Box<Message>>,
+    key: IdKey,
+    state: Mutex<State>,
+    cancelled: SetOnce<()>,
+    identity: OnceLock<Box<(Digest, Cause)>>,
+}
+
+struct State {
+    stage: Stage,
+    /// The id under which assent sent the call again.
+    alias: Option<Id>,
+    /// How many `input_required` results the call had before this request, if assent gave the last of them.
+    results: Option<u32>,
+    /// The highest progress that the host has been told, and whether assent made it up.
+    progress: Option<(f64, bool)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// The server has not seen it.
+    New,
+    Forwarded,
+    /// The server has responded, and assent has not.
+    Held,
+    Finished,
+}
+
+impl Call {
+    pub(super) fn new(request: Message, rewritten: Option<Message>) -> Arc<Self> {
+        Arc::new(Self {
+            key: IdKey::of(request.raw_id().unwrap_or_default()),
+            request,
+            rewritten: rewritten.map(Box::new),
+            state: Mutex::new(State { stage: Stage::New, alias: None, results: None, progress: None }),
+            cancelled: SetOnce::new(),
+            identity: OnceLock::new(),
+        })
+    }
+
+    pub fn request(&self) -> &Message {
+        self.rewritten.as_deref().unwrap_or(&self.request)
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.request.is_modern()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.state.lock().stage == Stage::Finished
+    }
+
+    pub async fn cancelled(&self) {
+        self.cancelled.wait().await;
+    }
+
+    pub fn refused(&self, refusal: &Refusal) -> Message {
+        refusal.to_response(self.request.id().as_ref(), self.is_modern())
+    }
+
+    pub(super) fn id(&self) -> Id {
+        Id::from_json(self.request.raw_id().unwrap_or_default())
+    }
+
+    /// What the host declared in this request, be it a modern one or an `initialize`.
+    pub(super) fn declared(&self) -> Capabilities {
+        Capabilities::parse(
+            self.request.capabilities().or_else(|| self.request.param("capabilities")).unwrap_or_default(),
+        )
+    }
+
+    /// Calls compare by method and params, never by id, and a retry is the same call.
+    pub(super) fn digest(&self) -> Digest {
+        self.identity().0
+    }
+
+    pub(super) fn cause(&self) -> Cause {
+        self.identity().1.clone()
+    }
+
+    fn identity(&self) -> &(Digest, Cause) {
+        const PER_ROUND: [&str; 3] = ["_meta", "requestState", "inputResponses"];
+        self.identity.get_or_init(|| {
+            let method = self.request.method().unwrap_or_default();
+            let members = splice::members(self.request.params().unwrap_or_default());
+            let params = splice::object(members.into_iter().filter(|(key, _)| !PER_ROUND.contains(&&**key)));
+            let params = Node::parse(&params).map_or_else(|_| Digest::of(&params), |node| node.digest());
+            let short = |text: &str| Visible::line(text, 200).to_string();
+            let cause = Cause { method: short(&method), name: self.request.subject().as_deref().map(short) };
+            Box::new((Digest::of_parts([method.as_bytes(), params.as_ref()]), cause))
+        })
+    }
+
+    pub(super) fn results(&self) -> Option<u32> {
+        self.state.lock().results
+    }
+
+    pub(super) fn set_results(&self, results: u32) {
+        self.state.lock().results = Some(results);
+    }
+
+    /// Notes that `request` goes to the server for this call. The spec gives each retry an id of its own.
+    pub(super) fn forward(&self, request: Message) -> Message {
+        let mut state = self.state.lock();
+        if std::mem::replace(&mut state.stage, Stage::Forwarded) == Stage::New {
+            return request;
+        }
+        request.with(&["id"], state.alias.insert(own_id()).json())
+    }
+
+    pub(super) fn alias(&self) -> Option<Id> {
+        self.state.lock().alias.clone()
+    }
+
+    /// Takes a response with this id as the call's, if the call is waiting for one.
+    pub(super) fn accept(&self, id: &IdKey) -> bool {
+        let mut state = self.state.lock();
+        let is_awaited = state.stage == Stage::Forwarded
+            && state.alias.as_ref().map_or(self.key == *id, |alias| alias.key() == *id);
+        if is_awaited {
+            state.stage = Stage::Held;
+        }
+        is_awaited
+    }
+
+    pub(super) fn has_progress_token(&self, token: &IdKey) -> bool {
+        self.request.progress_token().is_some_and(|own| IdKey::of(own) == *token)
+    }
+
+    /// A notification that the call is still alive, if it has a progress token.
+    pub(super) fn still_waiting(&self, now: Time) -> Option<Message> {
+        let token = self.request.progress_token()?;
+        let mut state = self.state.lock();
+        let value =
+            state.progress.map_or(0.0, |(last, _)| just_above(last)).max(super::waiting::faint_progress(now));
+        state.progress = Some((value, true));
+        (state.stage != Stage::Finished).then(|| super::waiting::progress(token, value))
+    }
+
+    /// The server's own progress, raised if assent's has passed it: the spec has the values increase.
+    pub(super) fn keep_increasing(&self, notification: Message) -> Message {
+        let Some(value) =
+            notification.param("progress").and_then(|json| serde_json::from_slice::<f64>(json).ok())
+        else {
+            return notification;
+        };
+        let mut state = self.state.lock();
+        let raised = state
+            .progress
+            .filter(|(last, is_own)| *is_own && value <= *last)
+            .map(|(last, _)| just_above(last));
+        state.progress = Some((raised.unwrap_or(value), raised.is_some()));
+        raised
+            .map(|raised| notification.with(&["params", "progress"], raised.to_string()))
+            .unwrap_or(notification)
+    }
+}
+
+fn just_above(value: f64) -> f64 {
+    value + (value.abs() * 1e-12).max(1e-15)
+}
+
+/// The open calls of one link, by the host's id. Hosts do reuse an id while it is open.
+#[derive(Default)]
+pub struct Calls(Mutex<HashMap<IdKey, Vec<Arc<Call>>>>);
+
+impl Calls {
+    pub fn open(&self, call: &Arc<Call>) {
+        self.0.lock().entry(call.key.clone()).or_default().push(Arc::clone(call));
+    }
+
+    pub fn finish(&self, call: &Arc<Call>) {
+        call.state.lock().stage = Stage::Finished;
+        let mut calls = self.0.lock();
+        if let Some(same_id) = calls.get_mut(&call.key) {
+            same_id.retain(|open| !Arc::ptr_eq(open, call));
+            if same_id.is_empty() {
+                calls.remove(&call.key);
+            }
+        }
+    }
+
+    pub fn cancel(&self, id: &IdKey) -> Option<Arc<Call>> {
+        let call = self.get(id)?;
+        self.finish(&call);
+        call.cancelled.set(()).ok();
+        Some(call)
+    }
+
+    /// The call that the server knows by this id.
+    pub fn get(&self, id: &IdKey) -> Option<Arc<Call>> {
+        if is_own(id) {
+            return self.find(|call| call.alias().is_some_and(|alias| alias.key() == *id));
+        }
+        self.0.lock().get(id)?.first().cloned()
+    }
+
+    pub fn find(&self, is_wanted: impl Fn(&Call) -> bool) -> Option<Arc<Call>> {
+        self.0.lock().values().flatten().find(|call| is_wanted(call)).cloned()
+    }
+
+    /// The open call, if there is exactly one.
+    pub fn sole(&self) -> Option<Arc<Call>> {
+        let calls = self.0.lock();
+        let mut open = calls.values().flatten();
+        open.next().filter(|_| open.next().is_none()).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Call>> {
+        self.0.lock().values().flatten().cloned().collect()
+    }
+}
+
+/// The host's cancellation, as the server should get it.
+pub fn translate_cancellation(notification: Message, calls: &Calls) -> Message {
+    let call = notification.param("requestId").and_then(|id| calls.cancel(&IdKey::of(id)));
+    let alias = call.and_then(|call| call.alias());
+    alias.map(|alias| notification.with(&["params", "requestId"], alias.json())).unwrap_or(notification)
+}

@@ -1,0 +1,211 @@
+//! What becomes of each message from the server. Asks are found by shape, whatever the labels say.
+
+use std::sync::Arc;
+
+use super::call::{self, Call};
+use super::intake::{Intake, wrong_carrier};
+use super::{FromServer, LineSource, Link, Scope, request, result, task, url_error};
+use crate::text::Visible;
+use crate::transport::Fault;
+use crate::wire::{IdKey, Kind, Message, meta, rpc, splice};
+
+impl Link {
+    pub fn server_sent(
+        self: &Arc<Self>,
+        message: Message,
+        scope: Scope<'_>,
+        line: LineSource<'_>,
+    ) -> FromServer {
+        if message.is_response() {
+            self.response(message, scope, line)
+        } else if message.carries_asks() {
+            self.request_with_asks(message, scope, line)
+        } else if message.is(rpc::CANCELLED) {
+            let id = message.param("requestId").map(IdKey::of);
+            id.iter().for_each(|id| self.observed.cancel(id));
+            if id.is_some_and(|id| self.asks.cancel(&id, self.owner_of_ids(scope))) {
+                FromServer::Taken
+            } else {
+                FromServer::Pass(message)
+            }
+        } else if message.is(rpc::PROGRESS) {
+            let token = message.param("progressToken").map(IdKey::of);
+            let call = token.and_then(|token| self.find_call(scope, |call| call.has_progress_token(&token)));
+            FromServer::Pass(match call {
+                Some(call) => call.keep_increasing(message),
+                None => message,
+            })
+        } else {
+            FromServer::Pass(task::as_remembered(self, message, None))
+        }
+    }
+
+    fn response(
+        self: &Arc<Self>,
+        mut response: Message,
+        scope: Scope<'_>,
+        line: LineSource<'_>,
+    ) -> FromServer {
+        let id = response.raw_id().map(IdKey::of);
+        let call = id.as_ref().and_then(|id| self.responded(id, scope));
+        if id.as_ref().is_some_and(call::is_own) {
+            let Some(call) = &call else { return FromServer::Taken };
+            response = response.with(&["id"], call.id().json());
+        }
+
+        let has_asks = response.carries_asks();
+        let passed = if !has_asks && response.request_state().is_none() {
+            task::as_remembered(self, response, call.as_deref())
+        } else if self.observes() {
+            self.observe(&response, call.clone(), true);
+            response
+        } else if let Some(call) = call.clone().filter(|_| has_asks) {
+            let job = if response.elicitations().is_some() {
+                Ok(url_error::intercept(self, Some(Arc::clone(&call)), response, line()))
+            } else if task::is_task(&response, Some(&call)) {
+                Ok(task::intercept(self, Arc::clone(&call), response, line()))
+            } else {
+                result::intercept(self, Arc::clone(&call), response, line())
+            };
+            match job {
+                Ok(job) => return FromServer::Held(call, job),
+                Err(without_asks) => *without_asks,
+            }
+        } else if has_asks {
+            return self.unprompted(response, None, line);
+        } else {
+            result::pass(self, call.as_deref(), response)
+        };
+        call.iter().for_each(|call| self.finish(call));
+        FromServer::Pass(passed)
+    }
+
+    fn request_with_asks(
+        self: &Arc<Self>,
+        message: Message,
+        scope: Scope<'_>,
+        line: LineSource<'_>,
+    ) -> FromServer {
+        let subscription = message.param("_meta").and_then(|meta| splice::get(meta, &[meta::SUBSCRIPTION]));
+        let origin = match scope {
+            Scope::Reply([only]) => Some(Arc::clone(only)),
+            Scope::Reply(_) | Scope::Resumed => None,
+            Scope::Shared => {
+                subscription.and_then(|id| self.calls.get(&IdKey::of(id))).or_else(|| self.calls.sole())
+            }
+        };
+        if self.observes() {
+            self.observe(&message, origin, false);
+            FromServer::Pass(message)
+        } else if let Some(kind) = message.ask() {
+            request::intercept(self, kind, &message, origin, scope, line());
+            FromServer::Taken
+        } else {
+            self.unprompted(message, origin, line)
+        }
+    }
+
+    /// Asks in a message that holds up no call: a notification, or a response to a call that is not open here.
+    fn unprompted(
+        self: &Arc<Self>,
+        message: Message,
+        origin: Option<Arc<Call>>,
+        line: LineSource<'_>,
+    ) -> FromServer {
+        let (line, id) = (line(), message.id());
+        let (is_request, is_response) = (message.is_request(), message.is_response());
+        let is_modern = origin.as_ref().is_some_and(|call| call.is_modern());
+        let job = match origin {
+            origin if message.elicitations().is_some() && !is_request => {
+                url_error::intercept(self, origin, message, Arc::clone(&line))
+            }
+            Some(call) if is_modern && task::is_task(&message, None) => {
+                task::intercept(self, call, message, Arc::clone(&line))
+            }
+            origin => {
+                let refusal =
+                    wrong_carrier("`inputRequests` belongs in the result of a modern call that is open");
+                Intake::new(self, origin, Err((Kind::Sampling, refusal))).refusal()
+            }
+        };
+        tokio::spawn(async move {
+            match job.await {
+                Ok(super::Next::Respond(message)) => line.to_host(message),
+                Err(refusal) if is_request => line.to_server(refusal.to_response(id.as_ref(), false)),
+                Err(refusal) if is_response => line.to_host(refusal.to_response(id.as_ref(), false)),
+                _ => {}
+            }
+        });
+        FromServer::Taken
+    }
+
+    /// Deals with something from the server that cannot be inspected. Returns the error for the call that it
+    /// was the response to, if it seems to have been one.
+    pub fn server_fault(
+        self: &Arc<Self>,
+        fault: &Fault,
+        scope: Scope<'_>,
+        line: LineSource<'_>,
+    ) -> Option<Message> {
+        let (server, salvaged) = (self.server(), &fault.salvaged);
+        if salvaged.ask.is_none() {
+            self.log_fault(fault);
+        }
+        if !salvaged.is_message && salvaged.ask.is_none() {
+            return None;
+        }
+        let refusal = fault.refusal(format!("the server {server}"));
+        if let Some(kind) = salvaged.ask {
+            request::refuse(Intake::new(self, None, Err((kind, refusal))), salvaged.id.clone(), line());
+            return None;
+        }
+        if salvaged.has_method {
+            salvaged.id.iter().for_each(|id| line().to_server(refusal.to_response(Some(id), false)));
+            return None;
+        }
+        let call = match (&salvaged.id, scope) {
+            (Some(id), _) => self.responded(&id.key(), scope),
+            (None, Scope::Reply(calls)) => calls.iter().find(|call| !call.is_finished()).cloned(),
+            (None, _) => self.calls.sole(),
+        }?;
+        self.finish(&call);
+        Some(call.refused(&refusal))
+    }
+
+    /// A line such as a version banner is logged as it is. A broken message is not, since it may hold a prompt.
+    pub fn log_fault(&self, fault: &Fault) {
+        let server = self.server();
+        if let Some(text) = fault
+            .bytes()
+            .filter(|bytes| !fault.salvaged.is_message && !bytes.windows(9).any(|at| at == b"\"jsonrpc\""))
+        {
+            tracing::info!(%server, "not a message: {}", Visible::line(&String::from_utf8_lossy(text.get(..2000).unwrap_or(text)), 500));
+        } else {
+            let refusal = fault.refusal(format!("the server {server}"));
+            tracing::warn!(%server, reason = %refusal.reason, "dropped a message: {refusal}");
+        }
+    }
+
+    /// The call that a response with this id answers.
+    fn responded(&self, id: &IdKey, scope: Scope<'_>) -> Option<Arc<Call>> {
+        match scope {
+            Scope::Reply(calls) => calls.iter().find(|call| call.accept(id)).cloned(),
+            Scope::Shared | Scope::Resumed => self.calls.get(id).filter(|call| call.accept(id)),
+        }
+    }
+
+    fn find_call(&self, scope: Scope<'_>, is_wanted: impl Fn(&Call) -> bool) -> Option<Arc<Call>> {
+        match scope {
+            Scope::Reply(calls) => calls.iter().find(|call| is_wanted(call)).cloned(),
+            Scope::Shared | Scope::Resumed => self.calls.find(is_wanted),
+        }
+    }
+
+    /// With no session, a server numbers its requests anew for each call, so an id means something only within one.
+    pub(super) fn owner_of_ids<'a>(&self, scope: Scope<'a>) -> Option<&'a Arc<Call>> {
+        match scope {
+            Scope::Reply(calls) if self.side == super::Side::Sessionless => calls.first(),
+            _ => None,
+        }
+    }
+}

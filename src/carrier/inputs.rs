@@ -1,0 +1,98 @@
+//! `inputRequests` and `inputResponses`, which modern results and tasks share.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::intake::Found;
+use super::{Call, Link};
+use crate::gate::{Permit, RawAsk};
+use crate::policy;
+use crate::text::Visible;
+use crate::wire::{Frame, Kind, Message, Reason, Refusal, splice};
+
+const ROOTS: &str = "roots/list";
+
+/// The asks in a message's `inputRequests`. `roots/list` is no ask, and passes.
+pub fn asks(message: &Message, most: usize) -> Found {
+    let malformed = |why: String| {
+        (Kind::Sampling, Reason::Malformed.because(format!("`inputRequests` is malformed: {why}")))
+    };
+    let requests = message.input_requests().unwrap_or(b"{}");
+    let entries = splice::members(requests);
+    if !splice::is_object(requests) {
+        return Err(malformed("it is not an object".to_owned()));
+    } else if entries.len() > most {
+        return Err((
+            Kind::Sampling,
+            Refusal::too_large("the number of asks in one result", most, "limits.asks_per_result"),
+        ));
+    }
+    let (mut asks, mut keys) = (Vec::new(), BTreeSet::new());
+    for (key, json) in &entries {
+        let fault = |why: &str| malformed(format!("the entry `{}` {why}", Visible::name(key)));
+        let entry = match Frame::parse(message.bytes().slice_ref(json)) {
+            _ if !keys.insert(key) => return Err(fault("appears twice")),
+            _ if key.len() > 1024 => return Err(fault("has a key of more than 1024 bytes")),
+            Ok(Frame::One(entry)) => entry,
+            Ok(Frame::Batch(..)) => return Err(fault("is not an object")),
+            Err(why) => return Err(fault(&format!("cannot be inspected: {why}"))),
+        };
+        match entry.ask().filter(|kind| entry.is(kind.method())) {
+            Some(kind) => asks.push(raw_ask(key, kind, &entry)),
+            None if entry.is(ROOTS) => {}
+            None => return Err(fault("has an unknown method")),
+        }
+    }
+    Ok(asks)
+}
+
+pub fn raw_ask(key: &str, kind: Kind, request: &Message) -> RawAsk {
+    let params =
+        request.params().map_or(Bytes::from_static(b"null"), |params| request.bytes().slice_ref(params));
+    RawAsk { key: key.to_owned(), kind, params }
+}
+
+fn is_roots(entry: &[u8]) -> bool {
+    splice::text(entry, &["method"]).is_some_and(|method| method == ROOTS)
+}
+
+/// `inputRequests` with no ask's params left in it. Only a permit can put them back.
+pub fn emptied(requests: &[u8]) -> Bytes {
+    let empty = |entry: &[u8]| {
+        if is_roots(entry) { Bytes::copy_from_slice(entry) } else { splice::set(entry, &["params"], "null") }
+    };
+    splice::object(splice::members(requests).into_iter().map(|(key, entry)| (key, empty(entry))))
+}
+
+/// What the host may see of `requests`: the permitted asks, and whatever is no ask. `None` if that is nothing.
+pub fn shown(requests: &[u8], permits: &[Permit]) -> Option<Bytes> {
+    let show = |(key, entry): (_, &[u8])| match permits.iter().find(|permit| permit.key() == key) {
+        Some(permit) => Some((key, splice::set(entry, &["params"], permit.params()))),
+        None => is_roots(entry).then(|| (key, Bytes::copy_from_slice(entry))),
+    };
+    let entries: Vec<_> = splice::members(requests).into_iter().filter_map(show).collect();
+    (!entries.is_empty()).then(|| splice::object(entries))
+}
+
+/// A request's `inputResponses`, by key.
+pub fn responses(request: &Message) -> Vec<(String, Bytes)> {
+    let members = splice::members(request.input_responses().unwrap_or_default());
+    members.into_iter().map(|(key, json)| (key.into(), request.bytes().slice_ref(json))).collect()
+}
+
+/// Puts responses that assent knows no ask for through the gate, if they look like answers.
+pub async fn pass_strays(
+    link: &Arc<Link>,
+    call: &Call,
+    mut responses: Vec<(String, Bytes)>,
+) -> Result<Vec<(String, Bytes)>, Refusal> {
+    for (_, response) in &mut responses {
+        if let Some(kind) = policy::answer_kind(response) {
+            *response =
+                link.gate.pass_stray(link.asker(Some(call)), link.terms(), kind, response.clone()).await?;
+        }
+    }
+    Ok(responses)
+}

@@ -1,0 +1,73 @@
+//! The way into the gate, which all carriers share.
+
+use std::sync::Arc;
+
+use super::{Call, Job, Link};
+use crate::config::Terms;
+use crate::gate::{Admission, Carrier, NewHandle, RawAsk, Throttled, Ticket, Turn};
+use crate::policy::Asker;
+use crate::wire::{Kind, Reason, Refusal};
+
+/// The asks in a message, or why they cannot be taken as asks. That counts as one ask of the given kind.
+pub type Found = Result<Vec<RawAsk>, (Kind, Refusal)>;
+
+pub fn wrong_carrier(why: &str) -> Refusal {
+    Reason::Malformed.because(format!("the ask came in the wrong way: {why}"))
+}
+
+pub struct Intake {
+    link: Arc<Link>,
+    call: Option<Arc<Call>>,
+    asker: Asker,
+    terms: Arc<Terms>,
+    found: Result<Found, Throttled>,
+}
+
+impl Intake {
+    /// Counts the asks against the rate at once, so that those which came first are the ones that pass.
+    pub fn new(link: &Arc<Link>, call: Option<Arc<Call>>, found: Found) -> Self {
+        let (asker, terms) = (link.asker(call.as_deref()), link.terms());
+        let count = |kind| link.gate.throttle(&asker, &terms, kind);
+        let counted = match &found {
+            Ok(asks) => asks.iter().try_for_each(|ask| count(ask.kind)),
+            Err((kind, _)) => count(*kind),
+        };
+        Self { link: Arc::clone(link), call, asker, terms, found: counted.map(|()| found) }
+    }
+
+    pub fn is_doomed(&self) -> bool {
+        !matches!(self.found, Ok(Ok(_)))
+    }
+
+    /// The refusal, if it is known without waiting. So a flood of asks starts no tasks.
+    pub fn refused_at_once(&self) -> Option<Refusal> {
+        self.found.as_ref().err().and_then(Throttled::ready)
+    }
+
+    /// For asks that are known to be refused.
+    pub fn refusal(self) -> Job {
+        Box::pin(async {
+            Err(self
+                .admit(Carrier::Request, None)
+                .await
+                .err()
+                .unwrap_or_else(|| wrong_carrier("no call is open")))
+        })
+    }
+
+    pub async fn admit(self, carrier: Carrier, handle: Option<NewHandle>) -> Result<(Ticket, Turn), Refusal> {
+        let Self { link, call, mut asker, terms, found } = self;
+        let asks = match found {
+            Ok(Ok(asks)) => asks,
+            Ok(Err((kind, refusal))) => {
+                return Err(link.gate.refuse(asker, terms, vec![(kind, None)], refusal).await);
+            }
+            Err(throttled) => return Err(throttled.refusal().await),
+        };
+        if !call.as_ref().is_some_and(|call| call.is_modern()) {
+            asker.capabilities = link.recall_negotiation().await;
+        }
+        let call = call.map(|call| call.digest());
+        Box::pin(link.gate.admit(Admission { asker, terms, carrier, call, handle, asks })).await
+    }
+}

@@ -1,0 +1,149 @@
+//! One host joined to one server: what was negotiated between them, and what is open.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use parking_lot::Mutex;
+
+use super::call::{Call, Calls};
+use super::memory::Memory;
+use super::observe::Observed;
+use super::posed::Unanswered;
+use super::request::OpenAsks;
+use crate::config::{Live, Server, Terms};
+use crate::gate::Gate;
+use crate::id::{Digest, Principal, ServerName};
+use crate::policy::{Asker, Capabilities};
+use crate::wire::IdKey;
+
+/// How the host is connected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Stdio,
+    /// In the legacy HTTP session with this digest.
+    Session(Digest),
+    /// Over HTTP with no session. All of a principal's such calls share one link, and may reuse each other's ids.
+    Sessionless,
+}
+
+pub struct Link {
+    pub(super) gate: Arc<Gate>,
+    pub(super) config: Live,
+    /// As it was when the link was made, in case a reload removes it.
+    server: Arc<Server>,
+    principal: Principal,
+    pub(super) side: Side,
+    /// What a legacy host declared in `initialize`.
+    pub(super) negotiated: Mutex<Option<Capabilities>>,
+    pub(super) has_modern_calls: AtomicBool,
+    pub(super) calls: Calls,
+    pub(super) asks: OpenAsks,
+    pub(super) unanswered: Unanswered,
+    pub(super) observed: Observed,
+    pub(super) memory: Memory,
+}
+
+impl Link {
+    pub fn new(
+        gate: Arc<Gate>,
+        config: Live,
+        server: Arc<Server>,
+        principal: Principal,
+        side: Side,
+    ) -> Arc<Self> {
+        let (negotiated, has_modern_calls, calls, asks, unanswered, observed, memory) = Default::default();
+        Arc::new(Self {
+            gate,
+            config,
+            server,
+            principal,
+            side,
+            negotiated,
+            has_modern_calls,
+            calls,
+            asks,
+            unanswered,
+            observed,
+            memory,
+        })
+    }
+
+    pub fn server(&self) -> &ServerName {
+        &self.server.name
+    }
+
+    pub fn observes(&self) -> bool {
+        self.terms().policy.observes()
+    }
+
+    /// Notes what the host declared in this `initialize`, which the server has not seen in that form.
+    pub fn negotiate(&self, initialize: &Call) {
+        let declared = initialize.declared();
+        *self.negotiated.lock() = Some(declared);
+        if let Some(key) = self.ledger_key().filter(|_| declared != Capabilities::default()) {
+            let now = self.gate.clock().now();
+            drop(self.gate.ledger().write(move |tx| tx.remember_negotiation(key, declared, now)));
+        }
+    }
+
+    /// The call that the server knows by this id.
+    pub fn call(&self, id: &IdKey) -> Option<Arc<Call>> {
+        self.calls.get(id)
+    }
+
+    pub fn open_calls(&self) -> Vec<Arc<Call>> {
+        self.calls.all()
+    }
+
+    /// The proxy calls this when it has responded to a call itself, or can no longer respond to it.
+    pub fn finish(&self, call: &Arc<Call>) {
+        self.calls.finish(call);
+    }
+
+    /// The connection is over for good: waiting asks are parked, and running ones are cancelled.
+    pub fn end(&self) {
+        self.asks.cancel_all();
+    }
+
+    pub(super) fn terms(&self) -> Arc<Terms> {
+        Arc::clone(&self.config.load().servers.get(self.server()).unwrap_or(&self.server).terms)
+    }
+
+    pub(super) fn asker(&self, call: Option<&Call>) -> Asker {
+        let capabilities = match call.filter(|call| call.is_modern()) {
+            Some(call) => call.declared(),
+            None => self.negotiated.lock().unwrap_or_default(),
+        };
+        Asker {
+            server: self.server().clone(),
+            principal: self.principal.clone(),
+            capabilities,
+            cause: call.map(Call::cause),
+        }
+    }
+
+    /// What a legacy host declared. Its session may be older than this process, and then the ledger knows.
+    pub(super) async fn recall_negotiation(&self) -> Capabilities {
+        let known = *self.negotiated.lock();
+        let Some(key) = self.ledger_key().filter(|_| known.is_none()) else {
+            return known.unwrap_or_default();
+        };
+        let recalled = self.gate.ledger().read(move |tx| tx.negotiation(key)).await.ok().flatten();
+        let mut negotiated = self.negotiated.lock();
+        *negotiated = negotiated.or(recalled);
+        negotiated.unwrap_or_default()
+    }
+
+    fn ledger_key(&self) -> Option<Digest> {
+        let session = match self.side {
+            Side::Stdio => return None,
+            Side::Session(digest) => digest,
+            Side::Sessionless => Digest::ZERO,
+        };
+        Some(Digest::of_parts([
+            self.server().as_str().as_bytes(),
+            self.principal.as_str().as_bytes(),
+            session.as_ref(),
+        ]))
+    }
+}

@@ -1,0 +1,53 @@
+//! The little that a link remembers between modern calls. Losing it costs comfort, never safety.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+use parking_lot::Mutex;
+
+use crate::id::Digest;
+use crate::wire::Refusal;
+
+const MOST: usize = 4096;
+
+#[derive(Default)]
+pub struct Memory {
+    /// How many `input_required` results a call has had, by the server's state in the last one that passed.
+    pub results: Recent<Digest, u32>,
+    /// The tasks that assent cancelled, by the digest of their ids.
+    pub failed_tasks: Recent<Digest, Refusal>,
+    /// The task asks that observe mode has seen.
+    pub observed: Recent<Digest, ()>,
+    /// The handles of the task asks that something is waiting on.
+    pub followed: Mutex<HashSet<String>>,
+}
+
+/// A map that forgets its oldest entries.
+pub struct Recent<K, V>(Mutex<(HashMap<K, V>, VecDeque<K>)>);
+
+impl<K, V> Default for Recent<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Copy + Eq + Hash, V: Clone> Recent<K, V> {
+    /// Returns whether the key is new.
+    pub fn insert(&self, key: K, value: V) -> bool {
+        let (values, order) = &mut *self.0.lock();
+        let is_new = values.insert(key, value).is_none();
+        order.extend(is_new.then_some(key));
+        if order.len() > MOST {
+            order.pop_front().map(|oldest| values.remove(&oldest));
+        }
+        is_new
+    }
+
+    pub fn get(&self, key: &K) -> Option<V> {
+        self.0.lock().0.get(key).cloned()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().0.is_empty()
+    }
+}

@@ -1,0 +1,235 @@
+//! The legacy carrier: the ask is a request of the server's own, and the answer is the host's response.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use tokio::sync::SetOnce;
+
+use super::intake::{Intake, wrong_carrier};
+use super::posed::Posed;
+use super::{Call, Line, Link, Scope, Side, inputs, waiting};
+use crate::gate::{Carrier, Permit, Ticket, Turn};
+use crate::id::Digest;
+use crate::wire::{Id, IdKey, Kind, Message, Reason, Refusal, rpc};
+
+/// How many ended asks are remembered, in case a resumed stream replays them.
+const RECENT: usize = 64;
+
+pub fn intercept(
+    link: &Arc<Link>,
+    kind: Kind,
+    ask: &Message,
+    origin: Option<Arc<Call>>,
+    scope: Scope<'_>,
+    line: Arc<dyn Line>,
+) {
+    let is_modern = match &origin {
+        Some(call) => call.is_modern(),
+        None => {
+            link.has_modern_calls.load(Relaxed)
+                && link.negotiated.lock().is_none()
+                && link.side == Side::Stdio
+        }
+    };
+    let refused = |refusal| Intake::new(link, origin.clone(), Err((kind, refusal)));
+    let id = match ask.id() {
+        None => {
+            return refuse(refused(wrong_carrier("it has no id, so nothing could answer it")), None, line);
+        }
+        id if is_modern => {
+            return refuse(
+                refused(wrong_carrier("in the modern era it belongs in `inputRequests`")),
+                id,
+                line,
+            );
+        }
+        id if !ask.is(kind.method()) => {
+            return refuse(
+                refused(Reason::Malformed.because(format!("the method is spelled `{}`", kind.method()))),
+                id,
+                line,
+            );
+        }
+        Some(id) => id,
+    };
+
+    let open = Arc::new(Open {
+        digest: Digest::of(ask.bytes()),
+        owner: link.owner_of_ids(scope).cloned(),
+        cancelled: SetOnce::new(),
+    });
+    if link.asks.is_replay(&id.key(), &open, matches!(scope, Scope::Resumed)) {
+        return;
+    }
+    let intake = Intake::new(link, origin.clone(), Ok(vec![inputs::raw_ask("", kind, ask)]));
+    if intake.is_doomed() {
+        return refuse(intake, Some(id), line);
+    }
+    link.asks.0.lock().open.entry(id.key()).or_default().push(Arc::clone(&open));
+    let mut journey =
+        Journey { link: Arc::clone(link), shell: ask.with(&["params"], "null"), id, origin, line };
+    tokio::spawn(async move {
+        tokio::select! {
+            biased;
+            () = open.cancelled.wait() => {}
+            response = journey.run(intake) => {
+                let response = response.unwrap_or_else(|refusal| refusal.to_response(Some(&journey.id), false));
+                journey.line.to_server(response);
+            }
+        }
+        journey.link.asks.forget(&journey.id.key(), &open);
+    });
+}
+
+/// Answers an ask that is known to be refused, if it has an id.
+pub fn refuse(intake: Intake, id: Option<Id>, line: Arc<dyn Line>) {
+    let line = line.detach();
+    let answer =
+        move |refusal: Refusal| id.iter().for_each(|id| line.to_server(refusal.to_response(Some(id), false)));
+    match intake.refused_at_once() {
+        Some(refusal) => answer(refusal),
+        None => drop(tokio::spawn(async move { intake.refusal().await.map_or_else(answer, drop) })),
+    }
+}
+
+struct Journey {
+    link: Arc<Link>,
+    /// The server's message without its params.
+    shell: Message,
+    id: Id,
+    origin: Option<Arc<Call>>,
+    line: Arc<dyn Line>,
+}
+
+impl Journey {
+    /// Returns the response for the server.
+    async fn run(&mut self, intake: Intake) -> Result<Message, Refusal> {
+        let (mut ticket, mut turn) = intake.admit(Carrier::Request, None).await?;
+        let mut answered_on = None;
+        loop {
+            turn = match turn {
+                Turn::Wait => Box::pin(self.wait(&mut ticket)).await?,
+                Turn::Run(permits) => {
+                    let (response, line) = self.pose(&mut ticket, permits).await?;
+                    let json = |part: &[u8]| response.bytes().slice_ref(part);
+                    if let Some(error) = response.error() {
+                        self.line = line;
+                        return Ok(rpc::error(Some(&self.id), &ticket.host_failed(json(error)).await?));
+                    }
+                    answered_on = Some(line);
+                    let result = response.result().map_or_else(|| "null".into(), json);
+                    Box::pin(ticket.answer(vec![(String::new(), result)])).await?
+                }
+                Turn::Deliver(deliveries) => {
+                    self.line = answered_on.unwrap_or_else(|| Arc::clone(&self.line));
+                    let delivery = deliveries
+                        .first()
+                        .ok_or_else(|| Reason::InvalidAnswer.because("the host gave no answer"))?;
+                    return Ok(rpc::result(&self.id, delivery.result()));
+                }
+            };
+        }
+    }
+
+    async fn wait(&self, ticket: &mut Ticket) -> Result<Turn, Refusal> {
+        let call_cancelled = async {
+            match &self.origin {
+                Some(call) => call.cancelled().await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            turn = waiting::for_review(&self.link, ticket, self.origin.as_deref(), &self.line, None) => return turn,
+            () = call_cancelled => {}
+            () = self.line.host_left() => {}
+        }
+        Err(Reason::Unavailable
+            .because("the host gave up while the ask waited for review; the same ask will resume it"))
+    }
+
+    async fn pose(
+        &mut self,
+        ticket: &mut Ticket,
+        permits: Vec<Permit>,
+    ) -> Result<(Message, Arc<dyn Line>), Refusal> {
+        let permit = permits
+            .into_iter()
+            .next()
+            .ok_or_else(|| Reason::InvalidState.because("there is nothing to ask"))?;
+        let mut posed = Posed::new(&self.link, &self.line, |id| {
+            self.shell.with(&["id"], id.json()).with(&["params"], permit.params())
+        });
+        drop(permit);
+        self.line = Arc::clone(&self.line).detach();
+        loop {
+            tokio::select! {
+                response = posed.response() => return Ok(response),
+                () = ticket.changed() => drop(Box::pin(ticket.proceed()).await?),
+            }
+        }
+    }
+}
+
+/// The server's asks that have no response yet, by its own ids.
+#[derive(Default)]
+pub struct OpenAsks(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    open: HashMap<IdKey, Vec<Arc<Open>>>,
+    recent: VecDeque<Digest>,
+}
+
+struct Open {
+    /// Of the whole message, id and all.
+    digest: Digest,
+    /// The call within which its id is unique, if that is not the whole link.
+    owner: Option<Arc<Call>>,
+    cancelled: SetOnce<()>,
+}
+
+impl Open {
+    fn is_within(&self, owner: Option<&Arc<Call>>) -> bool {
+        self.owner.as_ref().zip(owner).is_none_or(|(own, theirs)| Arc::ptr_eq(own, theirs))
+    }
+}
+
+impl OpenAsks {
+    fn is_replay(&self, id: &IdKey, new: &Open, is_resumed: bool) -> bool {
+        let table = self.0.lock();
+        let is_same = |open: &Arc<Open>| open.digest == new.digest && open.is_within(new.owner.as_ref());
+        table.open.get(id).is_some_and(|open| open.iter().any(is_same))
+            || (is_resumed && table.recent.contains(&new.digest))
+    }
+
+    /// Returns whether an ask had this id.
+    pub fn cancel(&self, id: &IdKey, owner: Option<&Arc<Call>>) -> bool {
+        let mut table = self.0.lock();
+        let cancelled = table
+            .open
+            .get_mut(id)
+            .into_iter()
+            .flat_map(|open| open.extract_if(.., |ask| ask.is_within(owner)));
+        cancelled.filter(|ask| ask.cancelled.set(()).is_ok()).count() > 0
+    }
+
+    pub fn cancel_all(&self) {
+        for ask in std::mem::take(&mut self.0.lock().open).into_values().flatten() {
+            ask.cancelled.set(()).ok();
+        }
+    }
+
+    fn forget(&self, id: &IdKey, ask: &Arc<Open>) {
+        let mut table = self.0.lock();
+        if let Some(open) = table.open.get_mut(id) {
+            open.retain(|open| !Arc::ptr_eq(open, ask));
+            if open.is_empty() {
+                table.open.remove(id);
+            }
+        }
+        table.recent.truncate(RECENT);
+        table.recent.push_front(ask.digest);
+    }
+}

@@ -1,0 +1,60 @@
+//! The URL-required error: its `data.elicitations` are asks that take no answer. A refusal replaces the error.
+
+use std::sync::Arc;
+
+use super::intake::{Found, Intake};
+use super::{Call, Job, Line, Link, Next, task, waiting};
+use crate::gate::{Carrier, RawAsk, Turn};
+use crate::wire::{Kind, Message, Place, Reason, Refusal, splice};
+
+pub fn asks(message: &Message, most: usize) -> Found {
+    let (list, _) = message.elicitations().unwrap_or_default();
+    let items = splice::items(list);
+    let is_link = |item: &&[u8]| splice::text(item, &["mode"]).is_some_and(|mode| mode == "url");
+    if !list.starts_with(b"[") || !items.iter().all(is_link) {
+        return Err((
+            Kind::Elicitation,
+            Reason::Malformed.because("`data.elicitations` must be a list of URL elicitations"),
+        ));
+    } else if items.len() > most {
+        return Err((
+            Kind::Elicitation,
+            Refusal::too_large("the number of asks in one error", most, "limits.asks_per_result"),
+        ));
+    }
+    let ask = |(index, item)| RawAsk {
+        key: format!("{index:08}"),
+        kind: Kind::Elicitation,
+        params: message.bytes().slice_ref(item),
+    };
+    Ok(items.into_iter().enumerate().map(ask).collect())
+}
+
+pub fn intercept(link: &Arc<Link>, call: Option<Arc<Call>>, message: Message, line: Arc<dyn Line>) -> Job {
+    let found = asks(&message, link.terms().limits.asks_per_result);
+    if found.as_ref().is_ok_and(Vec::is_empty) {
+        return Box::pin(std::future::ready(Ok(Next::Respond(message))));
+    }
+    let (link, intake) = (Arc::clone(link), Intake::new(link, call.clone(), found));
+    Box::pin(async move {
+        let permitted = async {
+            let (mut ticket, mut turn) = intake.admit(Carrier::UrlError, None).await?;
+            if matches!(turn, Turn::Wait) {
+                turn = waiting::for_review(&link, &mut ticket, call.as_deref(), &line, None).await?;
+            }
+            let Turn::Run(mut permits) = turn else {
+                return Err(Reason::InvalidState.because("the links were not released"));
+            };
+            permits.sort_by(|a, b| a.key().cmp(b.key()));
+            Ok(splice::array(permits.iter().map(crate::gate::Permit::params)))
+        };
+        Ok(Next::Respond(match (permitted.await, message.elicitations().unwrap_or_default().1) {
+            (Ok(list), Place::Response) => message.with(&["error", "data", "elicitations"], list),
+            (Ok(list), Place::Task) => {
+                message.with(&[message.body_key(), "error", "data", "elicitations"], list)
+            }
+            (Err(refusal), Place::Response) => return Err(refusal),
+            (Err(refusal), Place::Task) => task::failed(&message, &refusal),
+        }))
+    })
+}

@@ -1,0 +1,73 @@
+//! `assent run`
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+use super::sidecar::{ServerArgs, Sidecar};
+use super::{Context, Result};
+use crate::carrier::{Link, Side};
+use crate::config::{Config, Server, Upstream};
+use crate::id::Principal;
+use crate::proxy;
+use crate::transport::{self, queue, stdio};
+
+/// How long the host may take to read the last messages.
+const FLUSH: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A server in the config. It may be left out if there is only one.
+    #[arg(value_name = "NAME", conflicts_with_all = ["url", "command"])]
+    server: Option<String>,
+    #[command(flatten)]
+    options: ServerArgs,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result {
+    args.options.apply(&mut context.source)?;
+    let sidecar = Sidecar::open(context)?;
+    let config = sidecar.config.load_full();
+    let server = choose(&config, args.server.as_deref())?;
+    let (name, limit, children) = (server.name.clone(), config.settings.limits.message.0, TaskTracker::new());
+    sidecar.start(None, || ())?;
+    let duplex = match &server.upstream {
+        Upstream::Remote(remote) => transport::connect(&name, remote, limit),
+        Upstream::Command(command) => transport::spawn(&name, command, &config.variables, limit, &children)
+            .map_err(|error| format!("{name}: {error}"))?,
+    };
+
+    let (to_host, queued) = queue::queue();
+    let stopping = sidecar.gate.stopping().clone();
+    let host_left = stopping.clone().drop_guard();
+    let writer = tokio::spawn(async move {
+        drop(stdio::write(queued).await);
+        drop(host_left);
+    });
+    let link = Link::new(sidecar.gate, sidecar.config, server, Principal::local(), Side::Stdio);
+    let exit = proxy::stdio::relay(link, stdio::read(limit), to_host, duplex, stopping.cancelled()).await;
+    children.close();
+    drop(timeout(FLUSH, async { tokio::join!(writer, children.wait()) }).await);
+    match exit.filter(|exit| !exit.clean) {
+        Some(exit) => Err(format!("the server {name} {}", exit.how).into()),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn choose(config: &Config, name: Option<&str>) -> Result<Arc<Server>> {
+    let names: Vec<_> = config.servers.keys().map(ToString::to_string).collect();
+    let chosen = match name {
+        Some(name) => config.servers.get(&name.into()),
+        None => config.servers.values().next().filter(|_| names.len() == 1),
+    };
+    chosen.cloned().ok_or_else(|| {
+        let wrong = name
+            .map_or_else(|| "name a server".to_owned(), |name| format!("the config has no server `{name}`"));
+        let known =
+            if names.is_empty() { String::new() } else { format!("one of {}, or ", names.join(", ")) };
+        format!("{wrong}; give {known}`-- CMD…` or `--url URL`").into()
+    })
+}

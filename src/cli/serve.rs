@@ -1,0 +1,59 @@
+//! `assent serve`
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::sidecar::{ServerArgs, Sidecar, bind};
+use super::{Context, Result};
+use crate::config::Upstream;
+use crate::proxy::Proxy;
+
+/// With the children's stop, this fits in the 30 seconds that Kubernetes gives a pod.
+const DRAIN: Duration = Duration::from_secs(20);
+const STOP_CHILDREN: Duration = Duration::from_secs(5);
+
+pub type Args = ServerArgs;
+
+pub async fn run(args: Args, context: &mut Context) -> Result {
+    args.apply(&mut context.source)?;
+    let sidecar = Sidecar::open(context)?;
+    let config = sidecar.config.load_full();
+    if config.servers.is_empty() {
+        return Err(
+            "there is no server to serve; give `-- CMD…`, `--url URL`, or a config with `servers`".into()
+        );
+    }
+    for server in config.servers.values() {
+        // Children start on demand, so a slip in a command would otherwise show only at the first call.
+        let Upstream::Command(command) = &server.upstream else { continue };
+        match command.locate() {
+            Err(why) if config.servers.len() == 1 => return Err(format!("{}: {why}", server.name).into()),
+            Err(why) => tracing::error!(server = %server.name, "{why}"),
+            Ok(_) => {}
+        }
+    }
+
+    let listener = bind(config.settings.listen, "listen").await?;
+    let (admin, _) = sidecar.open_admin(CancellationToken::new()).await?;
+    let children = TaskTracker::new();
+    let proxy = Proxy::new(Arc::clone(&sidecar.gate), Arc::clone(&sidecar.config), children.clone());
+    let reloaded = Arc::clone(&proxy);
+    sidecar.start(Some(admin), move || reloaded.refresh())?;
+    for name in config.servers.keys() {
+        tracing::info!("serving {name} at http://{}{}", listener.local_addr()?, Proxy::path_of(name));
+    }
+
+    let serving = tokio::spawn(Arc::clone(&proxy).serve(listener));
+    sidecar.gate.stopping().cancelled().await;
+    tracing::info!("stopping: waiting asks are parked, and open calls may finish");
+    drop(timeout(DRAIN, serving).await);
+    proxy.close();
+    children.close();
+    drop(timeout(STOP_CHILDREN, children.wait()).await);
+    Ok(ExitCode::SUCCESS)
+}

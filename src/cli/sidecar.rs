@@ -1,0 +1,185 @@
+//! What `run`, `serve` and `inbox` share: their flags, their background work, and the signal that stops them.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, Result};
+use crate::admin::{self, Admin};
+use crate::approval::{Links, Queue};
+use crate::config::{Command, Config, Headers, HttpUrl, Live, Remote, Source, Upstream};
+use crate::gate::Gate;
+
+const RELOAD_EVERY: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The endpoint of an HTTP server, in place of the config's servers.
+    #[arg(long, conflicts_with = "command")]
+    url: Option<HttpUrl>,
+    /// Name that server. By default the name is derived from its whole command or URL.
+    #[arg(long)]
+    name: Option<String>,
+    /// Review sampling at both stages.
+    #[arg(long)]
+    review: bool,
+    /// Change nothing, and record what would have been refused or reviewed.
+    #[arg(long)]
+    observe: bool,
+    /// The command of a stdio server, in place of the config's servers.
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+impl ServerArgs {
+    pub fn apply(self, source: &mut Source) -> Result<()> {
+        let mut words = self.command.into_iter();
+        let command = words.next().map(|program| {
+            Upstream::Command(Command { program, args: words.collect(), ..Command::default() })
+        });
+        let upstream = command
+            .or(self.url.map(|url| Upstream::Remote(Remote { url, headers: Headers::default(), ca: None })));
+        if upstream.is_none() && self.name.is_some() {
+            return Err("--name names the server given by --url or after --, and there is none".into());
+        }
+        (source.server, source.review, source.observe) =
+            (upstream.map(|upstream| (self.name, upstream)), self.review, self.observe);
+        Ok(())
+    }
+}
+
+pub struct Sidecar {
+    pub gate: Arc<Gate>,
+    pub config: Live,
+    source: Source,
+}
+
+impl Sidecar {
+    pub fn open(context: &mut Context) -> Result<Self> {
+        let (config, gate) = context.open()?;
+        Ok(Self { gate, config: Arc::new(ArcSwap::from_pointee(config)), source: context.source.clone() })
+    }
+
+    /// Starts the sweeper, the webhook's queue, the config's reloading and the wait for a signal.
+    pub fn start(&self, admin: Option<SocketAddr>, on_reload: impl Fn() + Send + 'static) -> Result<()> {
+        let (gate, config) = (&self.gate, &self.config);
+        tokio::spawn(Arc::clone(gate).keep_sweeping(Arc::clone(config)));
+        let queue = Queue {
+            ledger: gate.ledger().clone(),
+            clock: gate.clock(),
+            config: Arc::clone(config),
+            admin,
+            decider: Arc::clone(gate),
+        };
+        tokio::spawn(queue.run());
+        if self.source.file.is_some() {
+            tokio::spawn(keep_reloading(self.source.clone(), Arc::clone(config), on_reload));
+        }
+        let (signal, stopping) = (stop_signal()?, gate.stopping().clone());
+        tokio::spawn(async move {
+            signal.await;
+            stopping.cancel();
+        });
+        Ok(())
+    }
+
+    /// Opens the admin port. It serves until `stop` is cancelled.
+    pub async fn open_admin(&self, stop: CancellationToken) -> Result<(SocketAddr, Arc<Admin>)> {
+        let config = self.config.load_full();
+        let listener = bind(config.settings.admin.listen, "admin.listen").await?;
+        let address = listener.local_addr()?;
+        let url = Links::base_of(&config.settings.admin, Some(address));
+        let kept = if config.settings.admin.token.is_none() {
+            Some(admin::kept_token(self.gate.ledger()).await)
+        } else {
+            None
+        };
+        match &kept {
+            Some(Ok((_, file))) => {
+                tracing::info!("admin port at {url}/ (its token is in {})", file.display())
+            }
+            Some(Err(error)) => {
+                tracing::error!(key = "admin.token", "admin port at {url}/ has no token: {error}")
+            }
+            None => tracing::info!("admin port at {url}/"),
+        }
+        let token = kept.and_then(|kept| Some(kept.ok()?.0));
+        let admin = Admin::new(Arc::clone(&self.gate), Arc::clone(&self.config), address, token);
+        tokio::spawn(Arc::clone(&admin).serve(listener, stop));
+        Ok((address, admin))
+    }
+}
+
+pub async fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    Ok(listener.map_err(|error| {
+        format!("cannot listen on {address}: {error}; set `{key}` in the config to another address")
+    })?)
+}
+
+/// Reads the file by its path each time, so that it sees an editor's rename and a ConfigMap's swap alike.
+async fn keep_reloading(source: Source, config: Live, on_reload: impl Fn()) {
+    let read = || source.read().map_err(|error| error.to_string());
+    let mut applied = read();
+    let mut last = applied.clone();
+    loop {
+        tokio::time::sleep(RELOAD_EVERY).await;
+        // It must read the same twice running, so that a file caught half-written is never applied.
+        let text = read();
+        if std::mem::replace(&mut last, text.clone()) != text || text == applied {
+            continue;
+        }
+        applied.clone_from(&text);
+        let parse = |text: String| match text.trim() {
+            "" => Err("the file is empty; to go back to the defaults, write `{}` in it".to_owned()),
+            _ => source.parse(&text, &|name| std::env::var(name).ok()).map_err(|error| error.to_string()),
+        };
+        match text.and_then(parse).and_then(|new| needs_no_restart(&config.load(), new)) {
+            Ok(new) => {
+                config.store(Arc::new(new));
+                on_reload();
+                tracing::info!("reloaded the config");
+            }
+            Err(error) => {
+                tracing::error!("the config was not reloaded, and the old one stays in force: {error}")
+            }
+        }
+    }
+}
+
+fn needs_no_restart(old: &Config, new: Config) -> std::result::Result<Config, String> {
+    let fixed = [
+        ("listen", old.settings.listen == new.settings.listen),
+        ("admin.listen", old.settings.admin.listen == new.settings.admin.listen),
+        ("ledger.url", old.ledger == new.ledger),
+    ];
+    fixed
+        .iter()
+        .find(|(_, same)| !same)
+        .map_or(Ok(new), |(key, _)| Err(format!("`{key}` changed, which takes a restart")))
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let [term, interrupt, hang_up] =
+        [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(signal);
+    let (mut term, mut interrupt, mut hang_up) = (term?, interrupt?, hang_up?);
+    Ok(async move {
+        tokio::select! {
+            _ = term.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}

@@ -1,0 +1,31 @@
+//! assent is a sidecar proxy between an MCP host and its servers. Traffic passes unchanged, except where a server
+//! asks for the host's model or the host's user. Those requests are checked, metered, approved and recorded.
+//!
+//! The modules are listed here from the top down, and each uses only those below it.
+//! `docs/architecture.md` has the map. The library serves the `assent` binary, and promises no stable API.
+
+pub mod cli;
+
+pub mod admin;
+pub mod proxy;
+
+pub mod carrier;
+
+pub mod gate;
+
+pub mod approval;
+
+pub mod ledger;
+
+pub mod policy;
+pub mod transport;
+
+pub mod config;
+pub mod telemetry;
+
+pub mod wire;
+
+pub mod cost;
+pub mod id;
+pub mod text;
+pub mod time;

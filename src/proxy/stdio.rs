@@ -1,0 +1,162 @@
+//! `assent run`: a host on stdio, and one server.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::{Stream, StreamExt};
+
+use crate::carrier::{Call, FromHost, FromServer, Job, Line, Link, Next, Scope};
+use crate::transport::queue::Sender;
+use crate::transport::{Duplex, Exit, Fault, Inbound, Incoming};
+use crate::wire::{Message, Reason};
+
+/// How long the server may take to stop. A child is killed well within this.
+const STOP: Duration = Duration::from_secs(4);
+
+/// Relays until the server has ended. The end of the host's input, or `stop`, makes it end.
+/// Returns how it ended, unless that was asked for.
+pub async fn relay(
+    link: Arc<Link>,
+    from_host: impl Stream<Item = Inbound>,
+    to_host: Sender,
+    server: Duplex,
+    stop: impl Future<Output = ()>,
+) -> Option<Exit> {
+    let pipes = Arc::new(Pipes { link, host: to_host, server: server.outbound });
+    let mut from_server = pin!(pipes.pump_server(server.inbound));
+    let exit = tokio::select! {
+        exit = &mut from_server => Some(exit),
+        () = pipes.pump_host(from_host) => None,
+        () = stop => None,
+    };
+    pipes.link.end();
+    pipes.server.close();
+    let last = match &exit {
+        Some(exit) => Some(exit.clone()),
+        None => tokio::time::timeout(STOP, from_server).await.ok(),
+    };
+    let how = last.as_ref().map_or("was stopped", |exit| &exit.how);
+    let refusal = Reason::Unavailable.because(format!("the server {} {how}", pipes.link.server()));
+    let unanswered = pipes.link.open_calls();
+    for call in &unanswered {
+        pipes.respond(call, call.refused(&refusal));
+    }
+    pipes.host.close();
+    exit.map(|exit| Exit { clean: exit.clean && unanswered.is_empty(), ..exit })
+}
+
+struct Pipes {
+    link: Arc<Link>,
+    host: Sender,
+    server: Sender,
+}
+
+impl Pipes {
+    async fn pump_host(self: &Arc<Self>, inbound: impl Stream<Item = Inbound>) {
+        let (mut inbound, mut line) = (pin!(inbound), || self.line());
+        while let Some(inbound) = inbound.next().await {
+            let forwarded = match inbound {
+                Ok(frame) => frame
+                    .filter_map(|message| match self.link.host_sent(message, &mut line) {
+                        FromHost::Pass(message) | FromHost::Call(_, message) => Some(message),
+                        FromHost::Held(call, job) => self.hold(call, job),
+                        FromHost::Taken => None,
+                    })
+                    .map(|frame| frame.bytes().clone()),
+                Err(fault) => self.observed(&fault).or_else(|| {
+                    self.to_host(self.link.host_fault(&fault, &mut line));
+                    None
+                }),
+            };
+            if let Some(bytes) = forwarded {
+                self.server.send(bytes).await;
+            }
+        }
+    }
+
+    async fn pump_server(self: &Arc<Self>, mut incoming: impl Stream<Item = Incoming> + Unpin) -> Exit {
+        let mut line = || self.line();
+        loop {
+            let (inbound, cause) = match incoming.next().await {
+                Some(Incoming::Message(inbound, cause)) => {
+                    (inbound, cause.and_then(|id| self.link.call(&id)))
+                }
+                Some(Incoming::Reset) => {
+                    self.link.end();
+                    continue;
+                }
+                Some(Incoming::Closed(exit)) => return exit,
+                None => return Exit { clean: false, how: "was lost".to_owned() },
+            };
+            let scope = cause.as_ref().map_or(Scope::Shared, |call| Scope::Reply(std::slice::from_ref(call)));
+            let forwarded = match inbound {
+                Ok(frame) => frame
+                    .filter_map(|message| match self.link.server_sent(message, scope, &mut line) {
+                        FromServer::Pass(message) => Some(message),
+                        FromServer::Held(call, job) => self.hold(call, job),
+                        FromServer::Taken => None,
+                    })
+                    .map(|frame| frame.bytes().clone()),
+                Err(fault) => self
+                    .observed(&fault)
+                    .or_else(|| Some(self.link.server_fault(&fault, scope, &mut line)?.bytes().clone())),
+            };
+            if let Some(bytes) = forwarded {
+                self.host.send(bytes).await;
+            }
+        }
+    }
+
+    /// In observe mode, even a message that cannot be inspected passes.
+    fn observed(&self, fault: &Fault) -> Option<bytes::Bytes> {
+        fault.bytes().filter(|_| fault.salvaged.is_message && self.link.observes()).cloned()
+    }
+
+    fn hold(self: &Arc<Self>, call: Arc<Call>, job: Job) -> Option<Message> {
+        let pipes = Arc::clone(self);
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = call.cancelled() => {}
+                next = job => match next {
+                    Ok(Next::Forward(request)) => pipes.to_server(request),
+                    Ok(Next::Respond(response)) => pipes.respond(&call, response),
+                    Err(refusal) => pipes.respond(&call, call.refused(&refusal)),
+                },
+            }
+        });
+        None
+    }
+
+    fn respond(&self, call: &Arc<Call>, response: Message) {
+        if !call.is_finished() {
+            self.link.finish(call);
+            self.to_host(response);
+        }
+    }
+
+    fn line(self: &Arc<Self>) -> Arc<dyn Line> {
+        Arc::clone(self) as Arc<dyn Line>
+    }
+}
+
+impl Line for Pipes {
+    fn to_host(&self, message: Message) {
+        self.host.enqueue(&message);
+    }
+
+    fn to_server(&self, message: Message) {
+        self.server.enqueue(&message);
+    }
+
+    /// When this host leaves, the whole process ends.
+    fn host_left(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    fn detach(self: Arc<Self>) -> Arc<dyn Line> {
+        self
+    }
+}
