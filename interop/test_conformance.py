@@ -55,13 +55,11 @@ def test_every_check_passes_before_an_http_server(assent, direct, tmp_path):
     assert len(assent.receipts("delivered")) == len(ASKING_SCENARIOS)
 
 
-def test_every_check_but_resumption_passes_before_a_stdio_server(assent, direct, tmp_path):
-    """Resuming a stream is an option of an HTTP server, and a stdio server has none to relay."""
-
-    def without_resumption(checks):
-        return {key: status for key, status in checks.items() if key[0] != "server-sse-polling"}
-
+def test_every_check_that_applies_passes_before_a_stdio_server(assent, direct, tmp_path):
+    """Replying in SSE and resuming it are an HTTP server's options. There is none here."""
+    optional = {key for key in direct if key[0] == "server-sse-polling"}
+    optional.add(("server-sse-multiple-streams", "server-sse-streams-functional"))
     proxied = run_suite(assent.before(CONFORMANCE, SERVE_STDIO, policy=RAISED_RATES), tmp_path)
-    assert without_resumption(proxied) == without_resumption(direct)
+    assert {key for key in direct if proxied.get(key) != "SUCCESS"} <= optional
     assert "FAILURE" not in proxied.values()
     assert len(assent.receipts("delivered")) == len(ASKING_SCENARIOS)

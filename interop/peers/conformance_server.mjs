@@ -51,7 +51,24 @@ async function elicit(call, properties) {
   return [text(`Elicitation completed: ${JSON.stringify(answer)}`)];
 }
 
-/** @type {Record<string, (call: Call, args: Arguments) => Promise<mcp.ContentBlock[]>>} */
+/**
+ * @param {Pick<Call, "sendRequest">} stream
+ * @param {unknown} prompt
+ */
+async function sample(stream, prompt) {
+  const answer = await stream.sendRequest(
+    {
+      method: "sampling/createMessage",
+      params: { messages: [{ role: "user", content: text(`${prompt}`) }], maxTokens: 100 },
+    },
+    mcp.CreateMessageResultSchema,
+  );
+  return [text(`LLM response: ${JSON.stringify(answer.content)}`)];
+}
+
+/**
+ * @type {Record<string, (call: Call, args: Arguments, server: Server) => Promise<mcp.ContentBlock[]>>}
+ */
 const tools = {
   test_simple_text: async () => [text("Some text.")],
   test_image_content: async () => [image],
@@ -85,16 +102,7 @@ const tools = {
     return [text("Resumed.")];
   },
 
-  async test_sampling(call, { prompt }) {
-    const answer = await call.sendRequest(
-      {
-        method: "sampling/createMessage",
-        params: { messages: [{ role: "user", content: text(`${prompt}`) }], maxTokens: 100 },
-      },
-      mcp.CreateMessageResultSchema,
-    );
-    return [text(`LLM response: ${JSON.stringify(answer.content)}`)];
-  },
+  test_sampling: (call, { prompt }) => sample(call, prompt),
 
   test_elicitation: (call) =>
     elicit(call, { username: { type: "string" }, email: { type: "string" } }),
@@ -116,6 +124,17 @@ const tools = {
       untitledMulti: { type: "array", items: { type: "string", enum: ["option1", "option2"] } },
       titledMulti: { type: "array", items: { anyOf: titled("value1", "value2") } },
     }),
+
+  // The suite has no scenario for these two. They serve `test_legacy_streams.py`.
+
+  sample_on_the_get_stream: (_call, { prompt }, server) =>
+    sample({ sendRequest: server.request.bind(server) }, prompt),
+
+  sample_on_a_resumed_stream(call, { prompt }) {
+    if (!call.closeSSEStream) throw new Error("this stream cannot be resumed");
+    call.closeSSEStream();
+    return sample(call, prompt);
+  },
 };
 
 const SCHEMA_2020_12 = {
@@ -154,7 +173,7 @@ function build() {
     })),
   }));
   server.setRequestHandler(mcp.CallToolRequestSchema, async ({ params }, call) => ({
-    content: await tools[params.name](call, params.arguments ?? {}),
+    content: await tools[params.name](call, params.arguments ?? {}, server),
     isError: params.name === "test_error_handling",
   }));
   server.setRequestHandler(mcp.ListPromptsRequestSchema, () => ({
