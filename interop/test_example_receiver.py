@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from rig.assent import SERVE_HTTP
+from rig.assent import RUN_HTTP, SERVE_HTTP
 from rig.process import Process
 from rig.python_host import ANSWER
 from rig.servers import INTEROP, PYTHON
@@ -38,6 +38,15 @@ async def test_a_flag_decides_both_stages(assent, host, start):
     assert [receipt["by"] for receipt in assent.receipts("approved")] == ["receiver"] * 2
 
 
+async def test_under_run_the_inbox_takes_the_callback(assent, host, start):
+    _, approvals = start("--decide", "approve")
+    admin = {"public_url": assent.inbox(approvals=approvals)}
+    endpoint = assent.before(PYTHON, RUN_HTTP, approvals=approvals, admin=admin)
+    async with host.connect(endpoint, "modern"):
+        assert await host.call("summarise", text="A long story.") == ANSWER
+    assert len(assent.receipts("approved")) == 2
+
+
 async def test_a_person_decides_after_seeing_control_characters_escaped(assent, host, start):
     receiver, approvals = start()
     async with host.connect(assent.before(PYTHON, SERVE_HTTP, approvals=approvals), "modern"):
@@ -51,16 +60,24 @@ async def test_a_person_decides_after_seeing_control_characters_escaped(assent, 
     assert len(host.prompts) == 1
 
 
-def test_repeated_and_wrongly_signed_events_are_not_shown(start):
+def test_repeated_and_wrongly_signed_events_are_not_shown(assent, start):
     receiver, approvals = start("--decide", "approve")
+    approval = {
+        "kind": "sampling",
+        "phase": "request",
+        "server": "docs",
+        "summary": "docs asks the model",
+        "warnings": [],
+        "digest": "sha256:0",
+        "decision_url": f"{assent.inbox(approvals=approvals)}v1/decisions",
+    }
 
     def send(name, secret):
-        data = {"id": name, "kind": "sampling", "phase": "request", "server": "docs"}
-        event = {"type": "approval.requested", "data": data | {"summary": "", "warnings": []}}
+        event = {"type": "approval.requested", "data": approval | {"id": name}}
         return post_signed(approvals["webhook"]["url"], json.dumps(event), secret, f"msg_{name}")
 
     assert send("forged", new_secret()) == 401
     assert [send(name, SECRET) for name in ("first", "first", "last")] == [202] * 3
-    receiver.expect("last: sampling")
+    receiver.expect("last: not recorded: HTTP Error 404")
     assert receiver.output.count("first: sampling") == 1
     assert "forged" not in receiver.output

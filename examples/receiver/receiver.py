@@ -105,9 +105,6 @@ def call_back(approval: Approval, decision: str, signer: Webhook) -> None:
 
 def review(approval: Approval, decision: str | None, signer: Webhook) -> None:
     show(approval)
-    if not approval.get("decision_url"):
-        print("There is no admin port to call back. Decide with `assent approvals`.")
-        return
     decision = decision or ask()
     try:
         call_back(approval, decision, signer)

@@ -32,7 +32,7 @@ PAIRINGS = [RUN_STDIO, RUN_HTTP, SERVE_STDIO, SERVE_HTTP]
 
 class Assent(ExitStack):
     admin_url: str
-    """The admin port's root, once `serve` has started."""
+    """The admin port's root, once `serve` or `inbox` has started."""
 
     def __init__(self, folder: Path, servers: Servers) -> None:
         assert BINARY.is_file(), f"no binary at {BINARY}: run `cargo build`, or set ASSENT_BIN"
@@ -52,9 +52,18 @@ class Assent(ExitStack):
         command = self.command(pairing.command, *flags) + target
         if pairing.command == "run":
             return command
+        return self._listen(command).expect(r"http://127\.0\.0\.1:\d+/[^/\s]+/mcp")[0]
+
+    def inbox(self, **config: Any) -> str:
+        """Start the admin port alone, and return its root."""
+        self.configure(**config)
+        self._listen(self.command("inbox"))
+        return self.admin_url
+
+    def _listen(self, command: list[str]) -> Process:
         process = self.enter_context(Process(command))
         self.admin_url = process.expect(r"admin.*?(http://127\.0\.0\.1:\d+/)")[1]
-        return process.expect(r"http://127\.0\.0\.1:\d+/[^/\s]+/mcp")[0]
+        return process
 
     def configure(self, **config: Any) -> None:
         config["listen"] = "127.0.0.1:0"
