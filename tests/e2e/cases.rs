@@ -1,0 +1,46 @@
+//! The asks in `tests/cases`, one a line. `tests/cases/README.md` has the keys.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, Setup, accept, all_capabilities, ask_of, form, reason, sampling, text};
+
+async fn holds(setup: Setup, cases: &str) {
+    for line in cases.lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        eprintln!("{}", case["name"]);
+        let capabilities = case.get("capabilities").cloned().unwrap_or_else(all_capabilities);
+        let mut rig = Rig::start_with(setup, case["config"].clone(), capabilities).await;
+        let mut ask = rig.ask(ask_of(case["method"].as_str().unwrap(), case["params"].clone())).await;
+        if let Some(answer) = case.get("answer") {
+            assert_eq!(rig.asked(&mut ask).await, case["params"]);
+            rig.answer(&mut ask, answer.clone()).await;
+        }
+        let outcome = rig.outcome(&mut ask).await.map_err(|error| json!(reason(&error)));
+        assert_eq!(outcome, case.get("refused").cloned().map_or_else(|| Ok(case["answer"].clone()), Err));
+    }
+}
+
+#[tokio::test]
+async fn sampling_cases_hold_in_both_eras() {
+    for setup in Setup::ERAS {
+        holds(setup, include_str!("../cases/checks.jsonl")).await;
+    }
+}
+
+#[tokio::test]
+async fn elicitation_cases_hold_in_both_eras() {
+    for setup in Setup::ERAS {
+        holds(setup, include_str!("../cases/elicitation.jsonl")).await;
+    }
+}
+
+#[tokio::test]
+async fn asks_are_answered_and_refused_in_every_pairing_and_after_a_restart() {
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({ "policy": { "elicitation": { "allow": false } } })).await;
+        assert_eq!(rig.exchange(sampling("Name a colour."), text("Teal.")).await, Ok(text("Teal.")));
+        rig.restart().await;
+        assert_eq!(reason(&rig.exchange(form("Who?"), accept("Ada")).await.unwrap_err()), "not_allowed");
+        assert!(rig.receipts().await.len() >= 2);
+    }
+}
