@@ -215,3 +215,6 @@ impl Default for Limits {
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(Settings)
 }
+
+#[cfg(test)]
+mod tests;

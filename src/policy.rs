@@ -11,6 +11,8 @@ mod filter;
 pub mod form;
 pub mod link;
 mod pairing;
+#[cfg(test)]
+mod rig;
 mod rule;
 mod sampling;
 mod secret;

@@ -33,7 +33,7 @@ pub(super) struct Entry {
     _transport: Option<String>,
     /// Overrides the top-level policy, key by key.
     #[serde(rename = "policy")]
-    _policy: Option<Policy>,
+    _policy: Policy,
 }
 
 impl fmt::Debug for Entry {

@@ -21,8 +21,11 @@ pub struct Node {
 
 #[derive(Clone, Debug, Default)]
 enum Value {
+    /// A key with nothing after it.
     #[default]
     Empty,
+    /// `null` or `~`, which unsets an optional key on purpose.
+    Null,
     Scalar(String),
     List(Vec<Node>),
     Map(Vec<(Node, Node)>),
@@ -81,17 +84,17 @@ impl Node {
         variables: &mut Variables<'_>,
     ) -> Result<Self, Problem> {
         let mut node = Self { line: Some(parsed.referenced.line()), path, value: Value::Empty };
+        let span = parsed.defined.span();
+        let [start, length] = [span.offset(), span.len()].map(|n| usize::try_from(n).unwrap_or(0));
+        let written = || text.chars().skip(start).take(length).collect::<String>();
         node.value = match parsed.value {
+            Parsed::Null if matches!(&*written().to_lowercase(), "null" | "~") => Value::Null,
             Parsed::Null => Value::Empty,
             Parsed::Text(scalar) => {
                 Value::Scalar(variables.expand(&scalar).map_err(|why| node.problem(why))?)
             }
             // As written, so that `1.10` and `007` keep their digits.
-            Parsed::Typed => {
-                let span = parsed.defined.span();
-                let [start, length] = [span.offset(), span.len()].map(|n| usize::try_from(n).unwrap_or(0));
-                Value::Scalar(text.chars().skip(start).take(length).collect())
-            }
+            Parsed::Typed => Value::Scalar(written()),
             Parsed::List(items) => {
                 let item =
                     |(index, item)| Self::new(item, format!("{}[{index}]", node.path), text, variables);
@@ -128,7 +131,7 @@ impl Node {
     /// This tree with `other` laid over it, key by key. Lists are replaced whole.
     pub fn overlaid(&self, other: &Self) -> Self {
         match (&self.value, &other.value) {
-            (Value::Map(_), Value::Empty) => self.clone(),
+            (Value::Map(_), Value::Empty | Value::Null) => self.clone(),
             (Value::Map(own), Value::Map(theirs)) => {
                 let mut entries = own.clone();
                 for (key, value) in theirs {
@@ -162,13 +165,17 @@ impl Node {
     fn scalar(&self) -> Result<&str, Problem> {
         match &self.value {
             Value::Scalar(text) => Ok(text),
-            Value::Empty => Err(self.problem("the value is missing; give one, or remove the key")),
+            Value::Empty | Value::Null => Err(self.missing()),
             _ => Err(self.problem("expected one value here, not a list or a group of keys")),
         }
     }
 
     fn number<T: std::str::FromStr>(&self, what: &str) -> Result<T, Problem> {
         self.scalar()?.trim().replace('_', "").parse().map_err(|_| self.problem(format!("expected {what}")))
+    }
+
+    fn missing(&self) -> Problem {
+        self.problem("the value is missing; give one, or remove the key")
     }
 
     fn problem(&self, message: impl fmt::Display) -> Problem {
@@ -208,18 +215,19 @@ impl<'de> Deserializer<'de> for &'de Node {
         self.placed(visitor.visit_f64(self.number("a number, such as 2.5")?))
     }
 
+    /// A key that was left empty is an error, since it was probably meant to restrict something.
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        self.placed(if matches!(self.value, Value::Empty) {
-            visitor.visit_none()
-        } else {
-            visitor.visit_some(self)
-        })
+        match self.value {
+            Value::Null => visitor.visit_none(),
+            Value::Empty => Err(self.missing()),
+            _ => self.placed(visitor.visit_some(self)),
+        }
     }
 
     /// One value stands for a list of one.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         let items = match &self.value {
-            Value::Empty => &[],
+            Value::Empty | Value::Null => &[],
             Value::List(items) => items.as_slice(),
             Value::Scalar(_) => std::slice::from_ref(self),
             Value::Map(_) => return Err(self.problem("expected a list; start each item with `- `")),
@@ -228,7 +236,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
-        if !matches!(self.value, Value::Map(_) | Value::Empty) {
+        if !matches!(self.value, Value::Map(_) | Value::Empty | Value::Null) {
             return Err(self.problem(
                 "expected a group of keys here, each as `key: value` with a space after the colon",
             ));

@@ -85,3 +85,6 @@ fn passes_mod_97(iban: &str) -> bool {
     let values = iban.chars().skip(4).chain(iban.chars().take(4)).filter_map(|c| c.to_digit(36));
     values.fold(0, |rest, value| (rest * if value < 10 { 10 } else { 100 } + value) % 97) == 1
 }
+
+#[cfg(test)]
+mod tests;

@@ -194,3 +194,6 @@ fn redact(text: &str, mut redactions: Vec<(Range<usize>, &str)>) -> String {
 fn hides_text(c: char) -> bool {
     matches!(c, '\u{202d}' | '\u{202e}' | '\u{e0000}'..='\u{e007f}')
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,7 +4,7 @@
 //! references and with known keywords only. Validation then takes at most that size times the answer's.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::ask::malformed;
 use crate::text::Visible;
@@ -91,10 +91,8 @@ impl Form {
         let members = content.as_object_mut().ok_or("`content` is not an object")?;
         members.retain(|name, value| !value.is_null() || required.contains(&name.as_str()));
 
-        let patterns = jsonschema::PatternOptions::regex().size_limit(PATTERN_SIZE);
-        let validator = jsonschema::draft202012::options().with_pattern_options(patterns).build(&self.schema);
         let validator =
-            validator.map_err(|_| "the form's schema is not one that it can be checked against")?;
+            validator(&self.schema).ok_or("the form's schema is not one that it can be checked against")?;
         validator.validate(&content).map_err(|error| {
             let rule = error.schema_path().to_string();
             match error.kind() {
@@ -122,6 +120,12 @@ impl<'a> Field<'a> {
         let items = self.variants.iter().filter_map(|schema| schema.get("items")).flat_map(variants);
         fields(&self.variants.iter().copied().chain(items).collect::<Vec<_>>())
     }
+}
+
+/// Its patterns match in linear time.
+fn validator(schema: &Value) -> Option<jsonschema::Validator> {
+    let patterns = jsonschema::PatternOptions::regex().size_limit(PATTERN_SIZE);
+    jsonschema::draft202012::options().with_pattern_options(patterns).build(schema).ok()
 }
 
 fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
@@ -255,7 +259,7 @@ impl<'a> Expansion<'a> {
             reference.strip_prefix('#').ok_or("refers to another document, and assent fetches none")?;
         // A schema that contains itself is checked down to its first repeat.
         if pointer.is_empty() || self.following.contains(&pointer) {
-            return Ok(serde_json::json!({}));
+            return Ok(json!({}));
         }
         let decoded = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
         let target = self.root.pointer(&decoded).ok_or("has a `$ref` that points to nothing")?;
@@ -270,7 +274,7 @@ impl<'a> Expansion<'a> {
         const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
         let distinct_names = |allowed: &dyn Fn(&str) -> bool| {
             let mut seen = std::collections::BTreeSet::new();
-            value.as_array().is_some_and(|all| {
+            value.as_array().filter(|all| !all.is_empty()).is_some_and(|all| {
                 all.iter().all(|v| v.as_str().is_some_and(|v| allowed(v) && seen.insert(v)))
             })
         };
@@ -292,9 +296,9 @@ impl<'a> Expansion<'a> {
             // A pattern that needs backtracking is left to the host and the server.
             "pattern" => {
                 self.patterns += 1;
-                let compiles =
-                    |pattern| regex::RegexBuilder::new(pattern).size_limit(PATTERN_SIZE).build().is_ok();
-                self.patterns <= MAX_PATTERNS && value.as_str().is_some_and(compiles)
+                self.patterns <= MAX_PATTERNS
+                    && value.is_string()
+                    && validator(&json!({ "pattern": value })).is_some()
             }
             _ => false,
         }
@@ -307,3 +311,6 @@ impl<'a> Expansion<'a> {
             .ok_or("has more than 20000 parts or 4 MiB of text, once its references are followed")
     }
 }
+
+#[cfg(test)]
+mod tests;

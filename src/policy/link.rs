@@ -64,3 +64,6 @@ fn warnings(host: &Host<&str>) -> Vec<String> {
         Host::Domain(_) => Vec::new(),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -135,3 +135,6 @@ fn to_cel(value: Value) -> cel::Value {
             .into(),
     }
 }
+
+#[cfg(test)]
+mod tests;

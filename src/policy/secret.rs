@@ -4,6 +4,7 @@
 //! secrets, and `secret_name` and "Number of tokens" do not.
 
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use super::form::{Field, Form, Input};
 use crate::text::{Visible, is_invisible};
@@ -178,8 +179,8 @@ fn names_a_secret(words: &[String], is_number: bool) -> bool {
 
 /// The lower-case words of a label in any naming style, up to its first bracket.
 fn words(label: &str) -> Vec<String> {
-    let visible: Vec<_> =
-        label.chars().take_while(|&c| c != '(').filter(|&c| !is_invisible(c)).take(400).collect();
+    let unmasked = label.nfkc().take_while(|&c| c != '(').filter(|&c| !is_invisible(c)).map(latin_twin);
+    let visible: Vec<_> = unmasked.take(400).collect();
     let mut spaced = String::new();
     for (index, &c) in visible.iter().enumerate() {
         let before = index.checked_sub(1).and_then(|index| visible.get(index));
@@ -192,3 +193,16 @@ fn words(label: &str) -> Vec<String> {
     }
     spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
+
+/// The ASCII letter that `c` looks like, such as `a` for the Cyrillic one, or else `c`.
+fn latin_twin(c: char) -> char {
+    let mut buffer = [0; 4];
+    let twin: Vec<_> = unicode_security::skeleton(c.encode_utf8(&mut buffer)).collect();
+    match *twin {
+        [twin] if !c.is_ascii() && twin.is_ascii_alphabetic() => twin,
+        _ => c,
+    }
+}
+
+#[cfg(test)]
+mod tests;

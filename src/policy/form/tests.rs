@@ -1,0 +1,94 @@
+use serde_json::json;
+
+use super::*;
+use crate::policy::rig::{answer, ask, form};
+use crate::wire::Reason;
+
+fn fits(field: &Value, value: &Value) -> bool {
+    let filled = json!({ "action": "accept", "content": { "x": value } });
+    answer(&json!({}), &form(&json!({ "x": field })), &filled)
+        .inspect_err(|e| assert_eq!(e.reason, Reason::InvalidAnswer))
+        .is_ok()
+}
+
+fn with_definitions(definitions: &Value, field: &Value) -> Value {
+    json!({ "message": "m", "requestedSchema": { "type": "object", "$defs": definitions, "properties": { "x": field } } })
+}
+
+#[test]
+fn an_answer_must_fit_each_kind_of_field() {
+    let titled = json!([{ "const": "a", "title": "A" }, { "const": "b", "title": "B" }]);
+    let cases = [
+        (json!({ "type": "string", "minLength": 2, "maxLength": 3 }), json!("éé"), json!("abcd")),
+        (json!({ "type": "string", "pattern": "^[a-z]+$" }), json!("abc"), json!("ABC")),
+        (json!({ "type": "integer", "minimum": 1, "maximum": 5 }), json!(5.0), json!(2.5)),
+        (json!({ "type": "boolean" }), json!(false), json!("false")),
+        (json!({ "type": "string", "oneOf": titled }), json!("b"), json!("B")),
+        (
+            json!({ "type": "array", "maxItems": 1, "items": { "anyOf": titled } }),
+            json!(["a"]),
+            json!(["a", "b"]),
+        ),
+        (json!({ "anyOf": [{ "type": "string" }, { "type": "null" }] }), json!(null), json!(1)),
+    ];
+    for (field, good, bad) in cases {
+        assert!(fits(&field, &good) && !fits(&field, &bad), "{field}");
+    }
+}
+
+#[test]
+fn a_sloppy_schema_still_takes_answers() {
+    let fields = [
+        json!({ "type": "string", "required": true, "title": null, "minLength": "2" }),
+        json!({ "type": "string", "pattern": "^(?!\\.)[a-z]+$" }),
+        json!({ "type": "string", "pattern": "(?i)\\Aabc\\z" }),
+        json!({ "type": [], "enum": ["abc", "abc"] }),
+        json!({ "type": "text", "$id": "https://example.com/x", "$schema": "https://example.com/dialect" }),
+    ];
+    for field in fields {
+        assert!(fits(&field, &json!("abc")), "{field}");
+    }
+    assert!(fits(&json!({ "type": "string" }), &json!(null)), "an optional field may be null");
+}
+
+#[test]
+fn a_refusal_does_not_quote_the_answer() {
+    let filled = json!({ "action": "accept", "content": { "x": "private", "private2": 1 } });
+    let refusal =
+        answer(&json!({}), &form(&json!({ "x": { "enum": ["a"] } })), &filled).unwrap_err().to_string();
+    assert!(refusal.contains("/properties/x/enum") && !refusal.contains("private"), "{refusal}");
+}
+
+#[test]
+fn references_that_multiply_are_refused_and_those_that_recur_are_not() {
+    let twice =
+        |level: usize| json!({ "allOf": vec![json!({ "$ref": format!("#/$defs/{}", level + 1) }); 8] });
+    let bomb: Map<_, _> = (0..14)
+        .map(|level| (level.to_string(), twice(level)))
+        .chain([("14".to_owned(), json!({}))])
+        .collect();
+    let refused = ask(&json!({}), &with_definitions(&bomb.into(), &json!({ "$ref": "#/$defs/0" })));
+    assert_eq!(refused.unwrap_err().reason, Reason::Malformed);
+
+    let node = json!({ "n": { "type": "object", "properties": { "next": { "$ref": "#/$defs/n" } } } });
+    let checked = ask(&json!({}), &with_definitions(&node, &json!({ "$ref": "#/$defs/n" }))).unwrap();
+    assert!(checked.profile.findings.warnings[0].contains("nested"));
+}
+
+#[test]
+fn a_pattern_that_would_backtrack_for_ever_gets_its_verdict() {
+    assert!(!fits(
+        &json!({ "type": "string", "pattern": "^(a+)+$" }),
+        &json!(format!("{}!", "a".repeat(5000)))
+    ));
+}
+
+#[test]
+fn a_very_long_form_warns() {
+    let fields: Map<_, _> =
+        (0..=MANY_FIELDS).map(|n| (format!("f{n}"), json!({ "type": "string" }))).collect();
+    assert_eq!(
+        ask(&json!({}), &form(&fields.into())).unwrap().profile.findings.warnings,
+        ["the form is very long"]
+    );
+}
