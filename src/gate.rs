@@ -21,6 +21,8 @@ mod rate;
 mod refuse;
 mod revoke;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod ticket;
 
 use std::collections::HashMap;

@@ -85,7 +85,12 @@ impl Ledger {
         let (jobs, queue) = mpsc::channel();
         let outbox_changed = Arc::new(Notify::new());
         let (file, changed) = (path.to_owned(), Arc::clone(&outbox_changed));
-        let run = move || Worker::new(file, changed).run(&queue);
+        let runtime = tokio::runtime::Handle::try_current().ok();
+        let run = move || {
+            // Jobs read the clock, and a virtual one is the runtime's.
+            let _context = runtime.as_ref().map(tokio::runtime::Handle::enter);
+            Worker::new(file, changed).run(&queue);
+        };
         let thread = std::thread::Builder::new().name("ledger".to_owned()).spawn(run)?;
         Ok(Self { path: path.into(), jobs, outbox_changed, thread: Arc::new(Some(thread).into()) })
     }

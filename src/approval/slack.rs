@@ -31,9 +31,9 @@ pub fn message(notice: Notice, view: &View, links: &Links) -> Value {
 
 fn request(view: &View, links: &Links) -> Vec<Value> {
     let approval = &view.approval;
-    let facts = view.facts().into_iter().chain([("Expires", approval.expires_at.to_string())]);
-    let fields: Vec<_> =
-        facts.take(FIELDS).map(|(label, value)| plain(&format!("{label}: {value}"), FIELD)).collect();
+    let facts =
+        view.facts().into_iter().take(FIELDS - 1).chain([("Expires", approval.expires_at.to_string())]);
+    let fields: Vec<_> = facts.map(|(label, value)| plain(&format!("{label}: {value}"), FIELD)).collect();
     let warnings: Vec<_> = approval.warnings.iter().map(|warning| format!("Warning: {warning}")).collect();
     let button = json!({
         "type": "button", "action_id": "review", "style": "primary",

@@ -62,7 +62,8 @@ impl View {
             warnings: &approval.warnings,
             changes: &approval.changes,
             request: raw(self.request.as_ref()),
-            response: raw(self.response.as_ref()),
+            response: (self.request.is_some() || self.response.is_some())
+                .then(|| raw(self.response.as_ref())),
             answer_with: approval.route,
             model: approval.model.as_deref(),
             ceiling: approval.ceiling,
@@ -104,9 +105,11 @@ pub struct Data<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
     request: Option<&'a RawValue>,
-    /// In the phase `response`, the answer as it will be delivered.
+    /// In the phase `response`, the answer as it will be delivered. It is left out where `request` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
-    response: Option<&'a RawValue>,
+    #[expect(clippy::option_option, reason = "absent and null differ on the wire")]
+    response: Option<Option<&'a RawValue>>,
     /// With `approver`, approving takes an `answer`.
     answer_with: Route,
     /// The model that the host says it used. Null before it has answered.

@@ -132,9 +132,12 @@ impl Admission {
         }
     }
 
+    /// It covers who is to answer, since the host that comes back may not be able to.
     /// A task's asks are known by their keys instead, and nothing waits in observe mode.
     fn fingerprint(&self, session: &SessionId, checked: &Checked) -> Option<Digest> {
-        let asks = checked.iter().map(|(_, ask)| ask.profile.fingerprint.as_ref());
+        let asks = checked
+            .iter()
+            .flat_map(|(_, ask)| [ask.profile.fingerprint.as_ref(), ask.profile.route.name().as_bytes()]);
         (self.carrier != Carrier::Task && !self.terms.policy.observes())
             .then(|| Digest::of_parts(asks.chain([session.as_str().as_bytes()])))
     }

@@ -39,12 +39,16 @@ fn decide(
         return Err(DecideError::WrongDigest);
     }
     let now = gate.clock.now();
-    let is_same_content =
-        approval.ruling.as_ref().is_some_and(|ruling| ruling.content == decision.content_digest());
+    // No grant can stand in for an approver's answer.
+    let is_grantable = decision.choice == Choice::Approve && !approval.needs_answer();
+    let (scope, content) =
+        (if is_grantable { decision.scope } else { Scope::Once }, decision.content_digest());
+    let is_repeat =
+        approval.ruling.as_ref().is_some_and(|ruling| (ruling.scope, ruling.content) == (scope, content));
     match (approval.state_at(now), decision.choice) {
         (ApprovalState::Open, _) => {}
         (ApprovalState::Declined, Choice::Decline) => return Ok(approval),
-        (ApprovalState::Approved, Choice::Approve) if is_same_content => return Ok(approval),
+        (ApprovalState::Approved, Choice::Approve) if is_repeat => return Ok(approval),
         (state, _) => return Err(DecideError::Closed(state)),
     }
 
@@ -55,16 +59,13 @@ fn decide(
         actor,
         by: decision.by.clone(),
         reason: decision.reason.clone(),
-        scope: Scope::Once,
-        content: decision.content_digest(),
+        scope,
+        content,
         edited: None,
     };
     let verdict = match decision.choice {
         Choice::Decline => Verdict::Decline,
-        Choice::Approve => {
-            ruling.scope = decision.scope;
-            Verdict::Approve(Box::new(desk.approve(&approval, decision, &mut ruling)?))
-        }
+        Choice::Approve => Verdict::Approve(Box::new(desk.approve(&approval, decision, &mut ruling)?)),
     };
     desk.apply(Event::Decided { approval: id.clone(), verdict, ruling })?;
     desk.save()?;
@@ -103,13 +104,14 @@ impl Desk<'_> {
                 decision.answer.as_ref().ok_or(DecideError::NoAnswer)?,
                 "answer",
             )?);
-        } else if decision.scope != Scope::Once {
+        }
+        if ruling.scope != Scope::Once {
             change.grant = Some(self.tx.add_grant(&Grant {
                 id: GrantId::mint(self.now),
                 key: self.flight.grant_key(&ask, approval.phase, approval.model.as_ref()),
                 tools: ask.profile.expect.tools,
-                scope: decision.scope,
-                session: (decision.scope == Scope::Session).then(|| approval.session.clone()),
+                scope: ruling.scope,
+                session: (ruling.scope == Scope::Session).then(|| approval.session.clone()),
                 approval: approval.id.clone(),
                 actor: ruling.actor.clone(),
                 created_at: self.now,
@@ -123,12 +125,11 @@ impl Desk<'_> {
         let checked = policy::check_ask(&self.terms, self.flight.asker.capabilities, ask.profile.kind, edit)
             .map_err(bad)?;
         let route = ask.profile.route;
-        ask.profile = checked.profile;
+        ask.revise(checked.profile);
         if route == policy::Route::Host {
             policy::route_to_host(&mut ask.profile, self.flight.asker.capabilities).map_err(bad)?;
         }
         ask.profile.route = route;
-        ask.place.round = ask.place.round.max(ask.profile.tool_turns.saturating_add(1));
         self.vet_request(ask, &checked.params, &[])?.map_err(bad)?;
         self.contents.insert(ask.profile.digest, checked.params);
         Ok(())

@@ -187,6 +187,14 @@ impl Ask {
     pub fn awaits_host(&self) -> bool {
         !self.ended && self.answer.is_none()
     }
+
+    /// Puts a reviewer's edit in the request's place. A credential that the reviewer adds is not the server's
+    /// own, so it is still redacted in the answer.
+    pub fn revise(&mut self, mut edited: Profile) {
+        edited.expect.credentials = std::mem::take(&mut self.profile.expect.credentials);
+        self.place.round = self.place.round.max(edited.tool_turns.saturating_add(1));
+        self.profile = edited;
+    }
 }
 
 impl Flight {
@@ -195,10 +203,15 @@ impl Flight {
     }
 
     /// A person's answer was meant for one occasion, so it is never handed to a later ask.
-    pub fn has_persons_answer(&self) -> bool {
+    fn has_persons_answer(&self) -> bool {
         self.asks
             .iter()
             .any(|ask| ask.profile.kind == Kind::Elicitation && ask.answer.is_some() && !ask.ended)
+    }
+
+    /// Whether nobody can come for it any more, since its caller has left and no other ask may resume it.
+    pub fn is_stranded(&self) -> bool {
+        self.caller == Caller::Parked && self.handle.is_none() && self.has_persons_answer()
     }
 
     /// Whether an identical flight, from `call` by `carrier`, may take this one's place.

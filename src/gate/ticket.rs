@@ -138,7 +138,8 @@ impl Ticket {
             return Err(Reason::Unavailable
                 .because("assent is shutting down; the ask is parked, and the same call will resume it"));
         }
-        self.transact(|_| Ok(Ok(()))).await
+        let turn = self.transact(|_| Ok(Ok(()))).await;
+        self.on_record(turn).await
     }
 
     /// Takes the host's answers, by key. If it gave them before, they must be the same.
@@ -155,7 +156,25 @@ impl Ticket {
                 .map_err(|refusal| (refusal, policy::estimate_unread(&answer)))
         };
         let checked = off_path(size, move || pairs.into_iter().map(|pair| pair.map(&check)).collect()).await;
-        self.transact(|desk| desk.take_answers(checked)).await
+        let turn = self.transact(|desk| desk.take_answers(checked)).await;
+        self.on_record(turn).await
+    }
+
+    /// A retry that does not fit the flight leaves the flight as it was, so its refusal needs a receipt of its own.
+    async fn on_record(&self, turn: Result<Turn, Refusal>) -> Result<Turn, Refusal> {
+        match turn {
+            Err(refusal) if refusal.reason == Reason::InvalidState && refusal.receipt.is_none() => {
+                let asks = self
+                    .flight
+                    .asks
+                    .iter()
+                    .take(1)
+                    .map(|ask| (ask.profile.kind, Some(ask.profile.digest)))
+                    .collect();
+                Err(self.gate.refuse(self.flight.asker.clone(), Arc::clone(&self.terms), asks, refusal).await)
+            }
+            turn => turn,
+        }
     }
 
     /// Ends the flight with the host's error, and returns the error as the server may see it.

@@ -103,10 +103,14 @@ impl Step<'_> {
         self.flight.caller = Caller::Parked;
         if self.flight.stage == Stage::Running {
             self.drop_all(Event::Cancelled, "its caller left while the host was answering");
-        } else if self.flight.has_persons_answer() && self.flight.handle.is_none() {
+        }
+        self.drop_if_stranded();
+        self.record_all(Event::Parked);
+    }
+
+    pub(super) fn drop_if_stranded(&mut self) {
+        if self.flight.is_stranded() {
             self.drop_all(Event::Cancelled, "its caller left, and a person's answer is kept for no other");
-        } else {
-            self.record_all(Event::Parked);
         }
     }
 

@@ -132,9 +132,11 @@ impl Step<'_> {
     fn approve(&mut self, index: usize, approval: &ApprovalId, change: Change, mut detail: Detail) {
         let Some(ask) = self.flight.asks.get_mut(index) else { return };
         let mut own_answer = None;
-        let mut edit = change
-            .request
-            .map(|edited| (std::mem::replace(&mut ask.profile, edited).digest, ask.profile.digest));
+        let mut edit = None;
+        if let Some(edited) = change.request {
+            edit = Some((ask.profile.digest, edited.digest));
+            ask.revise(edited);
+        }
         match (&mut ask.answer, change.answer) {
             (Some(answer), Some(edited)) => {
                 edit = Some((answer.digest, edited.digest));
@@ -154,6 +156,7 @@ impl Step<'_> {
         self.record(index, Event::Approved, detail);
         if let Some(answer) = own_answer {
             self.keep_answer(index, answer, charged);
+            self.drop_if_stranded();
         }
     }
 
