@@ -18,7 +18,9 @@ mod host;
 pub mod http;
 mod inbox;
 mod messages;
+mod reviewer;
 mod server;
+mod webhook;
 
 use serde_json::{Value, json};
 
@@ -27,7 +29,9 @@ pub use self::assent::{Home, Output, Process, merge, yaml};
 pub use self::host::{Heard, Host};
 pub use self::inbox::{Inbox, eventually, within};
 pub use self::messages::*;
+pub use self::reviewer::{approve, decline, reviewing, with};
 pub use self::server::{Received, Server};
+pub use self::webhook::{WEBHOOK_SECRET, Webhook};
 
 /// The name of the one server in the rig's config.
 pub const SERVER: &str = "docs";
