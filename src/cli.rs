@@ -1,12 +1,18 @@
 //! The command line: one file a command. This is the only module that prints.
 
+mod approvals;
 mod check;
+mod grants;
 mod inbox;
+mod input;
 mod output;
 mod receipts;
+mod reload;
 mod run;
 mod serve;
+mod sessions;
 mod sidecar;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,7 +27,7 @@ use crate::ledger::Ledger;
 use crate::time::Clock;
 
 /// A command's failure, worded for the person who ran it.
-type Result<T = ExitCode> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Result<T = ExitCode, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
 /// Governs what MCP servers ask of a host's model and user: limits, budgets, approval and receipts.
 #[derive(Parser)]
@@ -45,17 +51,29 @@ enum Command {
     Serve(serve::Args),
     /// Open the admin port alone, over the same ledger.
     Inbox(inbox::Args),
+    /// See and decide what waits for review.
+    #[command(subcommand)]
+    Approvals(approvals::Command),
+    /// See and take back standing consent.
+    #[command(subcommand)]
+    Grants(grants::Command),
+    /// See and stop a principal's use of a server.
+    #[command(subcommand)]
+    Sessions(sessions::Command),
     /// Read and verify the record of every ask.
     #[command(subcommand)]
     Receipts(receipts::Command),
-    /// Report the config's errors.
+    /// Report spend, budgets, and what was or would have been refused.
+    Usage(usage::Args),
+    /// Report the config's errors, or explain what it would do with an ask.
     Check(check::Args),
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let logs = crate::telemetry::start(cli.log);
-    let mut context = Context { source: Source { file: cli.config, ..Source::default() }, ledger: None };
+    let mut context =
+        Context { source: Source { file: cli.config, ..Source::default() }, ..Context::default() };
     let outcome = execute(cli.command, &mut context);
     // The tasks are gone, and what they left waiting is being parked.
     context.ledger.inspect(Ledger::close);
@@ -72,7 +90,11 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Run(args) => run::run(args, context).await,
             Command::Serve(args) => serve::run(args, context).await,
             Command::Inbox(args) => inbox::run(args, context).await,
+            Command::Approvals(command) => approvals::run(command, context).await,
+            Command::Grants(command) => grants::run(command, context).await,
+            Command::Sessions(command) => sessions::run(command, context).await,
             Command::Receipts(command) => receipts::run(command, context).await,
+            Command::Usage(args) => or_empty(usage::run(args, context).await),
             Command::Check(args) => check::run(&args, context),
         }
     });
@@ -82,16 +104,47 @@ fn execute(command: Command, context: &mut Context) -> Result {
 }
 
 /// What every command starts from.
+#[derive(Default)]
 struct Context {
     source: Source,
+    ports: reload::Ports,
     ledger: Option<Ledger>,
 }
 
 impl Context {
-    /// Loads the config, and starts its ledger, which is made if it does not exist.
+    /// Starts the config's ledger, which is made if it does not exist.
+    fn start(&mut self, config: &Config) -> Result<Arc<Gate>> {
+        let ledger = self.ledger.insert(Ledger::start(&config.ledger)?).clone();
+        Ok(Gate::new(ledger, Clock::System))
+    }
+
+    /// Loads the config and starts its ledger, which must exist: a slip in its path must not make a new one.
     fn open(&mut self) -> Result<(Config, Arc<Gate>)> {
         let config = self.source.load()?;
-        let ledger = self.ledger.insert(Ledger::start(&config.ledger)?).clone();
-        Ok((config, Gate::new(ledger, Clock::System)))
+        if Ledger::is_missing(&config.ledger) {
+            return Err(NoLedger(config.ledger).into());
+        }
+        let gate = self.start(&config)?;
+        Ok((config, gate))
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("there is no ledger at {}; if assent has run, give the same --config that it runs with", .0.display())]
+struct NoLedger(PathBuf);
+
+/// A listing of a ledger that does not exist yet is empty, which is no failure.
+fn or_empty(listed: Result) -> Result {
+    match listed {
+        Err(error) if error.is::<NoLedger>() => {
+            output::note(format!("assent: {error}"));
+            Ok(ExitCode::SUCCESS)
+        }
+        listed => listed,
+    }
+}
+
+/// Who is at the terminal. The system is asked, since anyone can set `USER`.
+fn actor() -> String {
+    whoami::username().unwrap_or_else(|_| "terminal".to_owned())
 }

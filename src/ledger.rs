@@ -54,7 +54,7 @@ pub enum LedgerError {
 
 impl From<rusqlite::Error> for LedgerError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Store(error.to_string())
+        Self::Store(store::cause(&error))
     }
 }
 
@@ -93,6 +93,14 @@ impl Ledger {
         };
         let thread = std::thread::Builder::new().name("ledger".to_owned()).spawn(run)?;
         Ok(Self { path: path.into(), jobs, outbox_changed, thread: Arc::new(Some(thread).into()) })
+    }
+
+    /// Whether no ledger has been made at `path`. Any other trouble with it shows when it is opened.
+    pub fn is_missing(path: &Path) -> bool {
+        match path.metadata() {
+            Ok(file) => file.is_file() && file.len() == 0,
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        }
     }
 
     /// The file `<ledger>.<extension>`, for what is kept with the ledger but not in it.

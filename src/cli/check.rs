@@ -1,25 +1,55 @@
 //! `assent check`
 
+mod ask;
+mod forecast;
+
 use std::process::ExitCode;
 
 use super::output::say;
 use super::{Context, Result};
 use crate::text::count;
+use crate::{approval, config};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    ask: ask::Args,
+    /// Print a JSON Schema: the config's, unless another is named.
+    #[arg(long, conflicts_with = "file", value_name = "OF", num_args = 0..=1, default_missing_value = "config")]
+    schema: Option<Schema>,
+}
 
-pub fn run(_: &Args, context: &Context) -> Result {
-    let config = context.source.load()?;
-    let file = context
-        .source
-        .file
-        .as_ref()
-        .map_or_else(|| "the default config".to_owned(), |file| file.display().to_string());
-    say(format!(
-        "{file} is valid: {}, and the ledger is {}",
-        count(config.servers.len(), "server"),
-        config.ledger.display()
-    ))?;
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Schema {
+    Config,
+    WebhookEvent,
+    Decision,
+}
+
+pub fn run(args: &Args, context: &Context) -> Result {
+    match (args.schema, &args.ask.file) {
+        (Some(schema), _) => print_schema(schema)?,
+        (None, Some(file)) => ask::explain(file, &args.ask, &context.source)?,
+        (None, None) => {
+            let config = context.source.load()?;
+            let file = context.source.file.as_ref().map(|file| file.display().to_string());
+            say(format!(
+                "{} is valid: {}, and the ledger is {}",
+                file.as_deref().unwrap_or("the default config"),
+                count(config.servers.len(), "server"),
+                config.ledger.display()
+            ))?;
+        }
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_schema(which: Schema) -> Result<()> {
+    let [event, decision] = approval::schemas();
+    let schema = match which {
+        Schema::Config => config::schema(),
+        Schema::WebhookEvent => event,
+        Schema::Decision => decision,
+    };
+    Ok(say(serde_json::to_string_pretty(&schema)?)?)
 }

@@ -1,43 +1,110 @@
 //! Writing to the terminal. Whatever a peer wrote is made visible on the way.
 
 use std::error::Error;
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::text::Visible;
-use crate::wire::splice;
+use serde::Serialize;
+
+use crate::cost::Usd;
+use crate::text::{Visible, is_invisible};
+
+/// The most characters in a table's cell, and in a field's value.
+const CELL: usize = 120;
+const FIELD: usize = 2000;
+
+/// The flag that every listing takes.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Format {
+    /// Print JSON Lines.
+    #[arg(long)]
+    pub json: bool,
+}
 
 /// Prints an error. A closed pipe, as under `| head`, is none.
 pub fn failure(error: &(dyn Error + 'static)) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    drop(writeln!(io::stderr(), "assent: {}", Visible::block(&error.to_string())));
+    note(format!("assent: {error}"));
     ExitCode::FAILURE
 }
 
-pub fn say(text: impl std::fmt::Display) -> io::Result<()> {
+pub fn say(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{}", Visible::block(&text.to_string()))
 }
 
-/// Prints JSON Lines.
-pub fn json_lines<T: AsRef<[u8]>>(lines: impl IntoIterator<Item = T>) -> io::Result<()> {
-    let mut out = Vec::new();
-    lines.into_iter().for_each(|line| splice::push_line(&mut out, line.as_ref()));
-    io::stdout().write_all(&out)
+/// Prints on stderr what is for a person, and not for the next command in a pipe.
+pub fn note(text: impl Display) {
+    drop(writeln!(io::stderr(), "{}", Visible::block(&text.to_string())));
+}
+
+/// Prints values as JSON Lines.
+pub fn json<T: Serialize>(values: impl IntoIterator<Item = T>) -> io::Result<()> {
+    let lines = values.into_iter().map(|value| serde_json::to_string(&value));
+    json_lines(lines.collect::<serde_json::Result<Vec<_>>>()?)
+}
+
+/// Prints each JSON text on one line. Its value stays the same, with what a terminal would obey escaped.
+pub fn json_lines(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
+    let mut out = String::new();
+    for line in lines {
+        for c in line.chars() {
+            match c {
+                ' '..='~' => out.push(c),
+                // In valid JSON, these three can only be white space, and the rest only inside strings.
+                '\n' | '\r' | '\t' => out.push(' '),
+                _ if is_invisible(c) => {
+                    for unit in c.encode_utf16(&mut [0; 2]) {
+                        let _ = write!(out, "\\u{unit:04x}");
+                    }
+                }
+                _ => out.push(c),
+            }
+        }
+        out.push('\n');
+    }
+    io::stdout().write_all(out.as_bytes())
 }
 
 /// Prints a table, or `empty` on stderr if it has no rows.
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-    empty: &str,
-) -> io::Result<()> {
+pub fn table<H, R>(header: H, rows: impl IntoIterator<Item = R>, empty: &str) -> io::Result<()>
+where
+    H: IntoIterator<Item: Display>,
+    R: IntoIterator<Item = String>,
+{
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| Visible::line(&cell, 120).to_string())));
+    table.load_style(comfy_table::presets::NOTHING);
+    table.set_header(header.into_iter().map(|title| title.to_string()).collect::<Vec<_>>());
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| Visible::line(&cell, CELL).to_string()).collect::<Vec<_>>());
+    }
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    if table.is_empty() { writeln!(io::stderr(), "{empty}") } else { say(table.trim_fmt()) }
+    if table.is_empty() {
+        note(empty);
+        return Ok(());
+    }
+    say(table.trim_fmt())
+}
+
+/// Prints labels and their values, indented and aligned, one to a line.
+pub fn fields<L: AsRef<str>>(fields: &[(L, String)]) -> io::Result<()> {
+    let width = fields.iter().map(|(label, _)| label.as_ref().len()).max().unwrap_or_default().min(CELL);
+    fields.iter().try_for_each(|(label, value)| {
+        let label = Visible::name(label.as_ref()).to_string();
+        say(format!("  {label:width$}  {}", Visible::line(value, FIELD)))
+    })
+}
+
+/// A cell for a value that may be absent.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// A cell for a sum of dollars. What has no price sums to zero, which is not to say that it was free.
+pub fn dollars(usd: Usd) -> String {
+    or_dash(Some(usd).filter(|usd| usd.0 > 0))
 }

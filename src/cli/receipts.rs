@@ -1,51 +1,167 @@
 //! `assent receipts`
 
+mod story;
+mod verify;
+
+use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
-use super::{Context, Result, output};
-use crate::ledger::{Event, Receipt, ReceiptFilter};
+use super::output::{self, Format, note, or_dash};
+use super::{Context, Result, input, or_empty};
+use crate::ledger::{Detail, Event, Ledger, Receipt, ReceiptFilter};
+use crate::time::Time;
+
+/// How many receipts a table shows, unless it is told otherwise.
+const SCREEN: usize = 50;
+/// How many receipts are in memory at once.
+const PAGE: usize = 1000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the newest receipts, oldest first.
-    List {
-        #[arg(long)]
-        server: Option<String>,
-        #[arg(long)]
-        event: Option<Event>,
-        #[arg(long, default_value_t = 50)]
-        limit: usize,
-        /// Print JSON Lines.
-        #[arg(long)]
-        json: bool,
+    /// List receipts, oldest first.
+    List(List),
+    /// Tell the whole story of one ask.
+    Show {
+        /// The id of the ask, of one of its approvals or of one of its receipts, or a receipt's seq.
+        id: String,
+        #[command(flatten)]
+        format: Format,
     },
+    /// Print an unbroken stretch of the chain as JSON Lines.
+    Export(Export),
+    /// Print the head of the chain, to keep where this machine cannot change it.
+    Checkpoint,
+    /// Check the ledger's chain, or an export's. Exits 1 if it was altered.
+    Verify(verify::Args),
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only this server's.
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    /// Only this event, such as refused.
+    #[arg(long)]
+    event: Option<Event>,
+    /// Only the newest N. By default 50 in a table, and all with --json.
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// From this time on: 2027-01-02, 2027-01-02T10:00:00Z, or a span such as 7d.
+    #[arg(long, value_parser = input::time, value_name = "TIME")]
+    since: Option<Time>,
+    /// Before this time.
+    #[arg(long, value_parser = input::time, value_name = "TIME")]
+    until: Option<Time>,
+    /// After the receipt with this seq or id, where an earlier export ended.
+    #[arg(long, value_name = "RECEIPT")]
+    after: Option<String>,
 }
 
 pub async fn run(command: Command, context: &mut Context) -> Result {
-    let (_, gate) = context.open()?;
-    let Command::List { server, event, limit, json } = command;
-    let receipts = gate
-        .ledger()
-        .read(move |tx| tx.latest_receipts(&ReceiptFilter { server, event, before: None, limit }))
-        .await?;
-    if json {
-        output::json_lines(receipts.iter().map(Receipt::to_json))?;
-    } else {
-        let row = |receipt: Receipt| {
-            let detail = receipt.detail();
-            [
-                receipt.id,
-                receipt.time,
-                receipt.server.unwrap_or_default(),
-                receipt.event,
-                detail.message.or(detail.summary).unwrap_or_default(),
-            ]
-        };
-        output::table(
-            ["ID", "TIME", "SERVER", "EVENT", "DETAIL"],
-            receipts.into_iter().map(row),
-            "There are no receipts yet.",
-        )?;
+    match command {
+        Command::List(args) => or_empty(list(args, context).await),
+        Command::Show { id, format } => story::run(id, format, context).await,
+        Command::Export(args) => export(args, context).await,
+        Command::Checkpoint => checkpoint(context).await,
+        Command::Verify(args) => verify::run(args, context).await,
     }
+}
+
+async fn list(List { server, event, limit, format }: List, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    if format.json && limit.is_none() {
+        let seqs = gate.ledger().read(|tx| tx.receipts_between(None, None)).await?;
+        let is_wanted = |receipt: &Receipt| {
+            (server.is_none() || receipt.server == server)
+                && event.is_none_or(|event| receipt.event == event.name())
+        };
+        return stream(gate.ledger(), seqs, is_wanted).await;
+    }
+    let filter = ReceiptFilter { server, event, limit: limit.unwrap_or(SCREEN), ..ReceiptFilter::default() };
+    let receipts = gate.ledger().read(move |tx| tx.latest_receipts(&filter)).await?;
+    if format.json {
+        output::json_lines(receipts.iter().map(Receipt::to_json))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let may_be_more = limit.is_none() && receipts.len() == SCREEN;
+    let header = ["SEQ", "ID", "TIME", "SERVER", "EVENT", "DETAIL"];
+    output::table(header, receipts.into_iter().map(row), "There are no such receipts.")?;
+    if may_be_more {
+        note(format!("These are the newest {SCREEN}; --limit shows more."));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(receipt: Receipt) -> [String; 6] {
+    let Detail { reason, message, summary, actor, phase, tokens, .. } = receipt.detail();
+    let detail = reason
+        .map(|reason| format!("{reason}: {}", message.as_deref().unwrap_or_default()))
+        .or(actor.map(|actor| format!("by {actor}")))
+        .or(message)
+        .or(summary)
+        .or(phase.map(|phase| format!("of the {phase}")))
+        .or(tokens.map(|tokens| format!("{tokens} tokens")));
+    let Receipt { seq, id, time, server, event, .. } = receipt;
+    [seq.to_string(), id, time, or_dash(server), event, detail.unwrap_or_default()]
+}
+
+async fn export(Export { since, until, after }: Export, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    let after = match after {
+        Some(after) => seq_of(gate.ledger(), after).await?,
+        None => 0,
+    };
+    let seqs = gate.ledger().read(move |tx| tx.receipts_between(since, until)).await?;
+    if let Some(first) =
+        seqs.as_ref().map(|seqs| *seqs.start()).filter(|first| after > 0 && first.saturating_sub(1) > after)
+    {
+        note(format!(
+            "This export starts at receipt {first}, so it does not follow on from receipt {after}."
+        ));
+    }
+    let seqs = seqs.map(|seqs| after.saturating_add(1).max(*seqs.start())..=*seqs.end());
+    stream(gate.ledger(), seqs, |_| true).await
+}
+
+async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {
+    if let Ok(seq) = name.parse() {
+        return Ok(seq);
+    }
+    let id = name.clone();
+    let story = ledger.read(move |tx| tx.story(&id)).await?;
+    let receipt = story.into_iter().find(|receipt| receipt.id == name);
+    Ok(receipt.ok_or_else(|| format!("--after: there is no receipt {name}; give its seq"))?.seq)
+}
+
+/// Reads a page at a time, so that a slow reader of the output holds no snapshot of the ledger open.
+async fn stream(
+    ledger: &Ledger,
+    seqs: Option<RangeInclusive<u64>>,
+    is_wanted: impl Fn(&Receipt) -> bool,
+) -> Result {
+    let mut rest = seqs;
+    while let Some((next, last)) = rest.filter(|rest| !rest.is_empty()).map(RangeInclusive::into_inner) {
+        let read = ledger.read(move |tx| Ok((tx.receipts(0..=next, 1)?, tx.receipts(next..=last, PAGE)?)));
+        let (earlier, page) = read.await?;
+        if earlier.is_empty() && next > 0 {
+            return Err(format!("receipt {next} was purged while the receipts were being printed").into());
+        }
+        output::json_lines(page.iter().filter(|receipt| is_wanted(receipt)).map(Receipt::to_json))?;
+        rest = page.last().map(|receipt| receipt.seq + 1..=last);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn checkpoint(context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]
+    let head = gate.ledger().read(|tx| tx.head()).await?;
+    output::json([head])?;
     Ok(ExitCode::SUCCESS)
 }

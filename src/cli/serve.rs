@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::reload::Ports;
 use super::sidecar::{ServerArgs, Sidecar, bind};
 use super::{Context, Result};
 use crate::config::Upstream;
@@ -17,10 +18,17 @@ use crate::proxy::Proxy;
 const DRAIN: Duration = Duration::from_secs(20);
 const STOP_CHILDREN: Duration = Duration::from_secs(5);
 
-pub type Args = ServerArgs;
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    ports: Ports,
+    #[command(flatten)]
+    server: ServerArgs,
+}
 
 pub async fn run(args: Args, context: &mut Context) -> Result {
-    args.apply(&mut context.source)?;
+    args.server.apply(&mut context.source)?;
+    context.ports = args.ports;
     let sidecar = Sidecar::open(context)?;
     let config = sidecar.config.load_full();
     if config.servers.is_empty() {

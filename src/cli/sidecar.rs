@@ -2,19 +2,17 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use super::reload::Reloader;
 use super::{Context, Result};
 use crate::admin::{self, Admin};
 use crate::approval::{Links, Queue};
-use crate::config::{Command, Config, Headers, HttpUrl, Live, Remote, Source, Upstream};
+use crate::config::{Command, Headers, HttpUrl, Live, Remote, Source, Upstream};
 use crate::gate::Gate;
-
-const RELOAD_EVERY: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct ServerArgs {
@@ -55,13 +53,13 @@ impl ServerArgs {
 pub struct Sidecar {
     pub gate: Arc<Gate>,
     pub config: Live,
-    source: Source,
+    reloader: Reloader,
 }
 
 impl Sidecar {
     pub fn open(context: &mut Context) -> Result<Self> {
-        let (config, gate) = context.open()?;
-        Ok(Self { gate, config: Arc::new(ArcSwap::from_pointee(config)), source: context.source.clone() })
+        let (config, reloader) = Reloader::load(context.source.clone(), context.ports)?;
+        Ok(Self { gate: context.start(&config)?, config: Arc::new(ArcSwap::from_pointee(config)), reloader })
     }
 
     /// Starts the sweeper, the webhook's queue, the config's reloading and the wait for a signal.
@@ -76,9 +74,7 @@ impl Sidecar {
             decider: Arc::clone(gate),
         };
         tokio::spawn(queue.run());
-        if self.source.file.is_some() {
-            tokio::spawn(keep_reloading(self.source.clone(), Arc::clone(config), on_reload));
-        }
+        tokio::spawn(self.reloader.clone().run(Arc::clone(config), on_reload));
         let (signal, stopping) = (stop_signal()?, gate.stopping().clone());
         tokio::spawn(async move {
             signal.await;
@@ -119,48 +115,6 @@ pub async fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
     Ok(listener.map_err(|error| {
         format!("cannot listen on {address}: {error}; set `{key}` in the config to another address")
     })?)
-}
-
-/// Reads the file by its path each time, so that it sees an editor's rename and a ConfigMap's swap alike.
-async fn keep_reloading(source: Source, config: Live, on_reload: impl Fn()) {
-    let read = || source.read().map_err(|error| error.to_string());
-    let mut applied = read();
-    let mut last = applied.clone();
-    loop {
-        tokio::time::sleep(RELOAD_EVERY).await;
-        // It must read the same twice running, so that a file caught half-written is never applied.
-        let text = read();
-        if std::mem::replace(&mut last, text.clone()) != text || text == applied {
-            continue;
-        }
-        applied.clone_from(&text);
-        let parse = |text: String| match text.trim() {
-            "" => Err("the file is empty; to go back to the defaults, write `{}` in it".to_owned()),
-            _ => source.parse(&text, &|name| std::env::var(name).ok()).map_err(|error| error.to_string()),
-        };
-        match text.and_then(parse).and_then(|new| needs_no_restart(&config.load(), new)) {
-            Ok(new) => {
-                config.store(Arc::new(new));
-                on_reload();
-                tracing::info!("reloaded the config");
-            }
-            Err(error) => {
-                tracing::error!("the config was not reloaded, and the old one stays in force: {error}")
-            }
-        }
-    }
-}
-
-fn needs_no_restart(old: &Config, new: Config) -> std::result::Result<Config, String> {
-    let fixed = [
-        ("listen", old.settings.listen == new.settings.listen),
-        ("admin.listen", old.settings.admin.listen == new.settings.admin.listen),
-        ("ledger.url", old.ledger == new.ledger),
-    ];
-    fixed
-        .iter()
-        .find(|(_, same)| !same)
-        .map_or(Ok(new), |(key, _)| Err(format!("`{key}` changed, which takes a restart")))
 }
 
 #[cfg(unix)]

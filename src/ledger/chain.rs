@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Event;
 use crate::id::Digest;
 use crate::text::Visible;
-use crate::wire::{Node, Unreadable};
+use crate::wire::{Node, Unreadable, splice};
 
 /// A place in the chain. Kept elsewhere, it shows that nothing up to it was cut or rewritten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,18 +27,15 @@ pub fn hash(receipt: &[u8]) -> Result<Digest, Unreadable> {
 /// The first thing that is wrong with a chain.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Break {
-    #[error("receipt {seq} was changed: it is no longer a well-formed receipt")]
-    Unreadable { seq: u64 },
-    #[error(
-        "receipt {seq} ({}) was changed or moved: its hash does not match its content",
-        Visible::name(id)
-    )]
-    Changed { seq: u64, id: String },
+    #[error("{0} was changed: it is no longer a well-formed receipt")]
+    Unreadable(String),
+    #[error("{0} was changed or moved: its hash does not match its content")]
+    Changed(String),
     #[error("receipt {expected} is missing or out of place: receipt {found} stands where it should")]
     Missing { expected: u64, found: u64 },
     #[error("receipt {seq} was rewritten: receipt {} does not follow from it", seq + 1)]
     Unlinked { seq: u64 },
-    #[error("receipt {} and any before it were removed, and no purge accounts for them", first - 1)]
+    #[error("receipt {} is missing: the chain starts at receipt {first}, and no purge accounts for that", first - 1)]
     Beheaded { first: u64 },
     #[error("the chain was cut: it ends at receipt {last}, and the checkpoint is at receipt {seq}")]
     Cut { last: u64, seq: u64 },
@@ -71,24 +68,28 @@ impl Verifier {
         Self { checkpoint, ends: None, start_is_vouched: true }
     }
 
-    pub fn push(&mut self, json: &[u8]) -> Result<(), Break> {
-        let expected = self.ends.map(|(_, last)| last.seq + 1);
-        let unreadable = || Break::Unreadable { seq: expected.unwrap_or(1) };
-        let receipt = Node::parse(json).map_err(|_| unreadable())?;
-        let digest =
-            |key| receipt.get_text(key).and_then(|text| text.parse::<Digest>().ok()).ok_or_else(unreadable);
-        let seq: u64 = receipt
-            .get("seq")
-            .and_then(|seq| serde_json::from_slice(seq.raw()).ok())
-            .ok_or_else(unreadable)?;
-        let (hash, prev_hash) = (digest("hash")?, digest("prev_hash")?);
+    /// For receipts that must follow `start`.
+    pub(super) fn following(start: Checkpoint) -> Self {
+        Self { ends: Some((start, start)), ..Self::export(None) }
+    }
 
-        let before = Checkpoint { seq: seq.checked_sub(1).ok_or_else(unreadable)?, hash: prev_hash };
+    pub fn push(&mut self, json: &[u8]) -> Result<(), Break> {
+        let unreadable = || Break::Unreadable(self.name(json));
+        let receipt = Node::parse(json).map_err(|_| unreadable())?;
+        // Only the spelling that assent writes passes, since no hash covers `hash` itself.
+        let digest = |key| {
+            let text = receipt.get_text(key)?;
+            text.parse::<Digest>().ok().filter(|digest| digest.to_string() == text)
+        };
+        let ((seq, hash), prev_hash) =
+            seq_of(json).zip(digest("hash")).zip(digest("prev_hash")).ok_or_else(unreadable)?;
+
+        let before = Checkpoint { seq: seq - 1, hash: prev_hash };
         let (start, last) = self.ends.unwrap_or((before, before));
         if before.seq != last.seq {
             return Err(Break::Missing { expected: last.seq + 1, found: seq });
         } else if receipt.digest_without(&["hash"]) != hash {
-            return Err(Break::Changed { seq, id: receipt.get_text("id").unwrap_or_default().into() });
+            return Err(Break::Changed(self.name(json)));
         } else if before != last {
             return Err(Break::Unlinked { seq: last.seq });
         }
@@ -107,6 +108,16 @@ impl Verifier {
         Ok(())
     }
 
+    /// Names the next receipt by whatever can still be read of it.
+    fn name(&self, json: &[u8]) -> String {
+        let seq = self.ends.map(|(_, last)| last.seq + 1).or_else(|| seq_of(json));
+        let place = seq.map_or_else(|| "the first receipt".to_owned(), |seq| format!("receipt {seq}"));
+        match splice::text(json, &["id"]) {
+            Some(id) => format!("{place} ({})", Visible::name(&id)),
+            None => place,
+        }
+    }
+
     /// Returns how many receipts there were, and the last.
     pub fn finish(self) -> Result<(u64, Checkpoint), Break> {
         let (start, last) = self.ends.unwrap_or((Checkpoint::START, Checkpoint::START));
@@ -121,4 +132,10 @@ impl Verifier {
             _ => Ok((last.seq - start.seq, last)),
         }
     }
+}
+
+/// A receipt's `seq`, if it is one that the ledger could have given.
+fn seq_of(json: &[u8]) -> Option<u64> {
+    let seq: i64 = serde_json::from_slice(splice::get(json, &["seq"])?).ok()?;
+    u64::try_from(seq).ok().filter(|seq| *seq > 0)
 }

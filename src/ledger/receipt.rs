@@ -164,20 +164,23 @@ impl Receipt {
                           detail FROM receipts";
 
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        // assent writes only text. Anything else reads as a mark, which fails the receipt's hash.
+        let optional = |column: usize| row.get(column).unwrap_or_else(|_| Some("\u{fffd}".to_owned()));
+        let text = |column| optional(column).unwrap_or_default();
         Ok(Self {
-            id: row.get(0)?,
+            id: text(0),
             seq: row.get::<_, i64>(1)?.cast_unsigned(),
-            time: row.get(2)?,
-            ask: row.get(3)?,
-            event: row.get(4)?,
-            server: row.get(5)?,
-            principal: row.get(6)?,
-            session: row.get(7)?,
-            digest: row.get(8)?,
-            config: row.get(9)?,
-            prev_hash: row.get(10)?,
-            hash: row.get(11)?,
-            detail: row.get(12)?,
+            time: text(2),
+            ask: optional(3),
+            event: text(4),
+            server: optional(5),
+            principal: optional(6),
+            session: optional(7),
+            digest: optional(8),
+            config: optional(9),
+            prev_hash: text(10),
+            hash: text(11),
+            detail: text(12),
         })
     }
 
@@ -223,7 +226,7 @@ impl Tx<'_> {
         let head = self.head()?;
         let r = Receipt {
             id: entry.id.to_string(),
-            seq: head.seq + 1,
+            seq: head.seq.saturating_add(1),
             time: entry.time.to_string(),
             ask: entry.ask.as_ref().map(ToString::to_string),
             event: entry.event.to_string(),
@@ -279,6 +282,20 @@ impl Tx<'_> {
     pub fn receipts(&self, seqs: RangeInclusive<u64>, limit: usize) -> Result<Vec<Receipt>> {
         let sql = format!("{} WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq LIMIT ?3", Receipt::SELECT);
         self.rows(&sql, [int(*seqs.start()), int(*seqs.end()), int(limit)], Receipt::read)
+    }
+
+    /// Shows every row of the table to `visit`, in order and one at a time, until it fails.
+    pub fn try_each_receipt<E>(
+        &self,
+        mut visit: impl FnMut(Receipt) -> Result<(), E>,
+    ) -> Result<Result<(), E>> {
+        let mut statement = self.connection.prepare(&format!("{} ORDER BY seq", Receipt::SELECT))?;
+        for receipt in statement.query_map((), Receipt::read)? {
+            if let Err(error) = visit(receipt?) {
+                return Ok(Err(error));
+            }
+        }
+        Ok(Ok(()))
     }
 
     /// The `seq` of the first and the last receipt in a stretch of time. An export has all that lie between

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::params;
 
 use super::tx::int;
-use super::{Checkpoint, Detail, Entry, Event, Result, Tx, Verifier};
+use super::{Checkpoint, Detail, Entry, Event, ReceiptFilter, Result, Tx, Verifier};
 use crate::time::Time;
 
 /// The most receipts that one transaction removes, so that asks never wait long behind a purge.
@@ -46,6 +46,16 @@ impl Tx<'_> {
         self.purge_receipts(cutoff, now)
     }
 
+    /// Where the chain should start: after what the newest purge removed.
+    fn last_purged(&self) -> Result<Checkpoint> {
+        if self.receipts(1..=1, 1)?.len() == 1 {
+            return Ok(Checkpoint::START);
+        }
+        let newest = ReceiptFilter { event: Some(Event::Purged), limit: 1, ..ReceiptFilter::default() };
+        let purge = self.latest_receipts(&newest)?.pop();
+        Ok(purge.and_then(|purge| purge.detail().through).unwrap_or(Checkpoint::START))
+    }
+
     /// Removes old receipts from the start of the chain, and appends one that vouches for the new start.
     fn purge_receipts(&self, cutoff: Time, now: Time) -> Result<bool> {
         let cutoff = cutoff.to_string();
@@ -54,7 +64,7 @@ impl Tx<'_> {
         }
         let oldest = self.receipts(0..=u64::MAX, STEP)?;
         // A purge must not bury the evidence of tampering.
-        let mut verifier = Verifier::export(None);
+        let mut verifier = Verifier::following(self.last_purged()?);
         let mut stale = oldest.iter().take_while(|receipt| receipt.time < cutoff);
         let verified = stale
             .try_for_each(|receipt| verifier.push(receipt.to_json().as_bytes()))

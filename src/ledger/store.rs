@@ -10,14 +10,37 @@ use super::LedgerError;
 
 /// Each entry takes the schema from one version to the next. A released entry never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+/// Marks the file as assent's: `asnt` in ASCII.
+const APPLICATION: i64 = 0x6173_6e74;
 /// How long to wait for another process's write before an ask is refused.
 const BUSY: Duration = Duration::from_secs(5);
 
 pub fn open(path: &Path) -> Result<Connection, LedgerError> {
-    connect(path).map_err(|cause| LedgerError::Open { path: path.to_owned(), cause: cause.to_string() })
+    connect(path).map_err(|error| LedgerError::Open {
+        path: path.to_owned(),
+        cause: error.downcast_ref().map_or_else(|| error.to_string(), cause),
+    })
+}
+
+/// SQLite's words, with the remedy where they do not imply it.
+pub fn cause(error: &rusqlite::Error) -> String {
+    let remedy = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => "; another program is holding it open for writing",
+        Some(ErrorCode::NotADatabase) => "; give assent a file of its own",
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+            "; this user must be able to write both the file and its folder"
+        }
+        _ => "",
+    };
+    format!("{error}{remedy}")
 }
 
 fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    if path.is_dir() {
+        return Err("it is a folder; name a file in it".into());
+    } else if let Some(file) = path.ancestors().skip(1).find(|above| above.is_file()) {
+        return Err(format!("{} is a file, not a folder", file.display()).into());
+    }
     path.parent().map_or(Ok(()), private_folder)?;
     // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it, so
     // one that exists is left for SQLite alone to open.
@@ -39,6 +62,7 @@ fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
             tx.execute_batch(migration)?;
         }
         tx.execute("INSERT INTO meta VALUES ('link_key', ?1) ON CONFLICT DO NOTHING", [crate::id::random()])?;
+        tx.execute_batch(&format!("PRAGMA application_id = {APPLICATION}"))?;
         tx.execute_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))?;
         tx.commit()?;
     }
@@ -46,13 +70,15 @@ fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
 }
 
 fn schema_version(connection: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
-    let sql = "SELECT user_version, EXISTS (SELECT 1 FROM sqlite_schema) FROM pragma_user_version";
-    match connection.query_row(sql, (), |row| Ok((row.get::<_, u16>(0)?.into(), row.get(1)?)))? {
-        (0, true) => Err("it is another program's database; give assent a file of its own".into()),
-        (version, _) if version > MIGRATIONS.len() => {
-            Err(format!("it has format {version}, from a newer assent; upgrade this one").into())
-        }
-        (version, _) => Ok(version),
+    let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema) \
+               FROM pragma_application_id, pragma_user_version";
+    match connection.query_row(sql, (), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?, row.get(2)?)))? {
+        (0, 0, false) => Ok(0),
+        (APPLICATION, version, _) => usize::try_from(version)
+            .ok()
+            .filter(|version| *version <= MIGRATIONS.len())
+            .ok_or_else(|| format!("it has format {version}, from a newer assent; upgrade this one").into()),
+        _ => Err("it is another program's database; give assent a file of its own".into()),
     }
 }
 

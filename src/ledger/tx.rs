@@ -38,7 +38,7 @@ impl Shared {
 }
 
 pub struct Tx<'a> {
-    connection: &'a Connection,
+    pub(super) connection: &'a Connection,
     pub(super) shared: &'a Shared,
     pub(super) head: Cell<Option<Checkpoint>>,
 }

@@ -1,0 +1,96 @@
+//! `assent approvals test`: one sample event, sent as a real one is. No ledger is touched.
+
+use std::process::ExitCode;
+
+use bytes::Bytes;
+
+use crate::approval::{Choice, Links, Outcome, Sender, View};
+use crate::cli::output::say;
+use crate::cli::{Context, Result};
+use crate::config::{Config, Phase, WebhookContent};
+use crate::cost::{Cost, Tokens};
+use crate::id::{self, AskId, FlightId, Principal, SessionId};
+use crate::ledger::{Approval, ApprovalState, Notice};
+use crate::policy::{Cause, Class, Route};
+use crate::time::{Clock, Time};
+use crate::wire::{Kind, Node};
+
+const REQUEST: &[u8] =
+    br#"{"messages":[{"role":"user","content":{"type":"text","text":"This is a test."}}],"maxTokens":10}"#;
+
+pub async fn run(context: &Context) -> Result {
+    let config = context.source.load()?;
+    let webhook = config.settings.approvals.webhook.clone();
+    let webhook = webhook.ok_or("there is no webhook to test; set `approvals.webhook` in the config")?;
+    let approval = sample(&config, Clock::System.now())?;
+    // The rest of the URL may be a secret.
+    let origin = webhook.url.0.origin().ascii_serialization();
+    say(format!("Sending the sample approval {} to {origin}.", approval.id))?;
+
+    let request = (webhook.content == WebhookContent::Full).then_some(Bytes::from_static(REQUEST));
+    let view = View { request, ..View::without_content(approval) };
+    let links = Links::new(&config.settings.admin, None, id::random());
+    say(verdict(Sender::new(webhook, Clock::System).post(Notice::Requested, &view, &links).await)?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn verdict(outcome: Outcome) -> Result<String, String> {
+    match outcome {
+        Outcome::Decided(decision) => Ok(match decision.choice {
+            Choice::Approve => "The webhook works: it approved the sample at once.".to_owned(),
+            Choice::Decline => "The webhook works: it declined the sample at once.".to_owned(),
+        }),
+        Outcome::Queued { note: Some(note), .. } => Err(format!("the webhook took the sample, but {note}")),
+        Outcome::Queued { poll: Some(target), .. } => Ok(format!(
+            "The webhook works: it queued the sample. For a real approval, assent would poll {} for the decision.",
+            target.path()
+        )),
+        Outcome::Queued { .. } => {
+            Ok("The webhook works: it queued the sample. A real approval would now wait \
+                                      for a callback; one for the sample gets 404."
+                .to_owned())
+        }
+        Outcome::Unknown { why, .. } => Err(format!(
+            "the webhook failed: {why}. A real event would be sent again until its approval expired"
+        )),
+        Outcome::Rejected(status) => {
+            let key = if matches!(status.as_u16(), 400 | 401 | 403) { "secret" } else { "url" };
+            Err(format!(
+                "the webhook rejected the sample with HTTP {status}, and a real event would not be sent again; \
+                 check `approvals.webhook.{key}`"
+            ))
+        }
+    }
+}
+
+fn sample(config: &Config, now: Time) -> Result<Approval> {
+    let digest = Node::parse(REQUEST)?.digest();
+    Ok(Approval {
+        id: format!("apr_{}", id::random()).into(),
+        flight: FlightId::mint(now),
+        ask: AskId::mint(now),
+        session: SessionId::mint(now),
+        server: "assent-test".into(),
+        principal: Principal::local(),
+        cause: Some(Cause { method: "tools/call".to_owned(), name: Some("test".to_owned()) }),
+        kind: Kind::Sampling,
+        class: Class::Sampling,
+        route: Route::Host,
+        phase: Phase::Request,
+        revision: 1,
+        summary: "This is a test from `assent approvals test`. Deciding it does nothing".to_owned(),
+        warnings: Vec::new(),
+        changes: Vec::new(),
+        model: None,
+        ceiling: Cost { tokens: Tokens(20), usd: None },
+        round: 1,
+        digest,
+        request_digest: digest,
+        created_at: now,
+        expires_at: now + config.settings.approvals.timeout.0,
+        webhook: None,
+        state: ApprovalState::Open,
+        closed_at: None,
+        ruling: None,
+    })
+}

@@ -1,0 +1,153 @@
+//! `assent approvals watch`
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use console::{Key, Term};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use super::{decide, describe, find, links, state};
+use crate::approval::{Choice, Decision, View};
+use crate::cli::output::{self, Format, note, say};
+use crate::cli::{Context, NoLedger, Result};
+use crate::gate::Gate;
+use crate::id::ApprovalId;
+use crate::ledger::{Approval, ApprovalState, Ledger, Scope};
+
+const LOOK: Duration = Duration::from_millis(100);
+/// A key that comes this soon after an approval is shown was meant for something else.
+const UNREAD: Duration = Duration::from_millis(500);
+
+pub async fn run(format: Format, context: &mut Context) -> Result {
+    let config = context.source.load()?;
+    if Ledger::is_missing(&config.ledger) {
+        note(format!("assent: {}. Waiting for it.", NoLedger(config.ledger.clone())));
+        while Ledger::is_missing(&config.ledger) {
+            sleep(LOOK).await;
+        }
+    }
+    let gate = context.start(&config)?;
+    let links = links(&config, &gate).await?;
+    let mut arrivals = Arrivals { gate: Arc::clone(&gate), seen: HashSet::new() };
+    if !format.json && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        return attend(arrivals).await;
+    }
+    note("Waiting for approvals.");
+    loop {
+        while let Some(view) = arrivals.next().await? {
+            if format.json {
+                output::json([view.data(&links, gate.clock().now())])?;
+            } else {
+                describe(&view, gate.clock().now())?;
+                say("")?;
+            }
+        }
+        sleep(LOOK).await;
+    }
+}
+
+/// The open approvals, each once and oldest first.
+struct Arrivals {
+    gate: Arc<Gate>,
+    seen: HashSet<ApprovalId>,
+}
+
+impl Arrivals {
+    async fn next(&mut self) -> Result<Option<View>> {
+        let now = self.gate.clock().now();
+        let open = self.gate.ledger().read(move |tx| tx.open_approval_ids(now)).await?;
+        let new = open.iter().find(|id| !self.seen.contains(id)).cloned();
+        self.seen = open.into_iter().filter(|id| self.seen.contains(id)).chain(new.clone()).collect();
+        match new {
+            Some(id) => find(&self.gate, &id).await.map(Some),
+            None => Ok(None),
+        }
+    }
+}
+
+async fn attend(mut arrivals: Arrivals) -> Result {
+    say("Waiting for approvals. Press q to leave.")?;
+    let mut keys = Keys(None);
+    let outcome = take_turns(&mut arrivals, &mut keys).await;
+    // A read in progress has the terminal in raw mode, and only its end puts that right.
+    if let Some(read) = keys.0 {
+        note("The ledger cannot be read. Press any key to see why.");
+        drop(read.await);
+    }
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Shows one approval at a time, until it is decided here or elsewhere, or skipped.
+async fn take_turns(arrivals: &mut Arrivals, keys: &mut Keys) -> Result<()> {
+    let gate = Arc::clone(&arrivals.gate);
+    let mut shown: Option<(Approval, Instant)> = None;
+    loop {
+        let now = gate.clock().now();
+        if let Some((Approval { id, .. }, _)) = &shown {
+            let id = id.clone();
+            let latest = gate.ledger().read(move |tx| tx.approval(&id)).await?;
+            if let Some(closed) = latest.filter(|latest| latest.state_at(now) != ApprovalState::Open) {
+                say(format!("{} is {}.", closed.id, state(&closed, now)))?;
+                shown = None;
+            }
+        } else if let Some(view) = arrivals.next().await? {
+            say("")?;
+            describe(&view, now)?;
+            say(menu(&view.approval))?;
+            shown = Some((view.approval, Instant::now()));
+        }
+        let Some(key) = keys.within(LOOK).await? else { continue };
+        if matches!(key, Key::Char('q' | '\u{4}') | Key::CtrlC) {
+            return Ok(());
+        }
+        let Some((approval, _)) = shown.as_ref().filter(|(_, since)| since.elapsed() >= UNREAD) else {
+            continue;
+        };
+        if key == Key::Char('n') {
+            say(format!("{} stays open.", approval.id))?;
+        } else if let Some(decision) = decision_for(&key, approval) {
+            let decided = decide(&gate, approval.id.clone(), decision).await;
+            say(decided.unwrap_or_else(|error| error.to_string()))?;
+        } else {
+            continue;
+        }
+        shown = None;
+    }
+}
+
+fn menu(approval: &Approval) -> String {
+    if approval.needs_answer() {
+        let id = &approval.id;
+        format!("To answer: assent approvals approve {id} --answer JSON\n[d] decline  [n] next  [q] quit")
+    } else {
+        "[a] approve  [s] approve for the session  [d] decline  [n] next  [q] quit".to_owned()
+    }
+}
+
+fn decision_for(key: &Key, approval: &Approval) -> Option<Decision> {
+    let (choice, scope) = match key {
+        Key::Char('d') => (Choice::Decline, Scope::Once),
+        _ if approval.needs_answer() => return None,
+        Key::Char('a') => (Choice::Approve, Scope::Once),
+        Key::Char('s') => (Choice::Approve, Scope::Session),
+        _ => return None,
+    };
+    Some(Decision { scope, digest: Some(approval.digest.to_string()), ..Decision::new(choice) })
+}
+
+/// The keyboard. A read cannot be interrupted, so one that is in progress is kept for the next call.
+struct Keys(Option<JoinHandle<io::Result<Key>>>);
+
+impl Keys {
+    async fn within(&mut self, wait: Duration) -> Result<Option<Key>> {
+        let read =
+            self.0.get_or_insert_with(|| tokio::task::spawn_blocking(|| Term::stdout().read_key_raw()));
+        let Ok(key) = tokio::time::timeout(wait, read).await else { return Ok(None) };
+        self.0 = None;
+        Ok(Some(key??))
+    }
+}

@@ -1,0 +1,59 @@
+//! `assent grants`
+
+use std::process::ExitCode;
+
+use super::output::{self, Format, or_dash, say};
+use super::{Context, Result, actor, or_empty};
+use crate::id::GrantId;
+use crate::ledger::Grant;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the grants in force.
+    List(Format),
+    /// End a grant, so that the asks it covered are reviewed again.
+    Revoke { id: String },
+}
+
+pub async fn run(command: Command, context: &mut Context) -> Result {
+    match command {
+        Command::List(format) => or_empty(list(format, context).await),
+        Command::Revoke { id } => revoke(id.into(), context).await,
+    }
+}
+
+async fn list(format: Format, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    let now = gate.clock().now();
+    let grants = gate.ledger().read(move |tx| tx.grants(now)).await?;
+    if format.json {
+        output::json(grants)?;
+    } else {
+        let header = ["ID", "SERVER", "PRINCIPAL", "PHASE", "SCOPE", "MODEL", "ACTOR", "COVERS"];
+        output::table(header, grants.into_iter().map(row), "There are no grants.")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(Grant { id, key, tools, scope, actor, .. }: Grant) -> [String; 8] {
+    let covers = if tools.is_empty() { key.class } else { format!("sampling with {}", tools.join(", ")) };
+    [
+        id.to_string(),
+        key.server.to_string(),
+        key.principal.to_string(),
+        key.phase.to_string(),
+        scope.to_string(),
+        or_dash(key.model),
+        actor,
+        covers,
+    ]
+}
+
+async fn revoke(id: GrantId, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    if !gate.revoke_grant(id.clone(), actor()).await? {
+        return Err(format!("there is no grant {id}; `assent grants list` shows those in force").into());
+    }
+    say(format!("Revoked {id}."))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,85 @@
+//! `assent receipts show`
+
+use std::io;
+use std::process::ExitCode;
+
+use crate::approval::View;
+use crate::cli::output::{self, Format, say};
+use crate::cli::{Context, Result};
+use crate::config::Phase;
+use crate::ledger::{self, Event, Receipt, Tx};
+use crate::text::Visible;
+use crate::wire::splice;
+
+/// What is the same for all the receipts of one ask, and so is printed once.
+const SHARED: [&str; 7] = ["ask", "kind", "server", "principal", "session", "digest", "config"];
+/// What is in a receipt's heading, or only of use to `verify`.
+const UNLISTED: [&str; 6] = ["id", "seq", "time", "event", "prev_hash", "hash"];
+
+pub async fn run(id: String, format: Format, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    let unknown = format!("no receipt, ask or approval has the id {id}");
+    let read = gate.ledger().read(move |tx| {
+        let receipts = tx.story(&id)?;
+        Ok((reviewed(tx, &receipts)?, receipts))
+    });
+    let (reviewed, receipts) = read.await?;
+    let first = receipts.first().ok_or(unknown)?;
+    if format.json {
+        output::json_lines(receipts.iter().map(Receipt::to_json))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    output::fields(&members(first, |key| SHARED.contains(&key)))?;
+    receipts.iter().try_for_each(print_receipt)?;
+    for (title, view) in reviewed {
+        match view.transcript() {
+            erased if erased.is_empty() => say(format!("\n{title} is not kept."))?,
+            transcript => say(format!("\n{title}:\n{}", transcript.trim_end()))?,
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_receipt(receipt: &Receipt) -> io::Result<()> {
+    let Receipt { seq, id, time, event, .. } = receipt;
+    say(format!("\n{}", Visible::line(&format!("{time}  {event}  (receipt {seq}, {id})"), 200)))?;
+    output::fields(&members(receipt, |key| !SHARED.contains(&key) && !UNLISTED.contains(&key)))
+}
+
+/// The receipt's members as text, with one for each item of a list.
+fn members(receipt: &Receipt, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+    let json = receipt.to_json();
+    let mut members = Vec::new();
+    for (key, value) in splice::members(json.as_bytes()) {
+        let values = if value.starts_with(b"[") { splice::items(value) } else { vec![value] };
+        for value in values.into_iter().filter(|value| is_wanted(&key) && *value != b"null") {
+            let text = match (&*key, receipt.detail().cause) {
+                ("cause", Some(cause)) => cause.to_string(),
+                _ => serde_json::from_slice(value).unwrap_or_else(|_| String::from_utf8_lossy(value).into()),
+            };
+            members.push((key.to_string(), text));
+        }
+    }
+    members
+}
+
+/// What reviewers saw and what they wrote, each with a title.
+fn reviewed(tx: &Tx<'_>, receipts: &[Receipt]) -> ledger::Result<Vec<(String, View)>> {
+    let mut views = Vec::new();
+    let requested = receipts.iter().filter(|receipt| receipt.event == Event::ReviewRequested.name());
+    for id in requested.filter_map(|receipt| receipt.detail().approval) {
+        let Some(mut view) = View::find(tx, &id)? else { continue };
+        let approval = view.approval.clone();
+        if !views.is_empty() {
+            // The request has been shown already.
+            view.request = None;
+        }
+        views.push((format!("The {} that was reviewed", approval.phase), view));
+        if let Some(edit) = approval.ruling.as_ref().and_then(|ruling| ruling.edited) {
+            let (phase, edit) = (approval.phase, tx.content(&approval.flight, edit)?);
+            let (request, response) = if phase == Phase::Request { (edit, None) } else { (None, edit) };
+            views.push((format!("The {phase} as it was edited"), View { approval, request, response }));
+        }
+    }
+    Ok(views)
+}

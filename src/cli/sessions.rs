@@ -1,0 +1,75 @@
+//! `assent sessions`
+
+use std::process::ExitCode;
+
+use serde::Serialize;
+
+use super::output::{self, Format, dollars, say};
+use super::{Context, Result, actor, or_empty};
+use crate::cost::Cost;
+use crate::id::SessionId;
+use crate::ledger::{Account, Session};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the sessions in progress.
+    List(Format),
+    /// Refuse a session's open asks, drop its grants, and refuse its new asks until it ends.
+    Revoke { id: String },
+}
+
+pub async fn run(command: Command, context: &mut Context) -> Result {
+    match command {
+        Command::List(format) => or_empty(list(format, context).await),
+        Command::Revoke { id } => revoke(id.into(), context).await,
+    }
+}
+
+#[derive(Serialize)]
+struct Line {
+    #[serde(flatten)]
+    session: Session,
+    #[serde(flatten)]
+    spent: Cost,
+}
+
+async fn list(format: Format, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    let now = gate.clock().now();
+    let lines = gate.ledger().read(move |tx| {
+        let line = |session: Session| Ok(Line { spent: tx.spent(Account::Session(&session.id))?, session });
+        tx.sessions(now)?.into_iter().map(line).collect()
+    });
+    let lines: Vec<Line> = lines.await?;
+    if format.json {
+        output::json(lines)?;
+    } else {
+        let header = ["ID", "SERVER", "PRINCIPAL", "STATE", "ENDS", "OPEN", "TOKENS", "USD"];
+        output::table(header, lines.into_iter().map(row), "No session is in progress.")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(Line { session, spent }: Line) -> [String; 8] {
+    [
+        session.id.to_string(),
+        session.server.to_string(),
+        session.principal.to_string(),
+        if session.revoked { "revoked" } else { "active" }.to_owned(),
+        session.ends.to_string(),
+        session.open_asks.to_string(),
+        spent.tokens.to_string(),
+        dollars(spent.dollars()),
+    ]
+}
+
+async fn revoke(id: SessionId, context: &mut Context) -> Result {
+    let (_, gate) = context.open()?;
+    if !gate.revoke_session(id.clone(), actor()).await? {
+        return Err(
+            format!("there is no session {id}; `assent sessions list` shows those in progress").into()
+        );
+    }
+    say(format!("Revoked {id}. Its asks are refused until it ends."))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,216 @@
+//! `assent usage`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use serde_json::{Map, Value, json};
+
+use super::output::{self, Format, dollars, or_dash, say};
+use super::{Context, Result, input};
+use crate::config::{Allowance, Config};
+use crate::cost::{Cost, Tokens, Usd};
+use crate::gate::allowance;
+use crate::id::ServerName;
+use crate::ledger::{self, Account, Event, Tx, Usage};
+use crate::time::Time;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Count from this UTC day on: a day, or a span such as 7d.
+    #[arg(long, default_value = "30d", value_parser = input::time, value_name = "TIME")]
+    since: Time,
+    /// Only this server.
+    #[arg(long, value_name = "NAME")]
+    server: Option<String>,
+    /// What to total spend by.
+    #[arg(long, value_delimiter = ',', default_value = "day,server,principal,model")]
+    by: Vec<Column>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Column {
+    Day,
+    Server,
+    Principal,
+    Model,
+    Kind,
+}
+
+impl Column {
+    const fn name(self) -> &'static str {
+        match self {
+            Self::Day => "day",
+            Self::Server => "server",
+            Self::Principal => "principal",
+            Self::Model => "model",
+            Self::Kind => "kind",
+        }
+    }
+
+    fn of(self, usage: &Usage) -> Option<&str> {
+        match self {
+            Self::Day => Some(&usage.day),
+            Self::Server => Some(usage.server.as_str()),
+            Self::Principal => Some(usage.principal.as_str()),
+            Self::Model => usage.model.as_deref(),
+            Self::Kind => Some(&usage.kind),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Total {
+    asks: u64,
+    tokens: Tokens,
+    usd: Usd,
+}
+
+/// What is spent or reserved against one budget now.
+struct Budget {
+    name: &'static str,
+    server: Option<ServerName>,
+    principal: Option<String>,
+    used: Cost,
+    limit: Allowance,
+}
+
+pub async fn run(args: Args, context: &mut Context) -> Result {
+    let (config, gate) = context.open()?;
+    let (now, since) = (gate.clock().now(), args.since);
+    let read = gate.ledger().read(move |tx| Ok((tx.usage(since)?, budgets(tx, &config, now)?)));
+    let (mut usage, mut budgets) = read.await?;
+    if let Some(only) = args.server.map(ServerName::from) {
+        usage.retain(|row| row.server == only);
+        budgets.retain(|budget| budget.server.as_ref().is_none_or(|server| *server == only));
+    }
+    let json = args.format.json;
+    let heading = |title: String| if json { Ok(()) } else { say(title) };
+    heading(format!("Spend since {}", since.day()))?;
+    print_spend(&usage, &args.by, json)?;
+    heading("\nBudgets now, with what open asks have reserved".to_owned())?;
+    print_budgets(&budgets, json)?;
+    heading(format!("\nRefused, or would have been refused or reviewed, since {}", since.day()))?;
+    print_refusals(&usage, json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn budgets(tx: &Tx<'_>, config: &Config, now: Time) -> ledger::Result<Vec<Budget>> {
+    let budget = |account: Account<'_>, server: Option<&ServerName>| -> ledger::Result<Budget> {
+        // A server that was given on the command line is not in the config, and has its top-level policy.
+        let own = server.and_then(|name| config.servers.get(name));
+        let limit = allowance(own.map_or(&config.default_terms, |server| &server.terms), account);
+        let used = tx.spent(account)?;
+        Ok(Budget { name: account.name(), server: server.cloned(), principal: None, used, limit })
+    };
+    let (sessions, today) = (tx.sessions(now)?, tx.usage(now)?);
+    let active = sessions.iter().map(|session| &session.server).chain(today.iter().map(|row| &row.server));
+    let mut budgets =
+        vec![budget(Account::CeilingMonth(now), None)?, budget(Account::CeilingDay(now), None)?];
+    budgets.retain(|budget| budget.limit.tokens.is_some() || budget.limit.usd.is_some());
+    for server in config.servers.keys().chain(active).collect::<BTreeSet<_>>() {
+        budgets.push(budget(Account::Day(server, now), Some(server))?);
+    }
+    for session in sessions.iter().filter(|session| session.ends > now) {
+        let principal = Some(session.principal.to_string());
+        budgets.push(Budget { principal, ..budget(Account::Session(&session.id), Some(&session.server))? });
+    }
+    Ok(budgets)
+}
+
+fn print_spend(usage: &[Usage], by: &[Column], json: bool) -> std::io::Result<()> {
+    // An ask that would have been reviewed is counted again when it ends.
+    let ended = usage.iter().filter(|row| row.outcome != Event::WouldReview.name());
+    let totals = totals(ended, |row| by.iter().map(|column| column.of(row)).collect());
+    let names = || by.iter().map(|column| column.name());
+    if json {
+        return output::json(totals.into_iter().map(|(key, Total { asks, tokens, usd })| {
+            line(
+                "spend",
+                names().zip(key),
+                [("asks", json!(asks)), ("tokens", json!(tokens)), ("usd", json!(usd))],
+            )
+        }));
+    }
+    let rows = totals.into_iter().map(|(key, Total { asks, tokens, usd })| {
+        key.into_iter().map(or_dash).chain([asks.to_string(), tokens.to_string(), dollars(usd)])
+    });
+    output::table(names().chain(["asks", "tokens", "usd"]).map(str::to_uppercase), rows, "None.")
+}
+
+fn print_budgets(budgets: &[Budget], json: bool) -> std::io::Result<()> {
+    const NAMES: [&str; 3] = ["budget", "server", "principal"];
+    fn key(budget: &Budget) -> [Option<&str>; 3] {
+        [Some(budget.name), budget.server.as_ref().map(ServerName::as_str), budget.principal.as_deref()]
+    }
+    if json {
+        return output::json(budgets.iter().map(|budget| {
+            line(
+                "budget",
+                NAMES.into_iter().zip(key(budget)),
+                [("used", json!(budget.used)), ("limit", json!(budget.limit))],
+            )
+        }));
+    }
+    let rows = budgets.iter().map(|budget| {
+        let (used, limit) = (budget.used, budget.limit);
+        let of = |used: String, limit: String, parts: (u64, u64)| {
+            let percent = (u128::from(parts.0) * 100).checked_div(parts.1.into()).unwrap_or(100);
+            format!("{used} of {limit} ({percent}%)")
+        };
+        let tokens = limit.tokens.map_or(used.tokens.to_string(), |limit| {
+            of(used.tokens.to_string(), limit.to_string(), (used.tokens.0, limit.0))
+        });
+        let usd = limit.usd.map_or(dollars(used.dollars()), |limit| {
+            of(used.dollars().to_string(), limit.to_string(), (used.dollars().0, limit.0))
+        });
+        key(budget).map(or_dash).into_iter().chain([tokens, usd])
+    });
+    output::table(NAMES.into_iter().chain(["tokens", "usd"]).map(str::to_uppercase), rows, "None.")
+}
+
+/// For `would_review`, the reason is the phase.
+fn print_refusals(usage: &[Usage], json: bool) -> std::io::Result<()> {
+    const NAMES: [&str; 4] = ["server", "kind", "outcome", "reason"];
+    let totals = totals(usage.iter().filter(|row| row.reason.is_some()), |row| {
+        vec![Some(row.server.as_str()), Some(&row.kind), Some(&row.outcome), row.reason.as_deref()]
+    });
+    if json {
+        return output::json(
+            totals.into_iter().map(|(key, total)| {
+                line("refusal", NAMES.into_iter().zip(key), [("asks", json!(total.asks))])
+            }),
+        );
+    }
+    let rows =
+        totals.into_iter().map(|(key, total)| key.into_iter().map(or_dash).chain([total.asks.to_string()]));
+    output::table(NAMES.into_iter().chain(["asks"]).map(str::to_uppercase), rows, "None.")
+}
+
+fn totals<'a>(
+    rows: impl Iterator<Item = &'a Usage>,
+    key: impl Fn(&'a Usage) -> Vec<Option<&'a str>>,
+) -> BTreeMap<Vec<Option<&'a str>>, Total> {
+    let mut totals = BTreeMap::<_, Total>::new();
+    for row in rows {
+        let total = totals.entry(key(row)).or_default();
+        total.asks = total.asks.saturating_add(row.asks);
+        (total.tokens, total.usd) = (total.tokens + row.tokens, total.usd + row.usd);
+    }
+    totals
+}
+
+/// One line of the report in JSON. Its `id` is made of its type and its key.
+fn line<'a>(
+    kind: &str,
+    key: impl Iterator<Item = (&'static str, Option<&'a str>)>,
+    figures: impl IntoIterator<Item = (&'static str, Value)>,
+) -> Map<String, Value> {
+    let key: Vec<_> = key.collect();
+    let id = key.iter().fold(kind.to_owned(), |id, (_, part)| format!("{id}/{}", or_dash(*part)));
+    let key = key.into_iter().map(|(name, part)| (name, json!(part)));
+    let members = [("id", json!(id)), ("type", json!(kind))].into_iter().chain(key).chain(figures);
+    members.map(|(name, value)| (name.to_owned(), value)).collect()
+}
