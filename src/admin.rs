@@ -1,21 +1,25 @@
-//! The admin port: probes for anyone, and decisions for those with credentials.
+//! The admin port: probes for anyone, and the inbox and decisions for those with credentials.
 //!
 //! Loopback is no credential here, because the servers that assent guards run on the same loopback.
 
 mod api;
 mod auth;
+mod inbox;
 mod respond;
+mod sign_in;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::auth::kept_token;
-use self::respond::{Failure, Response, text};
+use self::respond::{Failure, Response, redirect, text};
+use self::sign_in::Code;
 use crate::approval::Links;
 use crate::config::{Live, Secret};
 use crate::gate::Gate;
@@ -27,11 +31,13 @@ pub struct Admin {
     address: SocketAddr,
     /// The token that is kept with the ledger. It counts only while the config sets none.
     kept_token: Option<Secret>,
+    /// What `assent inbox --open` gave a browser, until it is used.
+    code: Mutex<Option<Code>>,
 }
 
 impl Admin {
     pub fn new(gate: Arc<Gate>, config: Live, address: SocketAddr, kept_token: Option<Secret>) -> Arc<Self> {
-        Arc::new(Self { gate, config, address, kept_token })
+        Arc::new(Self { gate, config, address, kept_token, code: Mutex::default() })
     }
 
     /// It has a `stop` of its own, so that it can fail readiness while the calls drain.
@@ -49,7 +55,11 @@ impl Admin {
         local: SocketAddr,
     ) -> Result<Response, Failure> {
         let (head, body) = request.into_parts();
-        match (&head.method, head.uri.path()) {
+        // A proxy in front may or may not have taken the prefix off.
+        let prefix = self.public_prefix();
+        let path = head.uri.path();
+        let path = path.strip_prefix(&prefix).filter(|rest| rest.starts_with('/')).unwrap_or(path);
+        match (&head.method, path) {
             // Probes come by address, under any name.
             (_, "/healthz") => Ok(text(StatusCode::OK, "ok")),
             (_, "/readyz") if self.gate.stopping().is_cancelled() => {
@@ -67,10 +77,17 @@ impl Admin {
             (_, "/v1/decisions" | "/v1/approvals") => {
                 Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this path"))
             }
-            _ => self
-                .bearer(&head.headers)
-                .and(Err(Failure::new(StatusCode::NOT_FOUND, "there is nothing at this path"))),
+            _ if path.starts_with("/v1/") => self.bearer(&head.headers).and(Err(Failure::not_found())),
+            _ if path == prefix => Ok(redirect(&format!("{prefix}/"))),
+            _ => Ok(self.inbox(&head, path, body).await),
         }
+    }
+
+    /// The path of `admin.public_url`, with no slash at its end.
+    fn public_prefix(&self) -> String {
+        let config = self.config.load();
+        let url = config.settings.admin.public_url.as_ref();
+        url.map_or("", |url| url.0.path().trim_end_matches('/')).to_owned()
     }
 
     async fn links(&self) -> Result<Links, Failure> {

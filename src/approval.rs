@@ -15,6 +15,6 @@ pub use self::describe::{Block, Speech, conversation};
 pub use self::links::Links;
 pub use self::notice::schemas;
 pub use self::queue::{ACTOR as WEBHOOK_ACTOR, Queue};
-pub use self::signature::{SignatureError, verify};
+pub use self::signature::{SignatureError, mac, verify};
 pub use self::view::{Data, View};
 pub use self::webhook::{Outcome, Sender};

@@ -31,6 +31,7 @@ def node(script: Path) -> tuple[str, ...]:
 
 
 PYTHON = Server((sys.executable, str(PEERS / "python_server.py")))
+ASKING = Server((sys.executable, str(PEERS / "asking_server.py")))
 TYPESCRIPT = Server(node(PEERS / "typescript_server.mjs"))
 CONFORMANCE = Server(node(PEERS / "conformance_server.mjs"))
 EVERYTHING = Server(node(PACKAGES / "server-everything/dist/index.js"), "streamableHttp")

@@ -35,25 +35,27 @@ impl Identity {
 }
 
 impl Admin {
-    pub(super) fn identify(&self, token: &[u8]) -> Option<Identity> {
+    /// Whose token passes `test`, and that token.
+    pub(super) fn holder(&self, test: impl Fn(&Secret) -> bool) -> Option<(Identity, Secret)> {
         let config = self.config.load();
         let admin = &config.settings.admin;
-        let own =
-            admin.token.as_ref().or(self.kept_token.as_ref()).map(|token| (ADMIN, token, Role::Approve));
-        let mut all = admin
-            .approvers
-            .iter()
-            .map(|approver| (approver.name.as_str(), &approver.token, approver.role))
-            .chain(own);
-        all.find(|(_, known, _)| known.matches(token))
-            .map(|(name, _, role)| Identity { name: name.to_owned(), role })
+        let own = self.admin_token();
+        let own = own.as_ref().map(|token| (ADMIN, token, Role::Approve));
+        let named = admin.approvers.iter().map(|approver| (&*approver.name, &approver.token, approver.role));
+        let (name, token, role) = named.chain(own).find(|(_, token, _)| test(token))?;
+        Some((Identity { name: name.to_owned(), role }, token.clone()))
+    }
+
+    pub(super) fn admin_token(&self) -> Option<Secret> {
+        self.config.load().settings.admin.token.clone().or_else(|| self.kept_token.clone())
     }
 
     pub(super) fn bearer(&self, headers: &HeaderMap) -> Result<Identity, Failure> {
         let credentials =
             headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
         let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-        token.and_then(|(_, token)| self.identify(token.trim_ascii())).ok_or_else(|| {
+        let holder = token.and_then(|(_, token)| self.holder(|known| known.matches(token.trim_ascii())));
+        holder.map(|(identity, _)| identity).ok_or_else(|| {
             Failure::new(
                 StatusCode::UNAUTHORIZED,
                 "send the admin token or an approver's as `Authorization: Bearer`",

@@ -1,7 +1,7 @@
 //! The admin port's responses, and how its errors become statuses.
 
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderName, HeaderValue, StatusCode, header};
 use http_body_util::Full;
 
 use crate::approval::DecideError;
@@ -13,6 +13,9 @@ pub type Response = http::Response<Full<Bytes>>;
 pub fn with_type(status: StatusCode, content_type: HeaderValue, body: impl Into<Bytes>) -> Response {
     let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     response.headers_mut().extend([
         (header::CONTENT_TYPE, content_type),
         (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
@@ -29,6 +32,16 @@ pub fn json(status: StatusCode, value: &impl serde::Serialize) -> Response {
     with_type(status, headers::JSON, serde_json::to_vec(value).unwrap_or_default())
 }
 
+/// Sends the browser on with a GET. `location` may be relative.
+pub fn redirect(location: &str) -> Response {
+    with_header(text(StatusCode::SEE_OTHER, "see other"), header::LOCATION, location)
+}
+
+pub fn with_header(mut response: Response, name: HeaderName, value: &str) -> Response {
+    response.headers_mut().extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
+    response
+}
+
 #[derive(Debug)]
 pub struct Failure {
     pub status: StatusCode,
@@ -40,12 +53,12 @@ impl Failure {
         Self { status, message: message.to_string() }
     }
 
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "there is nothing at this path")
+    }
+
     pub fn into_response(self) -> Response {
-        let mut response = json(self.status, &serde_json::json!({ "error": self.message }));
-        if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        json(self.status, &serde_json::json!({ "error": self.message }))
     }
 }
 

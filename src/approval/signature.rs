@@ -65,7 +65,7 @@ fn signature(key: &SigningKey, id: &str, timestamp: &str, body: &[u8]) -> String
 }
 
 /// HMAC-SHA256 of the parts, run together.
-pub(super) fn mac(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
+pub fn mac(key: &[u8], parts: &[&[u8]]) -> [u8; 32] {
     #[expect(clippy::expect_used, reason = "HMAC takes a key of any length")]
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("any key length");
     for part in parts {

@@ -1,0 +1,259 @@
+//! The page of one approval: what is asked, the facts about it, and the forms that decide it.
+
+use http::StatusCode;
+use maud::{Markup, html};
+
+use super::decide::Attempt;
+use super::layout::{Section, empty};
+use super::show::{self, Text};
+use super::{Fields, Result, Visit, Way, content, form, history, queue};
+use crate::admin::Admin;
+use crate::admin::respond::{Failure, Response};
+use crate::approval::{DecideError, View};
+use crate::config::Phase;
+use crate::id::ApprovalId;
+use crate::ledger::{Approval, ApprovalState, Receipt, Scope};
+use crate::policy::Class;
+
+struct Page {
+    visit: Visit,
+    view: View,
+    receipts: Vec<Receipt>,
+    /// A decision that did not pass. The page says why, and keeps what was typed.
+    attempt: Option<Attempt>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tab {
+    Read,
+    Json,
+    Edit,
+}
+
+impl Admin {
+    pub(super) async fn approval_page(
+        &self,
+        visit: Visit,
+        id: ApprovalId,
+        attempt: Option<Attempt>,
+    ) -> Result {
+        let is_poll = visit.query.has("live");
+        let read = self.gate.ledger().read(move |tx| {
+            let Some(approval) = tx.approval(&id)? else { return Ok(None) };
+            let receipts = tx.story(approval.ask.as_str())?;
+            let view = if is_poll { View::without_content(approval) } else { View::load(tx, approval)? };
+            Ok(Some((view, receipts)))
+        });
+        let (view, receipts) = read.await?.ok_or(DecideError::Unknown)?;
+        let page = Page { visit, view, receipts, attempt };
+        // A prompt may be megabytes, and this thread moves all the traffic.
+        let rendered = tokio::task::spawn_blocking(move || page.respond()).await;
+        rendered.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
+    }
+}
+
+impl Page {
+    fn respond(&self) -> Response {
+        let main =
+            if self.visit.way == Way::Link && !self.is_open() { self.spent_link() } else { self.main() };
+        let section = if self.is_open() { Section::Inbox } else { Section::History };
+        let mut response = self.visit.page(section, "Approval", &main);
+        *response.status_mut() =
+            self.attempt.as_ref().map_or(StatusCode::OK, |attempt| attempt.failure.status);
+        response
+    }
+
+    fn approval(&self) -> &Approval {
+        &self.view.approval
+    }
+
+    fn state(&self) -> ApprovalState {
+        self.approval().state_at(self.visit.now)
+    }
+
+    fn is_open(&self) -> bool {
+        self.state() == ApprovalState::Open
+    }
+
+    fn is_decidable(&self) -> bool {
+        self.is_open() && self.visit.may_decide()
+    }
+
+    fn is_editable(&self) -> bool {
+        self.is_decidable() && !self.approval().needs_answer()
+    }
+
+    fn posted(&self) -> Option<&Fields> {
+        self.attempt.as_ref().map(|attempt| &attempt.fields)
+    }
+
+    fn typed(&self, name: &str) -> Option<&str> {
+        self.posted()?.get(name)
+    }
+
+    fn tab(&self) -> Tab {
+        match &self.visit.query {
+            query if self.typed("edit").is_some() || (query.has("edit") && self.is_editable()) => Tab::Edit,
+            query if query.has("json") => Tab::Json,
+            _ => Tab::Read,
+        }
+    }
+
+    /// Links are left behind in chat rooms and logs, so one that has done its job shows nothing of the ask.
+    fn spent_link(&self) -> Markup {
+        html! {
+            (self.error())
+            (self.status())
+            div #content data-live { (empty("This approval is closed", "Its link shows nothing more.")) }
+        }
+    }
+
+    fn main(&self) -> Markup {
+        let approval = self.approval();
+        html! {
+            header.heading.subject { (queue::kind(approval)) h1 { (Text(&approval.summary)) } (self.status()) }
+            (self.error())
+            @for warning in &approval.warnings { p.notice.warn.sentence { (Text(warning)) } }
+            div.review {
+                section.card.facts aria-label="Facts" {
+                    dl { @for (label, value) in self.view.facts() { dt { (label) } dd { (value) } } }
+                }
+                section.asked aria-label="What is asked" {
+                    (self.tabs())
+                    (self.content())
+                }
+                @if self.is_decidable() { (self.decision()) }
+                @if self.visit.way != Way::Link {
+                    section.card.trail #receipts data-live { h2 { "Receipts" } (history::story(&self.receipts)) }
+                }
+            }
+        }
+    }
+
+    fn status(&self) -> Markup {
+        let ruling = self.approval().ruling.as_ref().filter(|_| self.visit.way != Way::Link);
+        html! {
+            p.status #status data-live data-poll[self.is_open()] {
+                @if self.is_open() { (show::left(self.approval().expires_at, self.visit.now)) }
+                span role="status" {
+                    @if !self.is_open() { (show::state(self.state().name())) }
+                    @if let Some(ruling) = ruling {
+                        " by " (Text(&ruling.actor))
+                        @if ruling.edited.is_some() { ", with an edit" }
+                    }
+                }
+            }
+        }
+    }
+
+    fn error(&self) -> Markup {
+        html! {
+            @if let Some(attempt) = &self.attempt {
+                p.notice.bad.sentence role="alert" { (Text(&attempt.failure.message)) }
+            }
+        }
+    }
+
+    fn tabs(&self) -> Markup {
+        let current = |tab| (self.tab() == tab).then_some("page");
+        html! {
+            nav.tabs aria-label="Views" {
+                a href="?" aria-current=[current(Tab::Read)] { "Read" }
+                a href="?json" aria-current=[current(Tab::Json)] { "JSON" }
+                @if self.is_editable() { a href="?edit" aria-current=[current(Tab::Edit)] data-key="e" { "Edit" } }
+            }
+        }
+    }
+
+    /// The approving form is here, with its fields. Its button is with the other one, in [`Self::decision`].
+    fn content(&self) -> Markup {
+        if self.visit.query.has("live") {
+            return html! {};
+        }
+        let view = &self.view;
+        let reviewed = if view.approval.phase == Phase::Request { &view.request } else { &view.response };
+        let reviewed = reviewed.as_deref().unwrap_or_default();
+        let answers = self.is_decidable() && view.approval.needs_answer();
+        html! {
+            div #content {
+                @match self.tab() {
+                    Tab::Read => (content::render(view, answers)),
+                    Tab::Json => (content::exact(view)),
+                    Tab::Edit => {},
+                }
+            }
+            form #approve method="post" {
+                (self.hidden("approve"))
+                @if self.tab() == Tab::Edit {
+                    label.soft for="edit" {
+                        "This replaces the " (view.approval.phase) " whole, and passes every check again."
+                    }
+                    textarea.editor #edit name="edit" rows="24" spellcheck="false" autocapitalize="off" autofocus {
+                        "\n" (self.typed("edit").map_or_else(|| show::editable_json(reviewed), str::to_owned))
+                    }
+                } @else if answers && let Some(schema) = form::read(view) {
+                    div.card { (form::render(&schema, self.posted().filter(|_| self.typed("decision") == Some("approve")))) }
+                }
+            }
+        }
+    }
+
+    fn decision(&self) -> Markup {
+        let approval = self.approval();
+        let verb = match &approval.class {
+            _ if self.tab() == Tab::Edit => "Approve the edit",
+            Class::Url(_) if approval.needs_answer() => "Accept",
+            _ if approval.needs_answer() => "Send the answer",
+            _ => "Approve",
+        };
+        html! {
+            section.card.decision aria-label="Decision" {
+                @if !approval.needs_answer() && self.visit.way != Way::Link { (self.scopes()) }
+                button.primary form="approve" data-key="a" data-decides { (verb) }
+                // A form of its own, so that Enter in the reason can only decline.
+                form.decline method="post" {
+                    (self.hidden("decline"))
+                    input name="reason" aria-label="Reason" placeholder="Reason, for the receipt" maxlength="2000"
+                        autocomplete="off" value=[self.typed("reason")] data-key="d";
+                    button.danger data-decides { "Decline" }
+                }
+                p.keys {
+                    kbd { "a" } " approve " kbd { "d" } " decline "
+                    @if self.is_editable() { kbd { "e" } " edit" }
+                }
+            }
+        }
+    }
+
+    fn scopes(&self) -> Markup {
+        let chosen = self.typed("scope").and_then(|scope| scope.parse().ok()).unwrap_or(Scope::Once);
+        let covered = match &self.approval().class {
+            Class::Sampling => "sampling without tools",
+            Class::Tools(_) => "sampling with these exact tools",
+            Class::Form => "forms",
+            Class::Url(_) => "links to this origin",
+        };
+        html! {
+            fieldset.scopes aria-label="How far the approval reaches" {
+                @for (scope, name) in [(Scope::Once, "Once"), (Scope::Session, "This session"), (Scope::Always, "Always")] {
+                    label {
+                        input type="radio" name="scope" value=(scope) form="approve" checked[scope == chosen];
+                        span { (name) }
+                    }
+                }
+            }
+            p.soft.small.grants {
+                "Makes a grant: later " (self.approval().phase) "s for " (covered)
+                " pass unreviewed for this server and principal, unless they have warnings."
+            }
+        }
+    }
+
+    /// Every decision carries the digest of what was shown.
+    fn hidden(&self, decision: &str) -> Markup {
+        html! {
+            input type="hidden" name="decision" value=(decision);
+            input type="hidden" name="digest" value=(self.approval().digest);
+        }
+    }
+}

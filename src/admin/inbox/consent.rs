@@ -1,0 +1,107 @@
+//! Consent that stands, and can be taken back: grants and sessions.
+
+use maud::{Markup, html};
+
+use super::layout::{Section, empty, heading};
+use super::show::{self, Text};
+use super::{PAGE_SIZE, Result, Visit, spend};
+use crate::admin::Admin;
+use crate::ledger::{self, Account, Grant, Scope, Session};
+use crate::text::count;
+
+impl Admin {
+    pub(super) async fn grants_page(&self, visit: &Visit) -> Result {
+        let (now, after) = (visit.now, visit.after());
+        let grants =
+            self.gate.ledger().read(move |tx| tx.grants_page(now, after.as_deref(), PAGE_SIZE)).await?;
+        let main = html! {
+            (heading("Grants", "A grant waives the review of asks like one that was approved. Every other check still applies."))
+            @if grants.is_empty() {
+                (empty("No grants", "Approving for a session, or always, makes one."))
+            } @else {
+                ul.card.rows { @for each in &grants { li.row { (grant(visit, each)) } } }
+            }
+            (visit.pager(grants.len(), grants.last().map(|last| last.id.as_str())))
+        };
+        Ok(visit.page(Section::Grants, "Grants", &main))
+    }
+
+    pub(super) async fn sessions_page(&self, visit: &Visit) -> Result {
+        let (now, after) = (visit.now, visit.after());
+        let read = self.gate.ledger().read(move |tx| {
+            let sessions = tx.sessions_page(now, after.as_deref(), PAGE_SIZE)?.into_iter();
+            let with_cost = |session: Session| Ok((tx.spent(Account::Session(&session.id))?, session));
+            sessions.map(with_cost).collect::<ledger::Result<Vec<_>>>()
+        });
+        let sessions = read.await?;
+        let config = self.config.load();
+        let main = html! {
+            (heading("Sessions", "One principal's use of one server. Revoking one refuses its asks until it ends, and drops its grants."))
+            @if sessions.is_empty() {
+                (empty("No sessions", "One starts with a server's first ask."))
+            } @else {
+                ul.card.rows {
+                    @for (cost, each) in &sessions {
+                        @let allowance = spend::allowance(&config, &each.server, Account::Session(&each.id));
+                        li.row { (session(visit, each, &spend::meters(*cost, allowance))) }
+                    }
+                }
+            }
+            (visit.pager(sessions.len(), sessions.last().map(|(_, last)| last.id.as_str())))
+        };
+        Ok(visit.page(Section::Sessions, "Sessions", &main))
+    }
+}
+
+fn grant(visit: &Visit, grant: &Grant) -> Markup {
+    let key = &grant.key;
+    let class = match key.class.split_once(':') {
+        Some(("tools", _)) => format!("sampling with {}", grant.tools.join(", ")),
+        Some(("url", origin)) => format!("links to {origin}"),
+        _ if key.class == "form" => "forms".to_owned(),
+        _ => key.class.clone(),
+    };
+    html! {
+        span.what {
+            strong { (Text(key.server.as_str())) ": " (Text(&class)) }
+            span.soft {
+                (key.phase) "s for " bdi { (Text(key.principal.as_str())) }
+                @if let Some(model) = &key.model { " · from " bdi { (Text(model)) } }
+                " · " a href={ "approvals/" (grant.approval) } { "granted by " (Text(&grant.actor)) }
+                " " (show::ago(grant.created_at, visit.now))
+            }
+        }
+        div.end {
+            span.pill.warn[grant.scope == Scope::Always] { (grant.scope) }
+            (revoke(visit, "grants", grant.id.as_str()))
+        }
+    }
+}
+
+fn session(visit: &Visit, session: &Session, meters: &Markup) -> Markup {
+    html! {
+        span.what {
+            strong { (Text(session.server.as_str())) " for " bdi { (Text(session.principal.as_str())) } }
+            span.soft {
+                "started " (show::ago(session.started, visit.now)) " · " (show::left(session.ends, visit.now))
+                " · " (count(session.open_asks as usize, "open ask"))
+            }
+        }
+        (meters)
+        div.end {
+            @if session.revoked { (show::state("revoked")) } @else { (revoke(visit, "sessions", session.id.as_str())) }
+        }
+    }
+}
+
+/// It takes two presses, since it cannot be undone.
+fn revoke(visit: &Visit, list: &str, id: &str) -> Markup {
+    html! {
+        @if visit.may_decide() {
+            details.confirm {
+                summary.button { "Revoke…" }
+                form method="post" action={ (list) "/" (id) "/revoke" } { button.danger { "Revoke it" } }
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! An ask and its answer, laid out for reading. Whatever has no layout of its own is shown as JSON, so that
+//! nothing which a model or a server might read goes unseen.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use maud::{Markup, html};
+
+use super::form;
+use super::layout::empty;
+use super::show::{Text, json, thousands};
+use crate::approval::{Block, View, conversation};
+use crate::config::Phase;
+use crate::policy::Class;
+use crate::text::Visible;
+use crate::wire::{Kind, Node};
+
+/// SVG is a document, and can hold text that its picture does not show.
+const RASTERS: [&str; 6] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/bmp"];
+
+/// With `answers`, the reader is the one who is asked: the caller adds the form, and a link can be followed.
+pub fn render(view: &View, answers: bool) -> Markup {
+    each_part(view, |content, phase| match (view.approval.kind, phase) {
+        (Kind::Sampling, _) => sampling(content, phase),
+        (Kind::Elicitation, Phase::Request) => elicitation(view, content, answers),
+        (Kind::Elicitation, Phase::Response) => members(&others(content, "", &[])),
+    })
+}
+
+pub fn exact(view: &View) -> Markup {
+    each_part(view, |content, _| html! { div.card { (json(content.raw())) } })
+}
+
+/// What is under review comes first.
+fn each_part(view: &View, show: impl Fn(&Node<'_>, Phase) -> Markup) -> Markup {
+    let part = |content: Option<&[u8]>, phase| match content.and_then(|content| Node::parse(content).ok()) {
+        Some(content) => show(&content, phase),
+        None => empty("The content has been erased", "Its digest remains in the receipts."),
+    };
+    html! {
+        @if view.approval.phase == Phase::Response {
+            h2 { "The answer" }
+            (part(view.response.as_deref(), Phase::Response))
+            h2 { "To this ask" }
+        }
+        (part(view.request.as_deref(), Phase::Request))
+    }
+}
+
+fn sampling(content: &Node<'_>, phase: Phase) -> Markup {
+    let tools = content.get("tools").and_then(Node::array).filter(|_| phase == Phase::Request);
+    let mut rest = Vec::new();
+    if phase == Phase::Request {
+        rest = others(content, "", &["systemPrompt", "messages", "tools"]);
+        for (index, message) in
+            content.get("messages").and_then(Node::array).into_iter().flatten().enumerate()
+        {
+            unshown(message, &format!("messages[{index}]."), &["role", "content"], &mut rest);
+        }
+    } else {
+        unshown(content, "", &["role", "content"], &mut rest);
+    }
+    html! {
+        ol.card.conversation {
+            @for speech in conversation(content, phase) {
+                li.system[speech.role == "system"].assistant[speech.role == "assistant"] {
+                    span.role { (Text(&speech.role)) }
+                    div.blocks { (blocks(&speech.blocks)) }
+                }
+            }
+        }
+        @if let Some(tools) = tools.filter(|tools| !tools.is_empty()) {
+            h2 { "Tools on offer" }
+            ul.card.rows.tools { @for offered in tools { li { (tool(offered)) } } }
+        }
+        @if !rest.is_empty() { h2 { "Everything else in it" } (members(&rest)) }
+    }
+}
+
+fn blocks(all: &[Block<'_>]) -> Markup {
+    html! {
+        @for block in all {
+            @match block {
+                Block::Text(text) => p.text { (Text(text)) },
+                Block::Media { is_image, mime_type, data } => (media(*is_image, mime_type, data)),
+                Block::ToolUse { id, name, input } => div.tool {
+                    p.small { "Calls " code { (Text(name)) } span.soft { (Text(id)) } }
+                    (json(input.as_bytes()))
+                },
+                Block::ToolResult { id, is_error, blocks: inner } => div.tool.failed[*is_error] {
+                    p.small { @if *is_error { "Tool error" } @else { "Tool result" } span.soft { (Text(id)) } }
+                    (blocks(inner))
+                },
+                Block::Other(raw) => div.tool { (json(raw.as_bytes())) },
+            }
+        }
+    }
+}
+
+fn media(is_image: bool, mime_type: &str, data: &str) -> Markup {
+    let is_raster = is_image && RASTERS.iter().any(|raster| raster.eq_ignore_ascii_case(mime_type));
+    let is_plain =
+        |subtype: &str| subtype.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    let sound = mime_type.split(';').next().filter(|_| !is_image);
+    let sound = sound.filter(|essence| essence.strip_prefix("audio/").is_some_and(is_plain));
+    let bytes = BASE64_STANDARD.decode(data).ok();
+    // What is not a picture or a sound after all may still be read by a model.
+    let text = bytes.as_ref().map_or(Some(data), |bytes| str::from_utf8(bytes).ok());
+    let is_shown = text.is_none() && (is_raster || sound.is_some());
+    html! {
+        figure {
+            @if let Some(text) = text {
+                div.tool { pre.json { (Text(text)) } }
+            } @else if is_raster {
+                img src={ "data:" (mime_type) ";base64," (data) } alt="An image in the message";
+            } @else if let Some(essence) = sound {
+                audio controls src={ "data:" (essence) ";base64," (data) } {}
+            }
+            figcaption.soft.small {
+                (Text(mime_type)) ", " (thousands(bytes.as_ref().map_or(data.len(), Vec::len) as u64)) " bytes"
+                @if !is_shown { ", not rendered" }
+            }
+        }
+    }
+}
+
+fn tool(offered: &Node<'_>) -> Markup {
+    let description = offered.get_text("description");
+    let shown: &[&str] = if description.is_some() { &["name", "description"] } else { &["name"] };
+    html! {
+        details {
+            summary {
+                code { (Text(&offered.get_text("name").unwrap_or_default())) }
+                span.text.soft { (Text(&description.unwrap_or_default())) }
+            }
+            @for (name, value) in others(offered, "", shown) { p.small.soft { (name) } (json(value.raw())) }
+        }
+    }
+}
+
+fn elicitation(view: &View, params: &Node<'_>, answers: bool) -> Markup {
+    let (origin, shown) = match &view.approval.class {
+        Class::Url(origin) => (Some(origin), "url"),
+        _ => (None, "requestedSchema"),
+    };
+    let rest = others(params, "", &["message", "mode", shown]);
+    html! {
+        ol.card.conversation {
+            li {
+                span.role { "server" }
+                p.text { (Text(&params.get_text("message").unwrap_or_default())) }
+            }
+        }
+        @if let Some(origin) = origin {
+            (link(origin, &params.get_text("url").unwrap_or_default(), answers))
+        } @else if let Some(schema) = form::read(view).filter(|_| !answers) {
+            fieldset.card disabled aria-label="The form, as the user is to see it" { (form::render(&schema, None)) }
+        }
+        @if !rest.is_empty() { h2 { "Everything else in it" } (members(&rest)) }
+    }
+}
+
+/// `origin` is the parsed one, in ASCII. The URL's own text is the server's, and may be made to mislead.
+fn link(origin: &str, url: &str, answers: bool) -> Markup {
+    let target =
+        url::Url::parse(url).ok().filter(|url| answers && url.origin().ascii_serialization() == origin);
+    html! {
+        div.card.destination {
+            p.soft.small { "The link leads to" }
+            p.origin { (Text(origin)) }
+            pre.json { (Text(url)) }
+            @if let Some(target) = target {
+                a.button href=(target) target="_blank" rel="noopener noreferrer" { "Open it in a new tab" }
+            }
+        }
+    }
+}
+
+/// A member's path, safe to show, and its value.
+type Member<'n, 'a> = (String, &'n Node<'a>);
+
+fn others<'n, 'a>(object: &'n Node<'a>, path: &str, shown: &[&str]) -> Vec<Member<'n, 'a>> {
+    let rest = object.members().iter().filter(|(key, _)| !shown.iter().any(|name| key.is(name)));
+    rest.map(|(key, value)| (format!("{path}{}", Visible::line(&key.text(), usize::MAX)), value)).collect()
+}
+
+/// Collects the members of a message, and of its blocks, that the conversation has no place for.
+fn unshown<'n, 'a>(parent: &'n Node<'a>, path: &str, shown: &[&str], rest: &mut Vec<Member<'n, 'a>>) {
+    rest.extend(others(parent, path, shown));
+    let content = parent.get("content").filter(|_| shown.contains(&"content"));
+    for (index, block) in content.map(Node::one_or_many).into_iter().flatten().enumerate() {
+        let shown: &[&str] = match block.get_text("type").as_deref() {
+            Some("text") => &["type", "text"],
+            Some("image" | "audio") => &["type", "mimeType", "data"],
+            Some("tool_use") => &["type", "id", "name", "input"],
+            Some("tool_result") => &["type", "toolUseId", "isError", "content", "structuredContent"],
+            _ => continue,
+        };
+        unshown(block, &format!("{path}content[{index}]."), shown, rest);
+    }
+}
+
+fn members(all: &[Member<'_, '_>]) -> Markup {
+    html! { dl.card.members { @for (name, value) in all { dt { code { (name) } } dd { (json(value.raw())) } } } }
+}

@@ -1,0 +1,92 @@
+//! From a posted form to a decision.
+
+use bytes::Bytes;
+use http::StatusCode;
+use hyper::body::Incoming;
+
+use super::{Fields, Result, Visit, Way, form};
+use crate::admin::Admin;
+use crate::admin::respond::{Failure, redirect};
+use crate::approval::{Choice, DecideError, Decider, Decision, View};
+use crate::id::ApprovalId;
+use crate::ledger::Scope;
+use crate::text::Visible;
+use crate::transport::read_body;
+use crate::wire::Node;
+
+/// A form's encoding can triple an edit, and its indentation adds to that.
+const INFLATION: usize = 4;
+const ENVELOPE: usize = 64 << 10;
+const MAX_REASON: usize = 2000;
+
+/// A decision that did not pass.
+pub struct Attempt {
+    pub fields: Fields,
+    pub failure: Failure,
+}
+
+impl Admin {
+    pub(super) async fn take_form(&self, visit: Visit, id: ApprovalId, body: Incoming) -> Result {
+        let limit =
+            self.config.load().settings.limits.ask.0.saturating_mul(INFLATION).saturating_add(ENVELOPE);
+        let fields = Fields::parse(&read_body(body, limit).await?);
+        match self.decide(&visit, id.clone(), &fields).await {
+            Ok(()) if visit.way == Way::Link => Ok(redirect("?")),
+            Ok(()) => Ok(redirect(&format!("{}?decided={id}", visit.home))),
+            Err(failure) => self.approval_page(visit, id, Some(Attempt { fields, failure })).await,
+        }
+    }
+
+    async fn decide(&self, visit: &Visit, id: ApprovalId, fields: &Fields) -> Result<()> {
+        let view =
+            self.gate.ledger().read(move |tx| View::find(tx, &id)).await?.ok_or(DecideError::Unknown)?;
+        let decision = read(&view, fields)?;
+        if visit.way == Way::Link && decision.scope != Scope::Once {
+            let why = "a review link decides one approval; sign in to make a grant";
+            return Err(Failure::new(StatusCode::FORBIDDEN, why));
+        }
+        self.gate.decide(view.approval.id, decision, visit.actor()?).await?;
+        Ok(())
+    }
+}
+
+fn read(view: &View, fields: &Fields) -> Result<Decision> {
+    let bad = |name: &str, why: &str| Failure::new(StatusCode::BAD_REQUEST, format!("`{name}`: {why}"));
+    let required = |name| fields.get(name).ok_or_else(|| bad(name, "the form lacks it"));
+    let mut decision =
+        Decision::new(required("decision")?.parse().map_err(|why: String| bad("decision", &why))?);
+    decision.digest = Some(required("digest")?.to_owned());
+    let reason = fields.get("reason").map(str::trim).filter(|reason| !reason.is_empty());
+    decision.reason = reason.map(|reason| Visible::line(reason, MAX_REASON).to_string());
+    if decision.choice == Choice::Approve {
+        let scope = fields.get("scope").map_or(Ok(Scope::Once), str::parse);
+        decision.scope = scope.map_err(|why| bad("scope", &why))?;
+        decision.edit = fields.get("edit").map_or(Ok(None), |text| edit(view, text))?;
+        if view.approval.needs_answer() {
+            let answer = form::answer(form::read(view).as_ref(), fields);
+            decision.answer = Some(answer.map_err(|why| DecideError::Invalid { what: "answer", why })?);
+        }
+    }
+    Ok(decision)
+}
+
+/// `None` if the text says what the content already does.
+fn edit(view: &View, text: &str) -> Result<Option<Bytes>> {
+    let invalid = |why| DecideError::Invalid { what: "edit", why };
+    // serde_json gives the line and the column.
+    serde_json::from_str::<serde::de::IgnoredAny>(text)
+        .map_err(|why| invalid(format!("it is not JSON: {why}")))?;
+    let edited = Node::parse(text.as_bytes()).map_err(|why| invalid(why.to_string()))?;
+    Ok((edited.digest() != view.approval.digest).then(|| without_spaces(edited.raw())))
+}
+
+/// Takes the editor's indentation out again, so that it is not counted as tokens.
+fn without_spaces(json: &[u8]) -> Bytes {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let keep = |byte: &u8| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        in_string || !byte.is_ascii_whitespace()
+    };
+    json.iter().copied().filter(keep).collect()
+}

@@ -1,0 +1,80 @@
+//! The list of open approvals.
+
+use maud::{Markup, html};
+
+use super::layout::{Section, empty, heading};
+use super::show::{self, Text};
+use super::{PAGE_SIZE, Result, Visit};
+use crate::admin::Admin;
+use crate::config::Phase;
+use crate::ledger::{self, Approval, Tx};
+use crate::policy::Class;
+use crate::text::{Visible, count};
+
+impl Admin {
+    pub(super) async fn queue_page(&self, visit: &Visit) -> Result {
+        let (now, after, decided) = (visit.now, visit.after(), visit.query.get("decided").map(str::to_owned));
+        let read = self.gate.ledger().read(move |tx| {
+            let open = tx.open_approvals_page(now, find(tx, after)?.as_ref(), PAGE_SIZE)?;
+            Ok((open, find(tx, decided)?))
+        });
+        let (open, decided) = read.await?;
+        let main = html! {
+            (heading("Inbox", "What servers are asking for, oldest first. An ask that nobody decides is refused."))
+            @if let Some(approval) = decided {
+                p.notice role="status" {
+                    (show::state(approval.state.name())) " "
+                    a href={ "approvals/" (approval.id) } { (Text(&approval.summary)) }
+                }
+            }
+            div #queue data-live data-poll {
+                @if open.is_empty() {
+                    (empty("Nothing is waiting", "Asks that need a decision appear here as they arrive."))
+                } @else {
+                    ol.card.rows { @for approval in &open { (row(approval, &show::left(approval.expires_at, now))) } }
+                }
+                (visit.pager(open.len(), open.last().map(|last| last.id.as_str())))
+            }
+            p.keys { kbd { "j" } kbd { "k" } " move " kbd { "Enter" } " open" }
+        };
+        Ok(visit.page(Section::Inbox, "Inbox", &main))
+    }
+}
+
+pub fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>> {
+    id.map_or(Ok(None), |id| tx.approval(&id.into()))
+}
+
+fn row(approval: &Approval, end: &Markup) -> Markup {
+    html! { li id=(approval.id) { a.row href={ "approvals/" (approval.id) } data-row { (line(approval, end)) } } }
+}
+
+/// An approval in one line, with `end` at its end.
+pub fn line(approval: &Approval, end: &Markup) -> Markup {
+    html! {
+        (kind(approval))
+        span.what {
+            strong { (Text(&approval.summary)) }
+            span.soft {
+                "for " bdi { (Visible::name(approval.principal.as_str())) }
+                @if let Some(cause) = &approval.cause { " · during " bdi { (Visible::name(&cause.to_string())) } }
+                @if approval.round > 1 { " · round " (approval.round) }
+            }
+        }
+        span.end {
+            @if !approval.warnings.is_empty() { span.pill.warn { (count(approval.warnings.len(), "warning")) } }
+            (end)
+        }
+    }
+}
+
+/// What is under review, in a word.
+pub fn kind(approval: &Approval) -> Markup {
+    let word = match (approval.phase, &approval.class) {
+        (Phase::Response, _) => "answer",
+        (_, Class::Sampling | Class::Tools(_)) => "prompt",
+        (_, Class::Form) => "form",
+        (_, Class::Url(_)) => "link",
+    };
+    html! { span class={ "kind " (word) } { (word) } }
+}

@@ -1,0 +1,143 @@
+//! Text, JSON, numbers and times as a person should see them.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use maud::{Markup, Render, html};
+
+use crate::text::is_invisible;
+use crate::time::Time;
+use crate::wire::{Node, splice};
+
+/// Deeper JSON is indented no further, so that its size on the page stays in proportion.
+const MAX_INDENT: usize = 12;
+
+/// Text that a peer wrote. It is escaped, and each run of invisible characters is spelled out and marked.
+pub struct Text<'a>(pub &'a str);
+
+impl Render for Text<'_> {
+    fn render_to(&self, out: &mut String) {
+        let mut rest = self.0;
+        while let Some(start) = rest.find(is_invisible) {
+            let (plain, marked) = rest.split_at(start);
+            let (run, after) = marked.split_at(marked.find(|c| !is_invisible(c)).unwrap_or(marked.len()));
+            plain.render_to(out);
+            mark(run).render_to(out);
+            rest = after;
+        }
+        rest.render_to(out);
+    }
+}
+
+fn mark(run: &str) -> Markup {
+    // Tag characters mirror ASCII, and models read them as such.
+    let untag =
+        |c| u8::try_from(u32::from(c).checked_sub(0xE0000)?).ok().filter(|byte| (b' '..=b'~').contains(byte));
+    let smuggled: String = run.chars().filter_map(untag).map(char::from).collect();
+    html! {
+        mark {
+            @for (index, c) in run.chars().enumerate() {
+                @if index > 0 { " " }
+                (format_args!("U+{:04X}", u32::from(c)))
+            }
+            @if !smuggled.is_empty() { " (hidden text: " (smuggled) ")" }
+        }
+    }
+}
+
+/// JSON, indented, or the text as it is if it is not JSON.
+pub fn json(raw: &[u8]) -> Markup {
+    html! { pre.json { (Text(&indented(raw))) } }
+}
+
+/// Indented JSON for a text area, which can mark nothing. Its invisible characters are written as escapes.
+pub fn editable_json(raw: &[u8]) -> String {
+    let mut out = String::new();
+    for c in indented(raw).chars() {
+        if is_invisible(c) {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(out, "\\u{unit:04x}");
+            }
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// Numbers keep their digits, and strings lose the needless escapes that words could hide behind.
+fn indented(raw: &[u8]) -> String {
+    let mut out = String::new();
+    match Node::parse(raw) {
+        Ok(node) => write_node(&mut out, &node, 0),
+        Err(_) => write_scalar(&mut out, raw),
+    }
+    out
+}
+
+fn write_node(out: &mut String, node: &Node<'_>, depth: usize) {
+    let new_line = |out: &mut String, depth: usize| {
+        out.push('\n');
+        out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
+    };
+    let members = node.members().iter().map(|(key, value)| (Some(key), value));
+    let mut children = members.chain(node.array().into_iter().flatten().map(|item| (None, item))).peekable();
+    if children.peek().is_none() {
+        return write_scalar(out, node.raw());
+    }
+    let [open, close] = if node.is_object() { ['{', '}'] } else { ['[', ']'] };
+    for (index, (key, value)) in children.enumerate() {
+        out.push(if index == 0 { open } else { ',' });
+        new_line(out, depth + 1);
+        if let Some(key) = key {
+            write_scalar(out, key.raw);
+            out.push_str(": ");
+        }
+        write_node(out, value, depth + 1);
+    }
+    new_line(out, depth);
+    out.push(close);
+}
+
+fn write_scalar(out: &mut String, raw: &[u8]) {
+    match serde_json::from_slice::<String>(raw) {
+        Ok(text) => out.push_str(&splice::quote(&text)),
+        Err(_) => out.push_str(&String::from_utf8_lossy(raw)),
+    }
+}
+
+/// `1,234,567`
+pub fn thousands(number: u64) -> String {
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", thousands(number / 1000), number % 1000)
+    }
+}
+
+/// `4 min ago`, with the exact time on hover.
+pub fn ago(time: Time, now: Time) -> Markup {
+    html! { time datetime=(time) title=(time) { (roughly(now.since(time))) " ago" } }
+}
+
+/// `4 min left`, with the exact time on hover.
+pub fn left(time: Time, now: Time) -> Markup {
+    let span = time.since(now);
+    html! { time.soon[span < Duration::from_mins(1)] datetime=(time) title=(time) { (roughly(span)) " left" } }
+}
+
+fn roughly(span: Duration) -> String {
+    match span.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
+    }
+}
+
+/// The state of an approval or the event of a receipt, coloured by what it means for the ask.
+pub fn state(name: &str) -> Markup {
+    let is_good = matches!(name, "approved" | "delivered" | "shown");
+    let is_bad = matches!(name, "declined" | "refused" | "failed") || name.ends_with("revoked");
+    html! { span.pill.good[is_good].bad[is_bad] { (Text(&name.replace('_', " "))) } }
+}
