@@ -63,10 +63,12 @@ class Host:
     client: Client = field(init=False)
 
     @asynccontextmanager
-    async def connect(self, endpoint: Endpoint, era: Era | None) -> AsyncIterator[Client]:
+    async def connect(
+        self, endpoint: Endpoint | Transport, era: Era | None
+    ) -> AsyncIterator[Client]:
         """Connect in `era`, or with `None` in whichever the SDK settles on."""
         self.client = Client(
-            endpoint if isinstance(endpoint, str) else spawn(endpoint),
+            spawn(endpoint) if isinstance(endpoint, list) else endpoint,
             mode="legacy" if era == "legacy" else "auto",
             sampling_callback=self._sample,
             sampling_capabilities=types.SamplingCapability(tools=types.SamplingToolsCapability()),

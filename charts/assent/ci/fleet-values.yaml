@@ -1,0 +1,44 @@
+# Three replicas on PostgreSQL, with a shared inbox, a webhook, traces and monitoring.
+image:
+  repository: registry.example.com/assent
+imagePullSecrets: [{ name: registry }]
+agent:
+  replicas: 3
+  container:
+    image: registry.example.com/agent:1.0
+    ports: [{ name: http, containerPort: 8080 }]
+    volumeMounts: [{ name: work, mountPath: /work }]
+  pod:
+    volumes: [{ name: work, emptyDir: {} }]
+  servicePorts: [{ name: http, port: 80, targetPort: http }]
+ledger:
+  postgres: { name: assent, key: postgres-url }
+listenToken:
+  secret: { name: assent, key: listen-token }
+secrets:
+  CRM_TOKEN: { name: assent, key: crm-token }
+  HOOK_SECRET: { name: assent, key: hook-secret }
+  OPS_TOKEN: { name: assent, key: ops-token }
+env:
+  OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.monitoring:4318
+config:
+  principal: { header: x-user }
+  admin:
+    approvers: [{ name: ops, token: "${OPS_TOKEN}" }]
+  approvals:
+    webhook: { url: "https://queue.example.com/hook", secret: "${HOOK_SECRET}" }
+  servers:
+    crm:
+      url: https://crm.example.com/mcp
+      headers: { Authorization: "Bearer ${CRM_TOKEN}" }
+  policy:
+    sampling: { host_price: { input: 3, output: 15 } }
+  ceiling: { month: { usd: 3000 } }
+inbox:
+  enabled: true
+  replicas: 2
+  ingress: { enabled: true, host: assent.example.com, tlsSecret: assent-tls }
+monitoring:
+  podMonitor: { enabled: true, labels: { release: prometheus } }
+  rules: { enabled: true, labels: { release: prometheus } }
+  dashboard: { enabled: true }

@@ -1,0 +1,71 @@
+{{/* The sidecar's config file: the user's, with the keys that the pod's shape decides. */}}
+{{- define "assent.config.sidecar" -}}
+{{- $own := dict
+  "listen" (printf "127.0.0.1:%d" (int .Values.ports.mcp))
+  "admin" (dict "listen" (printf "%s:%d" .Values.adminAddress (int .Values.ports.admin)))
+  "ledger" (dict "url" "${ASSENT_LEDGER_URL}")
+  "servers" dict -}}
+{{- if .Values.listenToken.enabled -}}
+  {{- $_ := set $own "listen_token" "${ASSENT_TOKEN}" -}}
+{{- end -}}
+{{- range $name, $server := .Values.servers -}}
+  {{- $_ := set $own.servers $name (dict "url" (printf "http://127.0.0.1:%d%s" (int $server.port) ($server.path | default "/mcp"))) -}}
+{{- end -}}
+{{- if .Values.inbox.enabled -}}
+  {{- $_ := set $own.admin "public_url" (include "assent.inboxUrl" .) -}}
+{{- end -}}
+{{- mergeOverwrite $own (deepCopy .Values.config) | toYaml -}}
+{{- end }}
+
+{{/*
+The inbox's config file. It keeps each server's policy, to show the budgets. The inbox may face the internet, so it
+gets nothing that reaches a server or pays for a model.
+*/}}
+{{- define "assent.config.inbox" -}}
+{{- $config := omit (include "assent.config.sidecar" . | fromYaml) "listen" "listen_token" -}}
+{{- range $name, $server := $config.servers -}}
+  {{- $_ := set $config.servers $name (set (pick $server "policy") "url" "http://unused.invalid") -}}
+{{- end -}}
+{{- range $name, $provider := $config.providers -}}
+  {{- $_ := set $config.providers $name (omit $provider "api_key" "headers") -}}
+{{- end -}}
+{{- $service := printf "%s-inbox" (include "assent.fullname" .) -}}
+{{- $names := list $service -}}
+{{- range list "" ".svc" ".svc.cluster.local" -}}
+  {{- $names = append $names (printf "%s.%s%s" $service $.Release.Namespace .) -}}
+{{- end -}}
+{{- if .Values.inbox.ingress.enabled -}}
+  {{- $names = append $names .Values.inbox.ingress.host -}}
+{{- end -}}
+{{- set $config "allowed_hosts" (concat ($config.allowed_hosts | default list) $names) | toYaml -}}
+{{- end }}
+
+{{- define "assent.inboxUrl" -}}
+{{- if .Values.inbox.ingress.enabled -}}
+https://{{ .Values.inbox.ingress.host }}
+{{- else -}}
+http://{{ include "assent.fullname" . }}-inbox.{{ .Release.Namespace }}.svc
+{{- end -}}
+{{- end }}
+
+{{/* The variables that a config's text reads, as a map from each name to whether it has no fallback. */}}
+{{- define "assent.variables" -}}
+{{- $found := dict -}}
+{{- range regexFindAll `\$\{\w+(\}|:-)` (replace "$${" "" .) -1 -}}
+  {{- $name := regexFind `\w+` . -}}
+  {{- $_ := set $found $name (or (hasSuffix "}" .) (get $found $name | default false)) -}}
+{{- end -}}
+{{- toYaml $found -}}
+{{- end }}
+
+{{/* Every variable that assent gets from a Secret, as a map from its name to { name, key }. */}}
+{{- define "assent.secrets" -}}
+{{- $secrets := deepCopy .Values.secrets -}}
+{{- if .Values.listenToken.enabled -}}
+  {{- $_ := set $secrets "ASSENT_TOKEN" (include "assent.listenTokenRef" . | fromYaml) -}}
+{{- end -}}
+{{- with .Values.ledger.postgres -}}
+  {{- $_ := set $secrets "ASSENT_LEDGER_URL" . -}}
+{{- end -}}
+{{- toYaml $secrets -}}
+{{- end }}

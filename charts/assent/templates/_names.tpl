@@ -1,0 +1,30 @@
+{{/* Short enough to take the longest suffix, "-dashboard", within 63 characters. */}}
+{{- define "assent.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* An object's name, namespace and labels. Takes (list $ SUFFIX), and optionally more labels as a third item. */}}
+{{- define "assent.metadata" -}}
+{{- $root := first . -}}
+{{- $labels := dict
+  "app.kubernetes.io/name" $root.Chart.Name
+  "app.kubernetes.io/instance" $root.Release.Name
+  "app.kubernetes.io/version" $root.Chart.AppVersion
+  "app.kubernetes.io/managed-by" $root.Release.Service
+  "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") -}}
+name: {{ include "assent.fullname" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{- merge $labels (slice . 2 | first | default dict) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* The labels of one of this chart's workloads. Takes (list $ COMPONENT). */}}
+{{- define "assent.selector" -}}
+{{ include "assent.podLabels" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Where the listen token is, as { name, key }. */}}
+{{- define "assent.listenTokenRef" -}}
+{{- .Values.listenToken.secret | default (dict "name" (printf "%s-token" (include "assent.fullname" .)) "key" "token") | toYaml -}}
+{{- end }}

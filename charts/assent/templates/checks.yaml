@@ -1,0 +1,64 @@
+{{- /* What values.schema.json cannot say, or cannot say clearly. It renders nothing. */ -}}
+{{- $config := include "assent.config.sidecar" . -}}
+{{- $secrets := include "assent.secrets" . | fromYaml -}}
+
+{{- if not (fromYaml $config).servers -}}
+  {{- fail "there is no server to govern; add one to config.servers or to servers" -}}
+{{- end -}}
+{{- if and .Values.inbox.enabled (not .Values.ledger.postgres) -}}
+  {{- fail "the inbox cannot reach a SQLite ledger in another pod; set ledger.postgres" -}}
+{{- end -}}
+{{- if and .Values.inbox.ingress.enabled (not (and .Values.inbox.enabled .Values.inbox.ingress.host)) -}}
+  {{- fail "inbox.ingress needs inbox.enabled and inbox.ingress.host" -}}
+{{- end -}}
+
+{{- range $path, $instead := dict "listen" "ports.mcp" "listen_token" "listenToken" "admin.listen" "ports.admin" "ledger.url" "ledger.postgres" -}}
+  {{- $found := $.Values.config -}}
+  {{- range splitList "." $path }}{{ $found = get ($found | default dict) . }}{{ end -}}
+  {{- if $found -}}
+    {{- fail (printf "the chart sets config.%s; use %s" $path $instead) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- range $name, $needed := include "assent.variables" $config | fromYaml -}}
+  {{- if and $needed (not (or (hasKey $secrets $name) (hasKey $.Values.env $name) (eq $name "ASSENT_LEDGER_URL"))) -}}
+    {{- fail (printf "the config reads ${%s}; add it to secrets or to env" $name) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $credentials := dict
+  "admin.token" (dig "admin" "token" "" .Values.config)
+  "approvals.webhook.secret" (dig "secret" "" (dig "approvals" "webhook" nil .Values.config | default dict)) -}}
+{{- range $index, $approver := dig "admin" "approvers" list .Values.config -}}
+  {{- $_ := set $credentials (printf "admin.approvers[%d].token" $index) $approver.token -}}
+{{- end -}}
+{{- range $name, $provider := .Values.config.providers -}}
+  {{- $_ := set $credentials (printf "providers.%s.api_key" $name) $provider.api_key -}}
+{{- end -}}
+{{- range $path, $value := $credentials -}}
+  {{- range kindIs "slice" $value | ternary $value (list $value) | compact -}}
+    {{- if not (regexMatch `^\$\{\w+\}$` (toString .)) -}}
+      {{- fail (printf "config.%s would be readable in a ConfigMap; write ${NAME} there, and add NAME to secrets" $path) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $ports := list (int .Values.ports.mcp) (int .Values.ports.admin) -}}
+{{- range $name, $server := .Values.servers -}}
+  {{- $ports = append $ports (int $server.port) -}}
+  {{- if pick (get ($.Values.config.servers | default dict) $name | default dict) "url" "command" -}}
+    {{- fail (printf "servers.%s runs in the pod, so config.servers.%s takes no url or command" $name $name) -}}
+  {{- end -}}
+{{- end -}}
+{{- if ne (len $ports) (len (uniq $ports)) -}}
+  {{- fail (printf "ports and servers share one network, so their ports must differ: %v" $ports) -}}
+{{- end -}}
+
+{{- /* The agent may share a model's key with assent, but nothing with which it could decide or spend. */ -}}
+{{- $shared := omit .Values.config "admin" "approvals" | toYaml | include "assent.variables" | fromYaml -}}
+{{- include "assent.checkIsolation" (list "agent.container" .Values.agent.container $secrets (set $shared "ASSENT_TOKEN" true)) -}}
+{{- /* A server may know what assent sends to it, and no more. */ -}}
+{{- range $name, $server := .Values.servers -}}
+  {{- $shared := get ($.Values.config.servers | default dict) $name | toYaml | include "assent.variables" | fromYaml -}}
+  {{- include "assent.checkIsolation" (list (printf "servers.%s.container" $name) $server.container $secrets $shared) -}}
+{{- end -}}

@@ -1,0 +1,61 @@
+{{- if .Values.monitoring.rules.enabled }}
+{{- $rules := .Values.monitoring.rules }}
+{{- $own := printf `namespace="%s", job="%s"` .Release.Namespace (include "assent.fullname" .) }}
+{{- $server := "{{ $labels.server }}" }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata: {{- include "assent.metadata" (list . "" $rules.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: assent
+      {{- /* Replicas read their gauges from one ledger, so gauges take max, and counters take sum. */}}
+      rules:
+        - alert: AssentApprovalsSlow
+          expr: |
+            histogram_quantile(0.95, sum by (namespace, job, server, phase, le) (
+              rate(assent_approval_wait_seconds_bucket{ {{- $own -}} }[30m])
+            )) > {{ $rules.approvalP95Seconds }}
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: The p95 wait for {{ "{{ $labels.phase }}" }} review of {{ $server }} is over its target of {{ $rules.approvalP95Seconds }} s.
+        - alert: AssentApprovalUnattended
+          expr: max by (namespace, job) (assent_approval_oldest_seconds{ {{- $own -}} }) > {{ $rules.oldestApprovalSeconds }}
+          labels: { severity: warning }
+          annotations:
+            summary: An approval has waited for over {{ $rules.oldestApprovalSeconds }} s. When it expires, its ask is refused.
+        - alert: AssentBudgetNearlySpent
+          expr: max by (namespace, job, server, budget) (assent_budget_used_ratio{ {{- $own -}} }) > {{ $rules.budgetRatio }}
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: The budget {{ "{{ $labels.budget }} is {{ $value | humanizePercentage }}" }} spent. At its limit, asks are refused.
+        - alert: AssentRefusalsHigh
+          {{- /* A reviewer who declines is no fault, and a few refusals of a quiet server are no trend. */}}
+          expr: |
+            (
+              sum by (namespace, job, server) (increase(assent_asks_total{ {{- $own }}, outcome="refused", reason!="declined"}[15m])) >= 5
+            ) / sum by (namespace, job, server) (increase(assent_asks_total{ {{- $own -}} }[15m])) > {{ $rules.refusalRatio }}
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: assent refuses {{ "{{ $value | humanizePercentage }}" }} of the asks of {{ $server }}. Its receipts say why.
+        - alert: AssentWebhookFailing
+          expr: sum by (namespace, job) (increase(assent_webhook_failures_total{ {{- $own -}} }[5m])) > 0
+          for: 10m
+          labels: { severity: warning }
+          annotations:
+            summary: The approval webhook keeps failing, so reviewers may not hear of waiting asks.
+        - alert: AssentLedgerDown
+          expr: min by (namespace, job, pod) (assent_ledger_up{ {{- $own -}} }) == 0
+          for: 2m
+          labels: { severity: critical }
+          annotations:
+            summary: assent in {{ "{{ $labels.pod }}" }} cannot use its ledger, so it refuses every ask.
+        - alert: AssentDown
+          expr: min by (namespace, job, pod) (up{ {{- $own -}} }) == 0 or absent(up{ {{- $own -}} })
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: Prometheus cannot scrape assent. If it is down, its agent reaches no server.
+{{- end }}
