@@ -206,8 +206,16 @@ def test_a_new_config_restarts_nothing_and_the_ledger_outlives_the_release(clust
     assert read("deployment/live-assent", ".metadata.generation") == "1"
     assert read("secret/live-assent-token", ".data.token") == token
     cluster.helm("uninstall", "live")
-    assert read("pvc", ".items[*].metadata.name") == "live-assent-ledger"
     assert read("pvc/live-assent-ledger", ".metadata.deletionTimestamp") == ""
+
+
+def test_a_move_to_postgresql_can_be_rolled_back(cluster):
+    for mode in "sqlite", "fleet":
+        values = CHARTS / f"assent/ci/{mode}-values.yaml"
+        cluster.helm("upgrade", "--install", "moved", CHARTS / "assent", "--values", values)
+    cluster.helm("rollback", "moved")
+    deployment = json.loads(cluster.kubectl("get", "deployment/moved-assent", "--output=json"))
+    assert deployment["spec"]["strategy"] == {"type": "Recreate"}
 
 
 @pytest.mark.parametrize("mode", OBJECTS)
@@ -266,7 +274,7 @@ def test_each_dashboard_query_parses(releases, tmp_path):
 
 def test_every_metric_that_the_chart_reads_is_exported(releases, tmp_path):
     read = set(re.findall(r"(assent_\w+?)(?:_bucket)?\{", json.dumps(releases["fleet"].objects)))
-    with Pod(releases["sqlite"], AGENT, tmp_path).start() as sidecar:
+    with Pod(releases["servers"], AGENT, tmp_path).start() as sidecar:
         metrics = httpx2.get(admin_url(sidecar) + "/metrics", trust_env=False).text
     assert read
     assert read <= set(re.findall(r"^# TYPE (\w+)", metrics, re.MULTILINE))

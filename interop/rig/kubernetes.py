@@ -216,6 +216,7 @@ class Pod:
                         value = str(self._folder / mount["name"] / inside)
                         break
             env[variable["name"]] = value
+        env.pop("OTEL_EXPORTER_OTLP_ENDPOINT", None)  # It names a Service of the cluster.
         return env
 
     def start(self) -> Process:

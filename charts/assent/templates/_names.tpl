@@ -1,7 +1,7 @@
 {{/* Short enough to take the longest suffix, "-dashboard", within 63 characters. */}}
 {{- define "assent.fullname" -}}
 {{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
-{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
 {{- end }}
 
 {{/* An object's name, namespace and labels. Takes (list $ SUFFIX), and optionally more labels as a third item. */}}

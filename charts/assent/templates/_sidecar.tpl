@@ -51,10 +51,12 @@ assent/instance: {{ include "assent.fullname" . | quote }}
 {{/* A Deployment's `replicas`, and the `strategy` that its ledger needs. Takes (list $ REPLICAS). */}}
 {{- define "assent.replicas" -}}
 replicas: {{ last . | int }}
-{{- if not (first .).Values.ledger.postgres }}
-{{- if gt (last . | int) 1 }}
+{{- if (first .).Values.ledger.postgres }}
+{{- /* The default, spelled out: server-side apply removes only fields that it set, and Recreate forbids these. */}}
+strategy: { type: RollingUpdate, rollingUpdate: { maxSurge: 25%, maxUnavailable: 25% } }
+{{- else if gt (last . | int) 1 }}
   {{- fail "several replicas cannot share a SQLite ledger; set ledger.postgres, or run one replica" }}
-{{- end }}
+{{- else }}
 strategy: { type: Recreate }
 {{- end }}
 {{- end }}
