@@ -2,6 +2,7 @@
 
 mod approvals;
 mod check;
+mod completions;
 mod grants;
 mod inbox;
 mod input;
@@ -13,6 +14,7 @@ mod serve;
 mod sessions;
 mod sidecar;
 mod usage;
+mod wrap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,6 +69,12 @@ enum Command {
     Usage(usage::Args),
     /// Report the config's errors, or explain what it would do with an ask.
     Check(check::Args),
+    /// Put assent in front of each server in a host's own config file.
+    Wrap(wrap::Args),
+    /// Take assent out of a host's config file.
+    Unwrap(wrap::Target),
+    /// Print a shell's completion script.
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -96,6 +104,9 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Receipts(command) => receipts::run(command, context).await,
             Command::Usage(args) => or_empty(usage::run(args, context).await),
             Command::Check(args) => check::run(&args, context),
+            Command::Wrap(args) => wrap::wrap(&args, context),
+            Command::Unwrap(target) => wrap::unwrap(&target),
+            Command::Completions(args) => completions::run(&args),
         }
     });
     // A read from a terminal cannot be interrupted, so it is not waited for.

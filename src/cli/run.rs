@@ -21,7 +21,7 @@ const FLUSH: Duration = Duration::from_secs(5);
 #[derive(clap::Args)]
 pub struct Args {
     /// A server in the config. It may be left out if there is only one.
-    #[arg(value_name = "NAME", conflicts_with_all = ["url", "command"])]
+    #[arg(value_name = "NAME", conflicts_with_all = ["remote", "command"])]
     server: Option<String>,
     #[command(flatten)]
     options: ServerArgs,

@@ -17,8 +17,14 @@ use crate::gate::Gate;
 #[derive(clap::Args)]
 pub struct ServerArgs {
     /// The endpoint of an HTTP server, in place of the config's servers.
-    #[arg(long, conflicts_with = "command")]
+    #[arg(long, group = "remote", conflicts_with = "command")]
     url: Option<HttpUrl>,
+    /// The same, read from an environment variable, for a URL with a secret in it.
+    #[arg(long, group = "remote", conflicts_with = "command", value_name = "VAR")]
+    url_env: Option<String>,
+    /// Send that server a header, with the value of an environment variable. May be repeated.
+    #[arg(long, requires = "remote", conflicts_with = "command", value_name = "HEADER=VAR")]
+    header_env: Vec<String>,
     /// Name that server. By default the name is derived from its whole command or URL.
     #[arg(long)]
     name: Option<String>,
@@ -35,18 +41,33 @@ pub struct ServerArgs {
 
 impl ServerArgs {
     pub fn apply(self, source: &mut Source) -> Result<()> {
+        let remote = self.remote()?;
         let mut words = self.command.into_iter();
         let command = words.next().map(|program| {
             Upstream::Command(Command { program, args: words.collect(), ..Command::default() })
         });
-        let upstream = command
-            .or(self.url.map(|url| Upstream::Remote(Remote { url, headers: Headers::default(), ca: None })));
+        let upstream = command.or(remote.map(Upstream::Remote));
         if upstream.is_none() && self.name.is_some() {
             return Err("--name names the server given by --url or after --, and there is none".into());
         }
         (source.server, source.review, source.observe) =
             (upstream.map(|upstream| (self.name, upstream)), self.review, self.observe);
         Ok(())
+    }
+
+    fn remote(&self) -> Result<Option<Remote>> {
+        let read = |name: &str| std::env::var(name).map_err(|_| format!("the variable {name} is not set"));
+        let url = match (&self.url, &self.url_env) {
+            (Some(url), _) => url.clone(),
+            (_, Some(name)) => read(name)?.parse().map_err(|why| format!("the variable {name}: {why}"))?,
+            (None, None) => return Ok(None),
+        };
+        let mut headers = std::collections::BTreeMap::new();
+        for pair in &self.header_env {
+            let (header, name) = pair.split_once('=').ok_or("--header-env takes HEADER=VAR")?;
+            headers.insert(header.to_owned(), read(name)?);
+        }
+        Ok(Some(Remote { url, headers: Headers::try_from(headers)?, ca: None }))
     }
 }
 

@@ -112,6 +112,13 @@ impl Upstream {
                 (command.hint(), Digest::of_parts(std::iter::once(&command.program).chain(&command.args)))
             }
         };
+        ServerName::derived(hint, &digest)
+    }
+}
+
+impl ServerName {
+    /// A valid name, which reads like `hint` and is told apart by `digest`.
+    pub fn derived(hint: &str, digest: &Digest) -> Self {
         let words: Vec<_> =
             hint.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let slug: String = words.join("-").to_ascii_lowercase().chars().take(32).collect();

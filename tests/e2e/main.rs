@@ -9,3 +9,4 @@
 mod rig;
 
 mod cases;
+mod wrap;

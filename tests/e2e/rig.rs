@@ -121,6 +121,14 @@ impl Rig {
         Self { setup, host, server, assent, home, asks: Vec::new() }
     }
 
+    /// Connects a host to an `assent run` that the test has started in its own way.
+    pub async fn attach(setup: Setup, home: Home, server: Server, mut assent: Process) -> Self {
+        let host = Host::on_stdio(setup.era, &mut assent);
+        let mut rig = Self { setup, host, server, assent, home, asks: Vec::new() };
+        rig.connect().await;
+        rig
+    }
+
     /// Makes the legacy handshake. The modern era has none.
     pub async fn connect(&mut self) {
         if self.setup.era == Era::Legacy {

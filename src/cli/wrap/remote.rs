@@ -1,0 +1,92 @@
+//! An HTTP server's entry: whether assent can call it in the host's place, and what must stay out of arguments.
+
+use jsonc_parser::ast::ObjectProp;
+use url::{Host, Url};
+
+use super::document::{properties, string};
+use super::entry::{Entry, Left};
+use crate::config::{HeaderName, HttpUrl};
+
+/// Holds a URL that may have a secret in it.
+pub const URL_VARIABLE: &str = "ASSENT_URL";
+/// Holds a `type` other than `http`, for `unwrap` alone.
+pub const TYPE_VARIABLE: &str = "ASSENT_WRAPPED_TYPE";
+/// A path's segment that is longer than this may be a token.
+const LONGEST_WORD: usize = 15;
+
+pub struct Remote<'a> {
+    url: &'a str,
+    /// Each header, with the variable that will hold its value.
+    pub headers: Vec<(&'a ObjectProp<'a>, String)>,
+}
+
+impl<'a> Remote<'a> {
+    pub fn read(entry: &Entry<'a>, url: &'a str) -> Result<Self, Left> {
+        if entry.get("oauth").or(entry.get("auth")).is_some() {
+            return Err("it signs in with OAuth, which only the host can do".into());
+        }
+        if entry.get("headersHelper").is_some() {
+            return Err("its headers come from `headersHelper`, which only the host runs".into());
+        }
+        if let Some(key) = ["args", "env"].iter().find(|key| entry.get(key).is_some()) {
+            return Err(format!("`{key}` goes with `command`, not with `url`; remove it").into());
+        }
+        // The host fills in its variables, so a URL with one cannot be checked here.
+        if !url.contains("${") {
+            url.parse::<HttpUrl>()?;
+        }
+        let given = entry.get("headers").map(|headers| &headers.value);
+        if given.is_some_and(|headers| headers.as_object().is_none()) {
+            return Err("its `headers` is not an object".into());
+        }
+        let mut headers: Vec<(_, String)> = Vec::new();
+        for header in given.into_iter().flat_map(properties) {
+            let name = header.name.as_str();
+            // What is not a name may be a whole header, with its value.
+            HeaderName::try_from(name.to_owned()).map_err(|_| "one of its headers has no valid name")?;
+            string(&header.value).ok_or_else(|| format!("its header `{name}` is not a string"))?;
+            let word = name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let variable = format!("ASSENT_HEADER_{word}");
+            if headers.iter().any(|(_, taken)| *taken == variable) {
+                return Err(format!("it has two headers like `{name}`; remove one").into());
+            }
+            headers.push((header, variable));
+        }
+        Ok(Self { url, headers })
+    }
+
+    /// A host starts OAuth when a server answers 401, and its file need show no sign of that. Without asking the
+    /// server, the only evidence against is a credential of the entry's own, or a server on this machine.
+    pub fn may_use_oauth(&self) -> bool {
+        let query = self.url.split_once('?').map_or("", |(_, query)| query);
+        let parameters = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+        let mut names = self.headers.iter().map(|(header, _)| header.name.as_str()).chain(parameters);
+        !names.any(names_a_credential) && !self.is_loopback()
+    }
+
+    fn is_loopback(&self) -> bool {
+        Url::parse(self.url).is_ok_and(|url| match url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        })
+    }
+
+    /// Every user of a machine can read a process's arguments, and some services put the key in the URL.
+    pub fn url_may_be_secret(&self) -> bool {
+        self.url.contains(['?', '#', '$'])
+            || self.url.split('/').skip(3).any(|word| word.len() > LONGEST_WORD)
+    }
+}
+
+fn names_a_credential(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    ["authorization", "key", "token", "secret"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// A URL as it is safe to show.
+pub fn shown_url(url: &str) -> String {
+    let origin = url.parse::<HttpUrl>().ok().filter(|url| !url.to_string().contains('$'));
+    origin.map_or_else(|| "…".to_owned(), |origin| format!("{origin}/…"))
+}

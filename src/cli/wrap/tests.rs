@@ -1,0 +1,98 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn changed(text: &str, change: impl Fn(&Entry) -> std::result::Result<Change, Left>) -> String {
+    let document = Document::parse(text).unwrap();
+    let entries = Entry::all(&document).unwrap();
+    let edits = entries.iter().filter_map(|entry| change(entry).ok()).flat_map(|change| change.edits);
+    document.edited(edits.collect())
+}
+
+fn wrapped(text: &str) -> String {
+    let flags = vec!["--review".to_owned()];
+    let wrapper = Wrapper { program: "/bin/assent".to_owned(), flags, file: Path::new("/f"), no_oauth: &[] };
+    changed(text, |entry| wrapper.wrap(entry))
+}
+
+fn unwrapped(text: &str) -> String {
+    changed(text, restore::unwrap)
+}
+
+/// An entry's properties, in any order. `~` is a gap, and `^` is where a trailing comma may go.
+fn entry() -> impl Strategy<Value = String> {
+    let one_of = |choices: &'static [&'static str]| select(choices);
+    let command = vec![
+        one_of(&[r#""command"~:~"npx""#, r#""command":~"C:\\My Tools\/d\u00e9mo.exe""#]),
+        one_of(&["", r#""args":~[~]"#, r#""args":~[~"é"^~]"#, r#""args"~:[~"--"~,~"--url",~1^~]"#]),
+        one_of(&["", r#""type":~"stdio""#]),
+        one_of(&["", r#""env":~{~"A":~"b"^~}"#]),
+    ];
+    let remote = vec![
+        one_of(&[r#""url"~:~"http:\/\/localhost/mcp""#, r#""url":~"https://a.example/?key=${K}""#]),
+        one_of(&["", r#""headers":~{~}"#, r#""headers"~:{~"X-Key"~:~"${K}"~,~"b":"c"^~}"#]),
+        one_of(&["", r#""type":~"http""#, r#""type":~"sse""#]),
+        one_of(&["", r#""timeout":~5"#]),
+    ];
+    prop_oneof![command, remote].prop_shuffle().prop_map(|mut properties| {
+        properties.retain(|property| !property.is_empty());
+        format!(r#"{{~"mcpServers":~{{~"a":~{{~{}^~}}^~}}~}}~"#, properties.join("~,~"))
+    })
+}
+
+/// Any layout of such an entry.
+fn file() -> impl Strategy<Value = String> {
+    let gap = select(&["", " ", "\n  ", "\r\n\t", " // a, \"b\"\n ", "/* ], */"][..]);
+    (entry(), prop::collection::vec(gap, 40), select(&["", ","][..])).prop_map(|(entry, gaps, comma)| {
+        entry.replace('^', comma).split('~').zip(gaps).flat_map(<[&str; 2]>::from).collect()
+    })
+}
+
+fn seeded() -> Config {
+    Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn unwrap_undoes_wrap_byte_for_byte_in_any_layout(text in file()) {
+        let once = wrapped(&text);
+        prop_assert_ne!(&once, &text);
+        prop_assert_eq!(&wrapped(&once), &once);
+        prop_assert_eq!(unwrapped(&once), text);
+    }
+
+    #[test]
+    fn unwrap_restores_the_server_after_a_host_has_rewritten_the_file(entry in entry()) {
+        let meaning = |text: &str| {
+            let mut entry = serde_json::from_str::<Value>(text).unwrap()["mcpServers"]["a"].take();
+            entry.as_object_mut().unwrap().retain(|_, value| *value != json!([]) && *value != json!({}));
+            entry
+        };
+        let text = entry.replace(['~', '^'], "");
+        let mut rewritten: Value = serde_json::from_str(&wrapped(&text)).unwrap();
+        rewritten.sort_all_objects();
+        prop_assert_eq!(meaning(&unwrapped(&format!("{rewritten:#}"))), meaning(&text));
+    }
+}
+
+#[test]
+fn unwrap_keeps_comments_that_were_written_among_the_added_arguments() {
+    let text = r#"{"servers": {"a": {"command": "assent", "args": ["run", // why
+        "--", /* how */ "npx",]}}}"#;
+    assert_eq!(
+        unwrapped(text),
+        "{\"servers\": {\"a\": {\"command\": \"npx\", \"args\": [ // why\n /* how */]}}}"
+    );
+}
+
+#[test]
+fn unwrap_never_turns_another_variable_into_a_header() {
+    let args = ["run", "--url", "http://localhost/"];
+    let text = json!({ "servers": { "a": { "command": "assent", "args": args, "env": { "MINE": "x" } } } });
+    assert_eq!(unwrapped(&text.to_string()), text.to_string());
+}

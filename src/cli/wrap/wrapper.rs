@@ -1,0 +1,151 @@
+//! Puts `assent run` in front of one entry.
+
+use std::path::Path;
+
+use jsonc_parser::ast::ObjectProp;
+
+use super::document::{Edit, quoted, string};
+use super::entry::{Change, Entry, Left, is_assent, shown_command};
+use super::remote::{Remote, TYPE_VARIABLE, URL_VARIABLE, shown_url};
+use crate::id::{Digest, ServerName};
+
+pub struct Wrapper<'a> {
+    /// The path of assent.
+    pub program: String,
+    /// For `assent run`.
+    pub flags: Vec<String>,
+    /// The host's file.
+    pub file: &'a Path,
+    /// The HTTP servers that are known to need no sign-in.
+    pub no_oauth: &'a [String],
+}
+
+impl Wrapper<'_> {
+    pub fn wrap(&self, entry: &Entry) -> Result<Change, Left> {
+        entry.check_keys()?;
+        let kind = entry.text("type")?.map(|(_, kind)| kind);
+        match (entry.text("command")?, entry.text("url")?, kind) {
+            (Some((_, program)), ..) if is_assent(program) => Err(self.already_wrapped(entry, program)?),
+            (Some((command, program)), None, None | Some("stdio")) => {
+                self.wrap_command(entry, command, program)
+            }
+            (
+                None,
+                Some((property, url)),
+                None | Some("http" | "streamable-http" | "streamableHttp" | "sse"),
+            ) => self.wrap_remote(entry, property, url),
+            (Some(_), Some(_), _) => Err("it has both `command` and `url`; keep one".into()),
+            (None, None, _) => Err("it has no `command` or `url`".into()),
+            (.., kind) => {
+                Err(format!("assent cannot reach it as type `{}`", kind.unwrap_or_default()).into())
+            }
+        }
+    }
+
+    /// Its flags stay, so that wrapping a file again for one new server never drops a review from the others.
+    fn already_wrapped(&self, entry: &Entry, program: &str) -> Result<Left, Left> {
+        let own = entry.args()?.iter().filter_map(string).take_while(|arg| *arg != "--").collect::<Vec<_>>();
+        let lacks_flags = self.flags.iter().any(|flag| !own.contains(&flag.as_str()));
+        Ok(Left::AsItIs(match (lacks_flags, program == self.program) {
+            (true, _) => "already wrapped, with other flags; unwrap first to change them".to_owned(),
+            (false, true) => "already wrapped".to_owned(),
+            (false, false) => format!("already wrapped, by {program}; unwrap first to use this assent"),
+        }))
+    }
+
+    fn wrap_command(&self, entry: &Entry, command: &ObjectProp, program: &str) -> Result<Change, Left> {
+        if is_command_line(program) {
+            return Err("its `command` is a whole command line; move the arguments to `args`".into());
+        }
+        let sandbox = entry.get("sandboxEnabled").and_then(|sandbox| sandbox.value.as_boolean_lit());
+        if sandbox.is_some_and(|sandbox| sandbox.value) {
+            return Err("the host runs it in a sandbox, where assent could not write its ledger".into());
+        }
+        let (document, args) = (entry.document, entry.args()?);
+        let mut words = self.run(entry, std::iter::once(program).chain(args.iter().filter_map(string)));
+        words.push("--".to_owned());
+        let members = members(&words, document.source(&command.value));
+        let edits = vec![
+            Edit::replace(&command.value, quoted(&self.program)),
+            match entry.get("args") {
+                Some(args) => document.prepend(&args.value, &members),
+                None => document.add(command, "args", ['[', ']'], &members),
+            },
+        ];
+        Ok(Change { edits, shown: self.shown(&words, &shown_command(program, args.len())) })
+    }
+
+    /// `headers` becomes `env` where it stands, so the host goes on expanding its variables in each value.
+    fn wrap_remote(&self, entry: &Entry, property: &ObjectProp, url: &str) -> Result<Change, Left> {
+        let (document, remote) = (entry.document, Remote::read(entry, url)?);
+        if remote.may_use_oauth() && !self.no_oauth.iter().any(|name| name == entry.name) {
+            return Err("it has no credential, so it may sign in with OAuth, which only the host can do; \
+                        if it needs no sign-in, name it with --no-oauth"
+                .into());
+        }
+        let mut words = self.run(entry, [url]);
+        let mut variables = Vec::new();
+        let mut edits = vec![
+            Edit::replace(&property.name, quoted("command")),
+            Edit::replace(&property.value, quoted(&self.program)),
+        ];
+        if let Some((kind, name)) = entry.text("type")? {
+            edits.push(Edit::replace(&kind.value, quoted("stdio")));
+            variables.extend((name != "http").then_some((TYPE_VARIABLE, &kind.value)));
+        }
+        for (header, variable) in &remote.headers {
+            edits.push(Edit::replace(&header.name, quoted(variable)));
+            words.extend(["--header-env".to_owned(), format!("{}={variable}", header.name.as_str())]);
+        }
+        let (flag, last, shown) = if remote.url_may_be_secret() {
+            variables.push((URL_VARIABLE, &property.value));
+            ("--url-env", quoted(URL_VARIABLE), URL_VARIABLE.to_owned())
+        } else {
+            ("--url", document.source(&property.value).to_owned(), shown_url(url))
+        };
+        words.push(flag.to_owned());
+        edits.push(document.add(property, "args", ['[', ']'], &members(&words, &last)));
+
+        let headers = entry.get("headers");
+        edits.extend(headers.map(|headers| Edit::replace(&headers.name, quoted("env"))));
+        if !variables.is_empty() {
+            let member = |(name, value)| format!("{}: {}", quoted(name), document.source(value));
+            let variables: Vec<_> = variables.into_iter().map(member).collect();
+            edits.push(match headers {
+                Some(headers) => document.prepend(&headers.value, &variables),
+                None => document.add(property, "env", ['{', '}'], &variables),
+            });
+        }
+        Ok(Change { edits, shown: self.shown(&words, &shown) })
+    }
+
+    /// Grants and budgets go by name, and all hosts share one ledger. Two files can each have a `db`, even with
+    /// the same relative command, so the name ends in a digest of where the entry is and what it reaches.
+    fn run<'w>(&self, entry: &Entry, upstream: impl IntoIterator<Item = &'w str>) -> Vec<String> {
+        let place = [&self.file.to_string_lossy(), entry.project.unwrap_or_default(), entry.name];
+        let digest = Digest::of_parts([Digest::of_parts(place), Digest::of_parts(upstream)]);
+        let name = ServerName::derived(entry.name, &digest);
+        ["run".to_owned(), "--name".to_owned(), name.to_string()]
+            .into_iter()
+            .chain(self.flags.clone())
+            .collect()
+    }
+
+    fn shown(&self, words: &[String], last: &str) -> String {
+        format!("{} {} {last}", self.program, words.join(" "))
+    }
+}
+
+/// The members of `args`. The last is JSON already.
+fn members(words: &[String], last: &str) -> Vec<String> {
+    words.iter().map(|word| quoted(word)).chain([last.to_owned()]).collect()
+}
+
+/// Cursor splits `"command": "npx -y server"` into words. A path may have spaces too, but starts with a folder.
+fn is_command_line(command: &str) -> bool {
+    command.split_once(' ').is_some_and(|(first, _)| {
+        let has_arguments = [" -", " /", " ./", " $"].iter().any(|start| command.contains(start));
+        let is_path = first.contains(['/', '\\']) && !has_arguments && !Path::new(first).is_file();
+        !is_path && !Path::new(command).is_file()
+    })
+}
