@@ -1,6 +1,7 @@
 //! The gate over a real ledger, on a clock that the tests advance. They cover what takes minutes or days.
 
 mod budgets;
+mod interleavings;
 mod lifetimes;
 
 use std::sync::Arc;
