@@ -8,5 +8,12 @@
 #[allow(dead_code, unused_imports)]
 mod rig;
 
+mod budgets;
 mod cases;
+mod grants;
+mod in_host;
+mod refusals;
+mod review;
+mod waiting;
+mod webhook;
 mod wrap;
