@@ -72,7 +72,8 @@ fn rewrite(
     change: impl Fn(&Entry) -> std::result::Result<Change, Left>,
 ) -> Result {
     let path = target.file.display();
-    let document = Document::parse(file.text()).map_err(|error| format!("{path}: {error}"))?;
+    let document =
+        Document::parse(file.text()).map_err(|error| format!("{path} is not valid JSON: {error}"))?;
     let entries = Entry::all(&document).ok_or_else(|| {
         format!("{path} has no `mcpServers` or `servers`; give the file that lists the host's MCP servers")
     })?;

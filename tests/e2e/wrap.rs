@@ -190,6 +190,7 @@ async fn an_entry_that_wrapping_might_break_is_skipped_with_its_reason() {
         (json!({ "url": url, "headers": key, "type": "ws" }), "type `ws`"),
         (json!({ "url": "unix:///tmp/a.sock" }), "http://"),
         (json!({ "command": "npx -y server" }), "move the arguments to `args`"),
+        (json!({ "command": "" }), "empty"),
         (json!({ "command": "npx", "args": "-y" }), "not a list"),
         (json!({ "command": "npx", "sandboxEnabled": true }), "sandbox"),
         (json!(null), "no `command` or `url`"),

@@ -54,6 +54,9 @@ impl Wrapper<'_> {
     }
 
     fn wrap_command(&self, entry: &Entry, command: &ObjectProp, program: &str) -> Result<Change, Left> {
+        if program.is_empty() || program.trim() != program {
+            return Err("its `command` is empty, or has spaces around it".into());
+        }
         if is_command_line(program) {
             return Err("its `command` is a whole command line; move the arguments to `args`".into());
         }
