@@ -11,10 +11,11 @@ mod view;
 mod webhook;
 
 pub use self::decision::{Choice, DecideError, Decider, Decision};
-pub use self::describe::{Block, Speech, conversation};
+pub use self::describe::conversation;
 pub use self::links::Links;
 pub use self::notice::schemas;
 pub use self::queue::{ACTOR as WEBHOOK_ACTOR, Queue};
 pub use self::signature::{SignatureError, mac, verify};
 pub use self::view::{Data, View};
 pub use self::webhook::{Outcome, Sender};
+pub use crate::wire::prompt::{Block, Speech};

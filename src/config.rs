@@ -1,8 +1,10 @@
 //! The config: read from YAML once, into types that are valid by construction.
 
 mod approvals;
+mod check;
 mod error;
 mod load;
+mod models;
 mod policy;
 mod scalar;
 mod server;
@@ -20,15 +22,18 @@ use serde::{Deserialize, Serialize};
 pub use self::approvals::{Admin, Approvals, Approver, Role, Webhook, WebhookContent, WebhookFormat};
 pub use self::error::{ConfigError, Problem};
 pub use self::load::Source;
+pub use self::models::{
+    Modality, Model, Offer, Parameter, Priorities, Provider, ProviderKind, Rollout, Routing, Share,
+};
 pub use self::policy::{
     Answerer, Builtin, Context, ElicitationPolicy, Filter, FilterAction, Mode, Phase, Policy, Rule,
-    RuleAction, SamplingPolicy,
+    RuleAction, Sampler, SamplingPolicy,
 };
 pub use self::scalar::{
     Condition, HeaderName, Headers, HostPattern, HttpUrl, Pattern, Period, Rate, Secret, SigningKey, Size,
 };
 pub use self::server::{Command, Remote, Upstream};
-use crate::cost::{Tokens, Usd};
+use crate::cost::{Cost, Tokens, Usd};
 use crate::id::{Digest, ServerName};
 
 /// The config in force. A reload swaps it whole.
@@ -60,6 +65,7 @@ pub struct Server {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
     pub policy: Policy,
+    pub models: Vec<Offer>,
     pub ceiling: Ceiling,
     pub limits: Limits,
     pub review_timeout: Period,
@@ -79,6 +85,27 @@ impl Terms {
 
     pub fn digest(&self) -> Digest {
         *self.digest.get_or_init(|| Digest::of(self.to_json()))
+    }
+
+    pub fn offer(&self, model: &str) -> Option<&Offer> {
+        self.models.iter().find(|offer| offer.model.name == model)
+    }
+
+    /// The models that could answer this server's sampling, under either of its routing policies.
+    pub fn usable_models(&self) -> impl Iterator<Item = &Model> {
+        let sampling = &self.policy.sampling;
+        let lists = |names: Option<&Vec<String>>, model: &Model| {
+            names.is_none_or(|names| names.contains(&model.name))
+        };
+        let rolled_out = sampling.rollout.as_ref().and_then(|rollout| rollout.routing.models.as_ref());
+        let models = self
+            .models
+            .iter()
+            .map(|offer| &offer.model)
+            .filter(|_| sampling.allow && sampling.answer_with != Sampler::Host);
+        models.filter(move |model| {
+            lists(sampling.models.as_ref(), model) || (rolled_out.is_some() && lists(rolled_out, model))
+        })
     }
 
     /// Where in the file `key` is set for this server.
@@ -107,6 +134,10 @@ pub struct Settings {
     policy: Policy,
     ceiling: Ceiling,
     pub limits: Limits,
+    /// The APIs that can answer sampling, by name.
+    pub providers: BTreeMap<String, Provider>,
+    /// Their models. The order breaks ties.
+    models: Vec<Model>,
 }
 
 impl Default for Settings {
@@ -123,6 +154,8 @@ impl Default for Settings {
             policy: Policy::default(),
             ceiling: Ceiling::default(),
             limits: Limits::default(),
+            providers: BTreeMap::new(),
+            models: Vec::new(),
         }
     }
 }
@@ -170,11 +203,18 @@ pub struct Ceiling {
 }
 
 /// The most that may be spent.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Allowance {
     pub tokens: Option<Tokens>,
     pub usd: Option<Usd>,
+}
+
+impl Allowance {
+    pub fn holds(self, cost: Cost) -> bool {
+        self.tokens.is_none_or(|most| cost.tokens <= most)
+            && self.usd.is_none_or(|most| cost.dollars() <= most)
+    }
 }
 
 /// Bounds on what a peer can make assent hold.
@@ -195,6 +235,8 @@ pub struct Limits {
     pub children: usize,
     /// How long a child of `assent serve` may have no open call or stream before it is ended.
     pub child_idle: Period,
+    /// The memory for cached answers.
+    pub cache: Size,
 }
 
 impl Default for Limits {
@@ -207,6 +249,7 @@ impl Default for Limits {
             run_time: Period::minutes(30),
             children: 32,
             child_idle: Period::minutes(30),
+            cache: Size(32 << 20),
         }
     }
 }

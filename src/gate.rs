@@ -20,10 +20,12 @@ mod machine;
 mod rate;
 mod refuse;
 mod revoke;
+mod run;
 mod sweep;
 #[cfg(test)]
 mod tests;
 mod ticket;
+mod vet;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -40,11 +42,13 @@ pub use self::ticket::{Ticket, Turn};
 use crate::config::Terms;
 use crate::id::Digest;
 use crate::ledger::{Ledger, LedgerError, Tx};
+use crate::provider::Providers;
 use crate::time::Clock;
 
 pub struct Gate {
     ledger: Ledger,
     clock: Clock,
+    providers: Providers,
     rates: rate::Rates,
     /// The terms of the flights that this process has handled, with their patterns and rules compiled.
     terms: Mutex<HashMap<Digest, Arc<Terms>>>,
@@ -53,12 +57,16 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(ledger: Ledger, clock: Clock) -> Arc<Self> {
-        let (rates, terms, stopping) = Default::default();
-        Arc::new(Self { ledger, clock, rates, terms, stopping })
+        let (providers, rates, terms, stopping) = Default::default();
+        Arc::new(Self { ledger, clock, providers, rates, terms, stopping })
     }
 
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
+    }
+
+    pub fn providers(&self) -> &Providers {
+        &self.providers
     }
 
     pub fn clock(&self) -> Clock {

@@ -14,6 +14,7 @@ pub mod carrier;
 pub mod gate;
 
 pub mod approval;
+pub mod provider;
 
 pub mod ledger;
 

@@ -13,6 +13,7 @@ pub mod link;
 mod pairing;
 #[cfg(test)]
 mod rig;
+pub mod routing;
 mod rule;
 mod sampling;
 mod secret;

@@ -7,6 +7,7 @@
 mod envelope;
 mod key;
 mod message;
+pub mod prompt;
 mod refusal;
 pub mod rpc;
 mod salvage;

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, Request, StatusCode, Uri, header};
+use http::{Method, Request, StatusCode, Uri, header};
 
 use super::{Decision, Links, View, notice, signature};
 use crate::config::Webhook;
 use crate::id::ApprovalId;
 use crate::ledger::Notice;
-use crate::time::{Clock, Time};
+use crate::time::Clock;
 use crate::transport::{BodyError, Client, headers, read_body};
 use crate::wire::splice;
 
@@ -65,8 +65,7 @@ impl Sender {
         body: Bytes,
     ) -> Outcome {
         let mut map = self.webhook.headers.0.clone();
-        map.entry(header::USER_AGENT)
-            .or_insert(HeaderValue::from_static(concat!("assent/", env!("CARGO_PKG_VERSION"))));
+        map.entry(header::USER_AGENT).or_insert(headers::USER_AGENT);
         map.extend((!body.is_empty()).then_some((header::CONTENT_TYPE, headers::JSON)));
         signature::sign(&mut map, &self.webhook.secrets, message, self.clock.now(), &body);
         let mut request = Request::new(body);
@@ -96,8 +95,7 @@ impl Sender {
         if status.is_server_error()
             || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS)
         {
-            let retry_after =
-                text(header::RETRY_AFTER).and_then(|after| retry_after(after, self.clock.now()));
+            let retry_after = headers::retry_after(&head.headers, self.clock.now());
             return Outcome::Unknown { why: format!("it answered HTTP {status}"), retry_after };
         } else if !status.is_success() {
             return Outcome::Rejected(status);
@@ -119,13 +117,4 @@ impl Sender {
         }
         Outcome::Queued { poll, note }
     }
-}
-
-fn retry_after(value: &str, now: Time) -> Option<Duration> {
-    let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
-    value
-        .parse()
-        .ok()
-        .map(Duration::from_secs)
-        .or_else(|| Some(Time::from_millis(date()?.as_millisecond()).since(now)))
 }

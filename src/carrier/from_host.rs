@@ -62,7 +62,7 @@ impl Link {
             _ => return None,
         };
         let terms = self.terms();
-        let view = Capabilities::rewrite(declared, &terms.policy).filter(|_| !terms.policy.observes())?;
+        let view = Capabilities::rewrite(declared, &terms).filter(|_| !terms.policy.observes())?;
         Some(request.with(path, view))
     }
 

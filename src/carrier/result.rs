@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tokio::time::Instant;
 
 use super::intake::{Intake, wrong_carrier};
 use super::{Call, Job, Line, Link, Next, dialog, inputs, waiting};
@@ -92,7 +93,7 @@ pub struct Round {
 
 impl Round {
     pub async fn drive(self, mut ticket: Ticket, mut turn: Turn) -> Result<Next, Refusal> {
-        let hold = self.link.config.load().settings.approvals.hold.0;
+        let hold = Instant::now() + self.link.config.load().settings.approvals.hold.0;
         loop {
             turn = match turn {
                 Turn::Run(permits) => {
@@ -115,7 +116,9 @@ impl Round {
                     match waiting::for_review(&self.link, &mut ticket, Some(&self.call), &self.line, hold)
                         .await?
                     {
-                        Turn::Wait => return self.step_out(ticket, None).await,
+                        Turn::Wait if hold.is_some_and(|hold| hold <= Instant::now()) => {
+                            return self.step_out(ticket, None).await;
+                        }
                         turn => turn,
                     }
                 }

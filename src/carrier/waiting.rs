@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
+use tokio::time::Instant;
 
 use super::{Call, Line, Link, dialog};
 use crate::gate::{Ticket, Turn};
@@ -16,18 +17,19 @@ const FIRST_PROGRESS: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 /// Waits until the flight's reviews are over. Meanwhile the call gets progress, and a legacy host its dialogs.
-/// Returns [`Turn::Wait`] only when `hold` has passed.
+/// Returns [`Turn::Wait`] only when `hold` has passed, or when the flight has opened another review.
 pub async fn for_review(
     link: &Arc<Link>,
     ticket: &mut Ticket,
     call: Option<&Call>,
     line: &Arc<dyn Line>,
-    hold: Option<Duration>,
+    hold: Option<Instant>,
 ) -> Result<Turn, Refusal> {
-    let approvals = if call.is_some_and(Call::is_modern) { Vec::new() } else { ticket.open_approvals() };
-    let mut dialogs = Box::pin(dialog::pose_all(link, approvals, line));
+    let approvals = ticket.open_approvals();
+    let posed = if call.is_some_and(Call::is_modern) { Vec::new() } else { approvals.clone() };
+    let mut dialogs = Box::pin(dialog::pose_all(link, posed, line));
     let mut progress = pin!(report_progress(link, call, line));
-    let mut held = pin!(OptionFuture::from(hold.map(tokio::time::sleep)));
+    let mut held = pin!(OptionFuture::from(hold.map(tokio::time::sleep_until)));
     loop {
         tokio::select! {
             _ = &mut held, if hold.is_some() => return Ok(Turn::Wait),
@@ -36,7 +38,7 @@ pub async fn for_review(
             never = &mut progress => match never {},
         }
         match Box::pin(ticket.proceed()).await? {
-            Turn::Wait => {}
+            Turn::Wait if ticket.open_approvals().iter().all(|open| approvals.contains(open)) => {}
             turn => return Ok(turn),
         }
     }

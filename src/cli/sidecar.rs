@@ -11,7 +11,7 @@ use super::reload::Reloader;
 use super::{Context, Result};
 use crate::admin::{self, Admin};
 use crate::approval::{Links, Queue};
-use crate::config::{Command, Headers, HttpUrl, Live, Remote, Source, Upstream};
+use crate::config::{Command, Headers, HttpUrl, Live, Provider, ProviderKind, Remote, Source, Upstream};
 use crate::gate::Gate;
 
 #[derive(clap::Args)]
@@ -34,6 +34,15 @@ pub struct ServerArgs {
     /// Change nothing, and record what would have been refused or reviewed.
     #[arg(long)]
     observe: bool,
+    /// Answer all sampling from this model.
+    #[arg(long, value_name = "NAME", requires = "base_url")]
+    model: Option<String>,
+    /// That model's API, such as `http://127.0.0.1:11434/v1`. Its key is read from `ASSENT_API_KEY`.
+    #[arg(long, value_name = "URL", requires = "model")]
+    base_url: Option<HttpUrl>,
+    /// The kind of that API: openai or anthropic. By default, openai unless the URL is Anthropic's.
+    #[arg(long, value_name = "KIND", requires = "model")]
+    provider: Option<ProviderKind>,
     /// The command of a stdio server, in place of the config's servers.
     #[arg(last = true, value_name = "CMD")]
     command: Vec<String>,
@@ -42,6 +51,15 @@ pub struct ServerArgs {
 impl ServerArgs {
     pub fn apply(self, source: &mut Source) -> Result<()> {
         let remote = self.remote()?;
+        source.model = self.model.zip(self.base_url).map(|(model, url)| {
+            let usual = if url.0.host_str() == Some("api.anthropic.com") {
+                ProviderKind::Anthropic
+            } else {
+                ProviderKind::OpenAi
+            };
+            let key = std::env::var("ASSENT_API_KEY").ok().and_then(|key| key.try_into().ok());
+            (model, Provider::new(self.provider.unwrap_or(usual), url, key))
+        });
         let mut words = self.command.into_iter();
         let command = words.next().map(|program| {
             Upstream::Command(Command { program, args: words.collect(), ..Command::default() })
@@ -80,7 +98,9 @@ pub struct Sidecar {
 impl Sidecar {
     pub fn open(context: &mut Context) -> Result<Self> {
         let (config, reloader) = Reloader::load(context.source.clone(), context.ports)?;
-        Ok(Self { gate: context.start(&config)?, config: Arc::new(ArcSwap::from_pointee(config)), reloader })
+        let gate = context.start(&config)?;
+        gate.providers().update(&config.settings);
+        Ok(Self { gate, config: Arc::new(ArcSwap::from_pointee(config)), reloader })
     }
 
     /// Starts the sweeper, the webhook's queue, the config's reloading and the wait for a signal.
@@ -95,7 +115,11 @@ impl Sidecar {
             decider: Arc::clone(gate),
         };
         tokio::spawn(queue.run());
-        tokio::spawn(self.reloader.clone().run(Arc::clone(config), on_reload));
+        let (reloading, reloaded) = (Arc::clone(gate), Arc::clone(config));
+        tokio::spawn(self.reloader.clone().run(Arc::clone(config), move || {
+            reloading.providers().update(&reloaded.load().settings);
+            on_reload();
+        }));
         let (signal, stopping) = (stop_signal()?, gate.stopping().clone());
         tokio::spawn(async move {
             signal.await;

@@ -1,9 +1,11 @@
 //! The `policy` section: what servers may ask for.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, HostPattern, Pattern, Period, Rate};
+use super::{Condition, HostPattern, Pattern, Period, Priorities, Rate, Rollout, Routing};
 use crate::cost::{Price, Tokens, Usd};
 use crate::text::named_enum;
 use crate::wire::Kind;
@@ -113,6 +115,16 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// Who answers sampling.
+    pub enum Sampler {
+        Host = "host",
+        Provider = "provider",
+        /// The host if it can, else a provider.
+        Auto = "auto",
+    }
+}
+
 /// Requests for the host's model.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -126,10 +138,32 @@ pub struct SamplingPolicy {
     pub max_tokens: Tokens,
     /// For each server and principal.
     pub rate: Rate,
-    /// The phases that a person reviews. By default both with a webhook, and none without.
+    /// The phases that a person reviews. By default both with a webhook. Without one, the request where a
+    /// provider answers, and else neither.
     pub review: Option<Vec<Phase>>,
     /// What the host's model costs, in dollars per million tokens.
     pub host_price: Option<Price>,
+    pub answer_with: Sampler,
+    /// The models that this server may use. By default, all.
+    pub models: Option<Vec<String>>,
+    /// The regions that their providers must be in.
+    pub regions: Option<Vec<String>>,
+    /// The models that each principal may use. `*` stands for every principal that is not named.
+    pub principal_models: Option<BTreeMap<String, Vec<String>>>,
+    /// The models to prefer, in order, for each `metadata.purpose`.
+    pub prefer: Option<BTreeMap<String, Vec<String>>>,
+    /// The priorities of an ask that gives none.
+    pub priorities: Option<Priorities>,
+    pub rollout: Option<Rollout>,
+    /// How long a provider's answer is given again to the same ask. By default, never.
+    pub cache: Option<Period>,
+}
+
+impl SamplingPolicy {
+    pub fn routing(&self) -> Routing {
+        let Self { models, regions, principal_models, prefer, priorities, .. } = self.clone();
+        Routing { models, regions, principal_models, prefer, priorities }
+    }
 }
 
 impl Default for SamplingPolicy {
@@ -142,6 +176,14 @@ impl Default for SamplingPolicy {
             rate: Rate::per_minute(60),
             review: None,
             host_price: None,
+            answer_with: Sampler::Auto,
+            models: None,
+            regions: None,
+            principal_models: None,
+            prefer: None,
+            priorities: None,
+            rollout: None,
+            cache: None,
         }
     }
 }

@@ -298,7 +298,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub const VARIABLES: [&str; 13] = [
+    pub const VARIABLES: [&str; 14] = [
         "kind",
         "phase",
         "server",
@@ -308,6 +308,7 @@ impl Condition {
         "response",
         "purpose",
         "tools",
+        "model",
         "round",
         "tokens",
         "usd",

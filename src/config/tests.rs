@@ -9,6 +9,9 @@ fn parse(text: &str) -> Result<Config, ConfigError> {
         "UNSET" => None,
         "N" => Some("12".to_owned()),
         name if name.contains("SECRET") => Some(SECRET.to_owned()),
+        name if name.contains("URL") && !name.contains("LEDGER") && !name.contains("DATABASE") => {
+            Some("https://example.com/".to_owned())
+        }
         name => Some(format!("value-of-{name}")),
     };
     Source { file: Some("folder/assent.yaml".into()), ..Source::default() }.parse(text, &environment)

@@ -68,7 +68,15 @@ impl Node {
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         let parsed: Option<Spanned<Parsed>> =
             serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                let mut message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+                // Text that was copied from a web page has these, and they look like any other space.
+                if let Some((number, _)) = (1..)
+                    .zip(text.lines())
+                    .find(|(_, line)| line.split('#').next().is_some_and(|code| code.contains('\u{a0}')))
+                {
+                    message =
+                        format!("{message}; line {number} has a no-break space, so type that space again");
+                }
                 Problem {
                     line: error.location().map(|at| at.line()),
                     ..Problem::new(format!("not valid YAML: {message}"))
@@ -114,8 +122,10 @@ impl Node {
     }
 
     pub fn get(&self, path: &[&str]) -> Option<&Self> {
-        path.iter()
-            .try_fold(self, |node, name| node.entries().iter().find(|(key, _)| key.is(name)).map(|(_, v)| v))
+        path.iter().try_fold(self, |node, name| match &node.value {
+            Value::List(items) => items.get(name.parse::<usize>().ok()?),
+            _ => node.entries().iter().find(|(key, _)| key.is(name)).map(|(_, value)| value),
+        })
     }
 
     /// A problem with the key at `path`, on the line of the nearest key that the file has.

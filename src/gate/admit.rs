@@ -10,12 +10,12 @@ use super::flight::{Ask, Caller, Carrier, Consent, Flight, Handle, Place, Stage}
 use super::machine::Event;
 use super::refuse::{self, Refused};
 use super::ticket::{Ticket, Turn, Visit};
-use super::{Gate, budget, off_path, revoke};
+use super::{Gate, off_path, revoke};
 use crate::config::{Phase, Terms};
 use crate::cost::Cost;
 use crate::id::{AskId, Digest, FlightId, SessionId};
 use crate::ledger::{Result, Session, Tx};
-use crate::policy::{self, Asker, CheckedAsk, Facts, Profile, Route};
+use crate::policy::{self, Asker, CheckedAsk, Profile, Route};
 use crate::time::Time;
 use crate::wire::{Kind, Node, Refusal};
 
@@ -66,7 +66,9 @@ impl Gate {
         let (gate, asker) = (Arc::clone(self), admission.asker.clone());
         // The ticket is made in the transaction, so that it is dropped, and the flight parked, if its caller has gone.
         let admitted = self.ledger.write(move |tx| admission.enter(&gate, tx, checked)).await;
-        admitted.unwrap_or_else(|error| Err(refuse::unavailable(&asker, &error)))
+        let (mut ticket, turn) = admitted.unwrap_or_else(|error| Err(refuse::unavailable(&asker, &error)))?;
+        ticket.launch();
+        Ok((ticket, turn))
     }
 }
 
@@ -77,7 +79,7 @@ impl Admission {
             if self.carrier == Carrier::UrlError {
                 policy::route_to_host(&mut checked.profile, self.asker.capabilities)?;
             } else if self.terms.policy.observes() {
-                checked.profile.route = Route::Host;
+                (checked.profile.route, checked.profile.need) = (Route::Host, None);
             }
             Ok((ask.key.clone(), checked))
         };
@@ -205,6 +207,7 @@ impl Admission {
             fingerprint,
             handle: self.handle(),
             caller: Caller::Away(None),
+            runner: None,
             admitted: now,
             stage: Stage::Review(Phase::Request),
             entered: now,
@@ -215,12 +218,12 @@ impl Admission {
         let mut desk = Desk { now, ..Desk::open(gate, tx, flight)? };
         let mut consents = Vec::new();
         for (key, CheckedAsk { params, profile }) in checked {
-            let mut ask = new_ask(tx, &session.id, key, profile, now)?;
+            let mut ask = new_ask(tx, terms, &session.id, key, profile, now)?;
             let review = match desk.vet_request(&mut ask, &params, &desk.flight.asks)? {
                 Ok(review) => review,
                 Err(refusal) => return Ok(Err(refusal)),
             };
-            consents.push(desk.standing_consent(&ask, Phase::Request, None, review)?);
+            consents.push(desk.standing_consent(&ask, Phase::Request, ask.profile.model(), review)?);
             desk.contents.insert(ask.profile.digest, params);
             desk.flight.asks.push(ask);
         }
@@ -230,35 +233,14 @@ impl Admission {
     }
 }
 
-impl Desk<'_> {
-    /// The checks that depend on the ledger: the rules, which read the round, and then the budgets.
-    pub(super) fn vet_request(
-        &self,
-        ask: &mut Ask,
-        params: &[u8],
-        before: &[Ask],
-    ) -> Result<Result<policy::Review, Refusal>> {
-        let mut findings = ask.profile.findings.clone();
-        let facts = Facts {
-            asker: &self.flight.asker,
-            profile: &ask.profile,
-            phase: Phase::Request,
-            request: params,
-            response: None,
-            round: ask.place.round,
-            cost: ask.profile.ceiling,
-            allowed_earlier: false,
-        };
-        let review = policy::review(&self.terms.policy, &facts, &mut findings);
-        ask.profile.findings = findings;
-        if review.is_err() {
-            return Ok(review);
-        }
-        Ok(budget::check(self.tx, &self.terms, &self.flight, ask, before)?.and(review))
-    }
-}
-
-fn new_ask(tx: &Tx<'_>, session: &SessionId, key: String, profile: Profile, now: Time) -> Result<Ask> {
+fn new_ask(
+    tx: &Tx<'_>,
+    terms: &Terms,
+    session: &SessionId,
+    key: String,
+    profile: Profile,
+    now: Time,
+) -> Result<Ask> {
     let id = AskId::mint(now);
     let previous =
         profile.last_turn.map_or(Ok(None), |uses| tx.continue_turn(session, uses, profile.tool_turns))?;
@@ -269,8 +251,15 @@ fn new_ask(tx: &Tx<'_>, session: &SessionId, key: String, profile: Profile, now:
             round: by_history.max(turn.round.saturating_add(1)),
             elapsed: turn.elapsed + now.since(turn.delivered),
             previous: Some(turn.receipt),
+            standing: turn.standing.map(|standing| standing.continued(terms)),
         },
-        None => Place { tool_loop: id.clone(), round: by_history, elapsed: Duration::ZERO, previous: None },
+        None => Place {
+            tool_loop: id.clone(),
+            round: by_history,
+            elapsed: Duration::ZERO,
+            previous: None,
+            standing: None,
+        },
     };
     let (charged, consent) = (Cost::default(), Consent::NEEDED);
     Ok(Ask {
@@ -283,6 +272,7 @@ fn new_ask(tx: &Tx<'_>, session: &SessionId, key: String, profile: Profile, now:
         charged,
         consent,
         answer: None,
+        next: None,
         ended: false,
     })
 }

@@ -29,7 +29,7 @@ impl Desk<'_> {
                 let outcomes = pairs.map(|(ask, given)| self.outcome(ask, given)).collect::<Result<_>>()?;
                 self.apply(Event::Answered(outcomes)).map(Ok)
             }
-            Stage::Review(_) | Stage::Delivered => {
+            Stage::Review(_) | Stage::Calling | Stage::Delivered => {
                 let first = |ask: &Ask| ask.answer.as_ref().and_then(|answer| answer.given);
                 let is_repeat = pairs.all(|(ask, given)| {
                     given.is_none_or(|given| given.is_ok_and(|given| Some(given.given) == first(ask)))
@@ -50,7 +50,8 @@ impl Desk<'_> {
             Some(Err((refusal, output))) => return Ok(Outcome::Invalid(refusal, output)),
             None => return Ok(Outcome::Missing),
         };
-        Ok(match self.vet_answer(ask, &mut checked)? {
+        let cost = ask.profile.cost(checked.output, &self.terms.policy);
+        Ok(match self.vet_answer(ask, &mut checked, cost)? {
             Ok(review) => {
                 let consent = self.standing_consent(ask, Phase::Response, checked.model.as_ref(), review)?;
                 Outcome::Valid(Answer::from(&checked), checked.output, consent)
@@ -64,6 +65,7 @@ impl Desk<'_> {
         &self,
         ask: &Ask,
         checked: &mut CheckedAnswer,
+        cost: Cost,
     ) -> Result<Result<Review, Refusal>> {
         let policy = &self.terms.policy;
         let request = if policy.rules.is_empty() { None } else { self.content(ask.profile.digest)? };
@@ -75,7 +77,7 @@ impl Desk<'_> {
             request: request.as_deref().unwrap_or_default(),
             response: Some(&checked.result),
             round: ask.place.round,
-            cost: ask.profile.cost(checked.output, policy),
+            cost,
             allowed_earlier: ask.consent == Consent::Rule,
         };
         Ok(policy::review(policy, &facts, &mut checked.findings))

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::flight::{Ask, Flight};
 use crate::config::{Allowance, Terms};
-use crate::cost::Cost;
+use crate::cost::{Cost, Tokens, Usd};
 use crate::ledger::{Account, Result, Tx};
-use crate::wire::{Kind, Reason, Refusal};
+use crate::wire::{Reason, Refusal};
 
 /// The most that an account may reach.
 pub fn allowance(terms: &Terms, account: Account<'_>) -> Allowance {
@@ -32,55 +32,79 @@ pub fn accounts<'a>(flight: &'a Flight, ask: &'a Ask) -> [Account<'a>; 5] {
     ]
 }
 
-/// Checks that the budgets can take `ask`'s ceiling in place of what it is charged now, after the ceilings
-/// of the asks `before` it, which are not yet reserved.
-pub fn check(
-    tx: &Tx<'_>,
-    terms: &Terms,
-    flight: &Flight,
-    ask: &Ask,
-    before: &[Ask],
-) -> Result<Result<(), Refusal>> {
-    let budget = terms.policy.budgets.tool_loop;
-    if ask.profile.kind != Kind::Sampling {
-        return Ok(Ok(()));
-    } else if ask.place.round > budget.rounds {
-        let why = format!(
-            "this would be round {} of a tool loop, and {} are allowed",
-            ask.place.round, budget.rounds
-        );
-        return Ok(Err(exhausted("loop.rounds", &why, budget.rounds.into(), (ask.place.round - 1).into())));
-    } else if ask.place.elapsed > budget.time.0 {
+/// Refuses an ask whose loop has had its rounds or its time.
+pub fn check_loop(terms: &Terms, ask: &Ask) -> Result<(), Refusal> {
+    let (budget, place) = (terms.policy.budgets.tool_loop, &ask.place);
+    if place.round > budget.rounds {
+        let why =
+            format!("this would be round {} of a tool loop, and {} are allowed", place.round, budget.rounds);
+        Err(exhausted("loop.rounds", &why, budget.rounds.into(), (place.round - 1).into()))
+    } else if place.elapsed > budget.time.0 {
         let why = format!("its tool loop has run for longer than {}", budget.time);
-        return Ok(Err(exhausted(
+        Err(exhausted(
             "loop.time",
             &why,
             budget.time.0.as_secs_f64().into(),
-            ask.place.elapsed.as_secs_f64().into(),
-        )));
+            place.elapsed.as_secs_f64().into(),
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+/// What other asks have used of each budget that one ask is under.
+pub struct Balances(Vec<Balance>);
+
+struct Balance {
+    name: &'static str,
+    most: Allowance,
+    tokens: Tokens,
+    usd: Usd,
+}
+
+impl Balances {
+    /// The ceilings of the asks `before` it count as used, although they are not reserved yet.
+    pub fn read(tx: &Tx<'_>, terms: &Terms, flight: &Flight, ask: &Ask, before: &[Ask]) -> Result<Self> {
+        let balance = |account: Account<'_>| {
+            let spent = tx.spent(account)?;
+            let (mut tokens, mut usd) =
+                (spent.tokens - ask.charged.tokens, spent.dollars() - ask.charged.dollars());
+            let shares = |other: &&Ask| {
+                !matches!(account, Account::Loop(_)) || other.place.tool_loop == ask.place.tool_loop
+            };
+            for other in before.iter().filter(shares) {
+                (tokens, usd) =
+                    (tokens + other.profile.ceiling.tokens, usd + other.profile.ceiling.dollars());
+            }
+            Ok(Balance { name: account.name(), most: allowance(terms, account), tokens, usd })
+        };
+        let limited = accounts(flight, ask)
+            .into_iter()
+            .filter(|account| allowance(terms, *account) != Allowance::default());
+        limited.map(balance).collect::<Result<_>>().map(Self)
     }
 
-    for account in accounts(flight, ask) {
-        let allowance = allowance(terms, account);
-        let shares = |other: &&Ask| {
-            !matches!(account, Account::Loop(_)) || other.place.tool_loop == ask.place.tool_loop
-        };
-        let spent = tx.spent(account)?;
-        let (mut tokens, mut usd) =
-            (spent.tokens - ask.charged.tokens, spent.dollars() - ask.charged.dollars());
-        for other in before.iter().filter(shares) {
-            (tokens, usd) = (tokens + other.profile.ceiling.tokens, usd + other.profile.ceiling.dollars());
-        }
-        let (needed, name): (Cost, _) = (ask.profile.ceiling, account.name());
-        if let Some(limit) = allowance.tokens.filter(|limit| tokens + needed.tokens > *limit) {
-            let why = format!("the ask may take {} tokens, and {tokens} of {limit} are used", needed.tokens);
-            return Ok(Err(exhausted(&format!("{name}.tokens"), &why, json!(limit), json!(tokens))));
-        } else if let Some(limit) = allowance.usd.filter(|limit| usd + needed.dollars() > *limit) {
-            let why = format!("the ask may cost {}, and {usd} of {limit} is used", needed.dollars());
-            return Ok(Err(exhausted(&format!("{name}.usd"), &why, json!(limit), json!(usd))));
+    /// What the tightest budgets have left.
+    pub fn room(&self) -> Allowance {
+        Allowance {
+            tokens: self.0.iter().filter_map(|balance| Some(balance.most.tokens? - balance.tokens)).min(),
+            usd: self.0.iter().filter_map(|balance| Some(balance.most.usd? - balance.usd)).min(),
         }
     }
-    Ok(Ok(()))
+
+    pub fn check(&self, needed: Cost) -> Result<(), Refusal> {
+        for &Balance { name, most, tokens, usd } in &self.0 {
+            if let Some(limit) = most.tokens.filter(|limit| needed.tokens > *limit - tokens) {
+                let why =
+                    format!("the ask may take {} tokens, and {tokens} of {limit} are used", needed.tokens);
+                return Err(exhausted(&format!("{name}.tokens"), &why, json!(limit), json!(tokens)));
+            } else if let Some(limit) = most.usd.filter(|limit| needed.dollars() > *limit - usd) {
+                let why = format!("the ask may cost {}, and {usd} of {limit} is used", needed.dollars());
+                return Err(exhausted(&format!("{name}.usd"), &why, json!(limit), json!(usd)));
+            }
+        }
+        Ok(())
+    }
 }
 
 fn exhausted(budget: &str, why: &str, limit: Value, used: Value) -> Refusal {

@@ -122,8 +122,14 @@ impl Desk<'_> {
 
     fn edit_request(&mut self, ask: &mut Ask, edit: &Bytes) -> Result<(), DecideError> {
         let bad = |refusal| invalid("edit", &refusal);
-        let checked = policy::check_ask(&self.terms, self.flight.asker.capabilities, ask.profile.kind, edit)
-            .map_err(bad)?;
+        // An edit changes neither who answers nor, where a provider does, the model that the reviewer saw.
+        let host = if ask.profile.route == policy::Route::Provider {
+            policy::Capabilities::default()
+        } else {
+            self.flight.asker.capabilities
+        };
+        let mut checked = policy::check_ask(&self.terms, host, ask.profile.kind, edit).map_err(bad)?;
+        checked.profile.need.iter_mut().for_each(|need| need.approved = ask.profile.model().cloned());
         let route = ask.profile.route;
         ask.revise(checked.profile);
         if route == policy::Route::Host {
@@ -143,7 +149,7 @@ impl Desk<'_> {
     ) -> Result<Answer, DecideError> {
         let bad = |refusal| invalid(what, &refusal);
         let mut checked = policy::check_answer(&self.terms, &ask.profile, result).map_err(bad)?;
-        self.vet_answer(ask, &mut checked)?.map_err(bad)?;
+        self.vet_answer(ask, &mut checked, ask.charged)?.map_err(bad)?;
         self.contents.insert(checked.digest, checked.result.clone());
         Ok(Answer::from(&checked))
     }

@@ -11,7 +11,7 @@ use super::{Gate, budget, refuse};
 use crate::config::{Phase, Terms};
 use crate::id::Digest;
 use crate::ledger::{self, LedgerError, Result, Tally, Tx};
-use crate::policy::Review;
+use crate::policy::{Review, Route};
 use crate::time::Time;
 use crate::wire::{Kind, Node};
 
@@ -26,6 +26,8 @@ pub struct Desk<'a> {
     pub contents: Contents,
     /// Whether this transaction let the asks run.
     pub started: bool,
+    /// Whether it let them go to providers.
+    pub calls: bool,
     /// Content that a person has seen or written, which is kept for `keep.content`.
     pub reviewed: Vec<Digest>,
     pub changed: bool,
@@ -41,6 +43,7 @@ impl<'a> Desk<'a> {
             flight,
             contents: Contents::new(),
             started: false,
+            calls: false,
             reviewed: Vec::new(),
             changed: false,
         })
@@ -66,6 +69,7 @@ impl<'a> Desk<'a> {
         match effect {
             Effect::Record(entry) => {
                 refuse::log(&entry);
+                log_warnings(&entry);
                 tx.append(&entry)?;
             }
             Effect::Charge { ask, from, to } => {
@@ -94,10 +98,11 @@ impl<'a> Desk<'a> {
                     principal: &flight.asker.principal,
                     kind: ask.profile.kind,
                     model: ask
-                        .answer
-                        .as_ref()
-                        .and_then(|answer| answer.model.as_deref())
-                        .filter(|_| has_ended),
+                        .profile
+                        .model()
+                        .or_else(|| ask.answer.as_ref()?.model.as_ref())
+                        .filter(|_| has_ended)
+                        .map(String::as_str),
                     outcome,
                     reason,
                     asks: 1,
@@ -105,6 +110,7 @@ impl<'a> Desk<'a> {
                 })?;
             }
             Effect::Start => self.started = true,
+            Effect::Call => (self.calls, flight.runner) = (true, Some(tx.owner(*now)?)),
         }
         Ok(())
     }
@@ -181,11 +187,25 @@ impl<'a> Desk<'a> {
             Stage::Review(_) => {
                 envelope.chain(prompts.map(|ask| ask.profile.digest)).chain(answers).collect()
             }
+            // The host's turn may come in a later request.
+            Stage::Calling if flight.handle.is_some() => {
+                let for_host = prompts.filter(|ask| ask.awaits(Route::Host));
+                envelope.chain(for_host.map(|ask| ask.profile.digest)).collect()
+            }
             Stage::Running if flight.handle.is_some() => {
                 envelope.chain(prompts.filter(is_read_again).map(|ask| ask.profile.digest)).collect()
             }
             Stage::Delivered => envelope.collect(),
             _ => Vec::new(),
         }
+    }
+}
+
+/// Where nobody reviews an answer, its warnings would otherwise be seen only in its receipt.
+fn log_warnings(entry: &ledger::Entry) {
+    if let (ledger::Event::Answered, Some(server), Some(warnings)) =
+        (entry.event, &entry.server, &entry.detail.warnings)
+    {
+        tracing::warn!(%server, receipt = %entry.id, "{}", warnings.join("; "));
     }
 }

@@ -8,7 +8,8 @@ use crate::config::Phase;
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Digest, FlightId, GrantId, OwnerId, ReceiptId, SessionId};
 use crate::ledger::{FlightRow, GrantKey};
-use crate::policy::{Asker, CheckedAnswer, Findings, Profile};
+use crate::policy::routing::Standing;
+use crate::policy::{Asker, CheckedAnswer, Findings, Profile, Route};
 use crate::time::Time;
 use crate::wire::{Kind, Refusal};
 
@@ -25,6 +26,8 @@ pub struct Flight {
     pub fingerprint: Option<Digest>,
     pub handle: Option<Handle>,
     pub caller: Caller,
+    /// The process that last called providers for it.
+    pub runner: Option<OwnerId>,
     pub admitted: Time,
     pub stage: Stage,
     pub entered: Time,
@@ -76,6 +79,9 @@ pub struct Attendant {
 pub enum Stage {
     /// Waiting for every ask's consent in this phase, and then for the caller.
     Review(Phase),
+    /// Providers are answering.
+    Calling,
+    /// The host is answering.
     Running,
     Delivered,
     /// Its links were shown to the host, and take no answer.
@@ -100,6 +106,8 @@ pub struct Ask {
     /// For the phase that it is in, or has last passed.
     pub consent: Consent,
     pub answer: Option<Answer>,
+    /// The consent that its answer has, kept until the flight's answers are reviewed together.
+    pub next: Option<Consent>,
     pub ended: bool,
 }
 
@@ -111,6 +119,7 @@ pub struct Place {
     /// How long the loop had run when the ask was admitted.
     pub elapsed: Duration,
     pub previous: Option<ReceiptId>,
+    pub standing: Option<Standing>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,6 +162,7 @@ pub struct Answer {
     pub model: Option<String>,
     pub turn: Option<Digest>,
     pub findings: Findings,
+    pub is_cached: bool,
 }
 
 impl Answer {
@@ -166,6 +176,7 @@ impl Answer {
             model: None,
             turn: None,
             findings: Findings::default(),
+            is_cached: false,
         }
     }
 }
@@ -179,13 +190,14 @@ impl From<&CheckedAnswer> for Answer {
             model: model.clone(),
             turn: *turn,
             findings: findings.clone(),
+            is_cached: false,
         }
     }
 }
 
 impl Ask {
-    pub fn awaits_host(&self) -> bool {
-        !self.ended && self.answer.is_none()
+    pub fn awaits(&self, route: Route) -> bool {
+        !self.ended && self.answer.is_none() && self.profile.route == route
     }
 
     /// Puts a reviewer's edit in the request's place. A credential that the reviewer adds is not the server's
@@ -199,7 +211,7 @@ impl Ask {
 
 impl Flight {
     pub fn is_over(&self) -> bool {
-        !matches!(self.stage, Stage::Review(_) | Stage::Running)
+        !matches!(self.stage, Stage::Review(_) | Stage::Calling | Stage::Running)
     }
 
     /// A person's answer was meant for one occasion, so it is never handed to a later ask.
@@ -240,6 +252,7 @@ impl Flight {
             handle: self.handle.as_ref().map(|handle| handle.token.as_str()),
             fingerprint: self.fingerprint,
             owner: match &self.caller {
+                _ if self.stage == Stage::Calling => self.runner.as_ref(),
                 Caller::Here(attendant) if !self.is_over() => Some(&attendant.owner),
                 _ => None,
             },

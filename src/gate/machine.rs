@@ -1,18 +1,21 @@
 //! The state machine. It takes a flight, an event and the time, and says what to do. It does none of it.
 
 mod ending;
+mod provider;
 mod receipt;
 mod review;
 
 use std::time::Duration;
 
+pub use self::provider::Generated;
 use self::receipt::{consent_detail, with_cost};
 pub use self::review::{Change, Verdict};
 use super::flight::{Answer, Ask, Attendant, Caller, Carrier, Consent, Flight, Stage};
 use crate::config::{Phase, Terms};
 use crate::cost::{Cost, Tokens};
-use crate::id::{ApprovalId, Digest};
+use crate::id::{ApprovalId, AskId, Digest};
 use crate::ledger::{self, Approval, ApprovalState, Detail, Entry, Ruling};
+use crate::policy::Route;
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
@@ -33,6 +36,12 @@ pub enum Event {
     /// The host came back. There is one outcome for each ask.
     Answered(Vec<Outcome>),
     HostFailed,
+    /// An ask that is about to be rerouted needs this much in place of what it holds.
+    Reserved(AskId, Cost),
+    /// The providers have answered the asks at these places.
+    Generated(Vec<(usize, Generated)>),
+    /// The process that was calling the providers has died.
+    RunnerLost,
     /// The caller was told to come back with the handle: at once, or else after showing a dialog.
     SteppedOut {
         at_once: bool,
@@ -74,6 +83,8 @@ pub enum Effect {
     },
     /// The asks may now be sent to the host.
     Start,
+    /// The asks may now be sent to providers.
+    Call,
 }
 
 /// An event that does not fit the stage changes nothing, so repeats and late arrivals are harmless.
@@ -89,9 +100,19 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         }
         (Stage::Running, Event::Answered(outcomes)) => step.take_answers(outcomes),
         (Stage::Running, Event::HostFailed) => step.fail(),
-        (Stage::Review(_), Event::SteppedOut { at_once }) => step.step_out(at_once.then(|| now + RETURN)),
-        (Stage::Review(_) | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
-        (Stage::Review(_) | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),
+        (Stage::Calling, Event::Reserved(id, cost)) => {
+            let index = step.open().find(|(_, ask)| ask.id == id).map(|(index, _)| index);
+            index.into_iter().for_each(|index| step.charge(index, cost));
+        }
+        (Stage::Calling, Event::Generated(generated)) => step.take_generated(generated),
+        (Stage::Calling, Event::RunnerLost) => {
+            step.drop_all(ledger::Event::Cancelled, "assent stopped while the model was answering")
+        }
+        (Stage::Review(_) | Stage::Calling, Event::SteppedOut { at_once }) => {
+            step.step_out(at_once.then(|| now + RETURN))
+        }
+        (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
+        (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),
         (_, Event::Proceed(attendant)) => step.proceed(attendant),
         _ => {}
     }
@@ -122,6 +143,7 @@ impl Step<'_> {
             };
             self.charge(index, ceiling);
             self.record(index, ledger::Event::Admitted, detail);
+            self.record_route(index);
             self.seek(index, Phase::Request, consent);
         }
     }
@@ -142,7 +164,7 @@ impl Step<'_> {
             && self.open().all(|(_, ask)| !matches!(ask.consent, Consent::Awaited(_)))
         {
             let reviewed = |ask: &Ask| ask.answer.as_ref().map_or(ask.profile.digest, |answer| answer.digest);
-            if !self.open().all(|(_, ask)| ask.consent.covers(reviewed(ask))) {
+            if !self.open().all(|(_, ask)| ask.next.is_some() || ask.consent.covers(reviewed(ask))) {
                 let refusal =
                     Reason::InvalidState.because("the content is not the content that was approved");
                 return self.refuse(refusal, None, ApprovalState::Withdrawn, &Detail::default());
@@ -156,10 +178,13 @@ impl Step<'_> {
     }
 
     fn start(&mut self) {
+        if self.call_providers() {
+            return;
+        }
         let running: Vec<_> =
-            self.open().filter(|(_, ask)| ask.awaits_host()).map(|(index, _)| index).collect();
+            self.open().filter(|(_, ask)| ask.awaits(Route::Host)).map(|(index, _)| index).collect();
         if running.is_empty() {
-            return self.enter(Stage::Review(Phase::Response), self.terms.review_timeout.0);
+            return self.review_answers();
         }
         self.effects.push(Effect::Start);
         for index in running {
@@ -178,16 +203,15 @@ impl Step<'_> {
     }
 
     fn take_answers(&mut self, outcomes: Vec<Outcome>) {
-        let (mut valid, mut invalid) = (Vec::new(), None);
+        let mut invalid = None;
         for (index, outcome) in outcomes.into_iter().enumerate() {
-            if !self.ask(index).is_some_and(Ask::awaits_host) {
+            if !self.ask(index).is_some_and(|ask| ask.awaits(Route::Host)) {
                 continue;
             }
             match outcome {
                 Outcome::Valid(answer, output, consent) => {
                     let cost = self.settle(index, output);
-                    self.keep_answer(index, answer, cost);
-                    valid.push((index, consent));
+                    self.keep_answer(index, answer, cost, Some(consent));
                 }
                 Outcome::Invalid(refusal, output) => {
                     self.settle(index, output);
@@ -206,21 +230,29 @@ impl Step<'_> {
         if let Some((index, refusal)) = invalid {
             return self.refuse(refusal, Some(index), ApprovalState::Withdrawn, &Detail::default());
         }
+        self.review_answers();
+    }
+
+    fn review_answers(&mut self) {
         self.enter(Stage::Review(Phase::Response), self.terms.review_timeout.0);
-        for (index, consent) in valid {
-            self.seek(index, Phase::Response, consent);
+        for index in self.open_indexes() {
+            if let Some(consent) = self.flight.asks.get_mut(index).and_then(|ask| ask.next.take()) {
+                self.seek(index, Phase::Response, consent);
+            }
         }
     }
 
-    fn keep_answer(&mut self, index: usize, answer: Answer, cost: Cost) {
+    fn keep_answer(&mut self, index: usize, answer: Answer, cost: Cost, consent: Option<Consent>) {
         let Some(ask) = self.flight.asks.get_mut(index) else { return };
         let detail = Detail {
             answer_digest: Some(answer.digest),
             model: answer.model.clone(),
             route: Some(ask.profile.route),
+            provider: ask.profile.routed.as_ref().and_then(|routed| routed.provider.clone()),
+            cached: answer.is_cached.then_some(true),
             ..with_cost(ask.profile.kind, cost, Detail::from(&answer.findings))
         };
-        ask.answer = Some(answer);
+        (ask.answer, ask.next) = (Some(answer), consent);
         self.record(index, ledger::Event::Answered, detail);
     }
 
@@ -247,6 +279,7 @@ impl Step<'_> {
                     round: place.round,
                     elapsed,
                     delivered: self.now,
+                    standing: place.standing,
                     receipt,
                 };
                 Effect::AddTurn(uses, turn)

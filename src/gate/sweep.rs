@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Gate;
 use super::desk::Desk;
-use super::flight::{Caller, Flight};
+use super::flight::{Caller, Flight, Stage};
 use super::machine::Event;
 use crate::config::Live;
 use crate::ledger::{Result, Tx};
@@ -56,8 +56,12 @@ impl Gate {
         for owner in tx.dead_owners()? {
             tx.release_claims(&owner, now)?;
             for flight in tx.flights_of_owner::<Flight>(&owner)? {
-                let Caller::Here(attendant) = flight.caller.clone() else { continue };
-                Desk::notify(self, tx, flight, Event::Left(attendant))?;
+                let event = match &flight.caller {
+                    _ if flight.stage == Stage::Calling => Event::RunnerLost,
+                    Caller::Here(attendant) => Event::Left(attendant.clone()),
+                    _ => continue,
+                };
+                Desk::notify(self, tx, flight, event)?;
             }
         }
         for flight in tx.flights_due::<Flight>(now, STEP)? {

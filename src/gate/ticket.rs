@@ -9,6 +9,7 @@ use super::consent::{Delivery, Permit};
 use super::desk::{Contents, Desk};
 use super::flight::{Attendant, Caller, Carrier, Flight, Stage};
 use super::machine::Event;
+use super::run::Run;
 use super::{Gate, off_path, refuse};
 use crate::config::Terms;
 use crate::id::{ApprovalId, Digest};
@@ -38,6 +39,8 @@ pub struct Ticket {
     visit: Visit,
     /// Whether the ledger may think that this caller waits here.
     attending: bool,
+    /// The calls to providers that the last step cleared.
+    run: Option<Run>,
 }
 
 /// What tells one caller from the next.
@@ -101,6 +104,7 @@ impl Ticket {
             .as_ref()
             .map_or(Ok(None), |handle| desk.content(handle.envelope))?
             .unwrap_or_default();
+        let run = desk.run()?;
         let Desk { flight, terms, contents, .. } = desk;
         Ok(Self {
             gate: Arc::clone(gate),
@@ -110,6 +114,7 @@ impl Ticket {
             contents,
             envelope,
             visit,
+            run,
         })
     }
 
@@ -124,17 +129,24 @@ impl Ticket {
         Ok(turn.map(|turn| (ticket, turn)))
     }
 
+    /// Starts the calls to providers. That waits for the commit, so that no model runs without its receipt.
+    pub(super) fn launch(&mut self) {
+        if let Some(run) = self.run.take() {
+            tokio::spawn(Arc::clone(&self.gate).run(run));
+        }
+    }
+
     /// Completes when there may be a new turn. It is safe to cancel.
     pub async fn changed(&self) {
         tokio::select! {
             () = self.visit.changed.notified() => {}
             () = self.gate.clock.sleep_until(self.flight.deadline) => {}
-            () = self.gate.stopping.cancelled(), if !self.is_running() => {}
+            () = self.gate.stopping.cancelled(), if self.is_in_review() => {}
         }
     }
 
     pub async fn proceed(&mut self) -> Result<Turn, Refusal> {
-        if self.gate.stopping.is_cancelled() && !self.is_running() {
+        if self.gate.stopping.is_cancelled() && self.is_in_review() {
             return Err(Reason::Unavailable
                 .because("assent is shutting down; the ask is parked, and the same call will resume it"));
         }
@@ -210,20 +222,21 @@ impl Ticket {
         self.attending = self.visit.attends;
         let stepped = self.gate.ledger.write(move |tx| {
             let Some(flight) = tx.flight(&id)?.filter(|flight| visit.holds(flight)) else {
-                return Ok((None, Err(gone())));
+                return Ok((None, None, Err(gone())));
             };
             let mut desk = Desk { contents, ..Desk::open(&gate, tx, flight)? };
             let turn = match act(&mut desk)? {
                 Ok(()) => desk.next_turn(&visit)?,
                 Err(refusal) => desk.save().map(|()| Err(refusal))?,
             };
-            Ok::<_, LedgerError>((Some(desk.flight), turn))
+            Ok::<_, LedgerError>((desk.run()?, Some(desk.flight), turn))
         });
-        let (flight, turn) =
+        let (run, flight, turn) =
             stepped.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
         self.attending =
             flight.as_ref().is_some_and(|flight| self.visit.is_waiting(flight) && !flight.is_over());
-        self.flight = flight.unwrap_or_else(|| self.flight.clone());
+        (self.flight, self.run) = (flight.unwrap_or_else(|| self.flight.clone()), run);
+        self.launch();
         turn
     }
 
@@ -251,6 +264,10 @@ impl Ticket {
 
     pub fn is_running(&self) -> bool {
         self.flight.stage == Stage::Running
+    }
+
+    fn is_in_review(&self) -> bool {
+        matches!(self.flight.stage, Stage::Review(_))
     }
 
     pub fn is_delivered(&self) -> bool {
@@ -295,7 +312,7 @@ impl Desk<'_> {
             Stage::Running | Stage::Shown if self.started || self.flight.carrier == Carrier::Task => {
                 self.permits()?.map(Turn::Run)
             }
-            Stage::Review(_) | Stage::Running => Some(Turn::Wait),
+            Stage::Review(_) | Stage::Calling | Stage::Running => Some(Turn::Wait),
             Stage::Delivered => self.deliveries()?.map(Turn::Deliver),
             Stage::Refused(_) | Stage::Shown | Stage::Dropped => None,
         };

@@ -9,6 +9,7 @@ use super::tx::int;
 use super::{Result, Tx};
 use crate::cost::Cost;
 use crate::id::{AskId, Digest, ReceiptId, ServerName, SessionId};
+use crate::policy::routing::Standing;
 use crate::time::Time;
 
 /// A running total that one budget is checked against.
@@ -60,6 +61,8 @@ pub struct Turn {
     pub elapsed: Duration,
     pub delivered: Time,
     pub receipt: ReceiptId,
+    /// The routing policy that the loop is under, if a provider has answered in it.
+    pub standing: Option<Standing>,
 }
 
 impl Tx<'_> {

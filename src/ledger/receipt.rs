@@ -10,6 +10,7 @@ use super::{Checkpoint, LedgerError, Result, Scope, Tx, chain};
 use crate::config::Phase;
 use crate::cost::{Tokens, Usd};
 use crate::id::{ApprovalId, AskId, Digest, GrantId, Principal, ReceiptId, ServerName, SessionId};
+use crate::policy::routing::Routed;
 use crate::policy::{Cause, Findings, Route};
 use crate::text::named_enum;
 use crate::time::Time;
@@ -20,13 +21,15 @@ named_enum! {
     pub enum Event {
         /// It passed the checks, and its ceiling is reserved.
         Admitted = "admitted",
+        /// A provider's model was chosen for it.
+        Routed = "routed",
         ReviewRequested = "review_requested",
         Approved = "approved",
         Declined = "declined",
         /// Its caller gave up while it waited.
         Parked = "parked",
         Resumed = "resumed",
-        /// It was sent to the host.
+        /// It was sent to the host or to a provider.
         Started = "started",
         Answered = "answered",
         /// Ends it: the answer was released to the server.
@@ -120,6 +123,10 @@ optional_fields! {
         answer_digest: Digest,
         route: Route,
         model: String,
+        provider: String,
+        /// Whether the answer came from the cache.
+        cached: bool,
+        routing: Box<Routed>,
         tokens: Tokens,
         usd: Usd,
         round: u32,

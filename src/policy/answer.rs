@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::filter::{self, Credentials};
+use super::routing::is_same_model;
 use super::{Findings, Profile, estimate, pairing, sampling};
 use crate::config::{Phase, Terms};
 use crate::cost::Tokens;
@@ -37,7 +38,28 @@ pub fn check_answer(terms: &Terms, ask: &Profile, result: &Bytes) -> Result<Chec
             Credentials::Note
         }
     };
-    finish(terms, &answer, result, credentials)
+    let mut checked = finish(terms, &answer, result, credentials)?;
+    if let Some(reported) = answer
+        .get_text("model")
+        .filter(|reported| ask.kind == Kind::Sampling && !is_expected(terms, ask, reported))
+    {
+        checked
+            .findings
+            .warn(format!("the answer comes from an unexpected model, {}", Visible::name(&reported)));
+    }
+    Ok(checked)
+}
+
+/// A provider should report the model that it was asked for, and a host one that the server may use.
+fn is_expected(terms: &Terms, ask: &Profile, reported: &str) -> bool {
+    let is = |name: &String| {
+        is_same_model(name, reported)
+            || terms.offer(name).is_some_and(|offer| is_same_model(offer.model.id(), reported))
+    };
+    match ask.model() {
+        Some(routed) => is(routed),
+        None => terms.policy.sampling.models.as_ref().is_none_or(|allowed| allowed.iter().any(is)),
+    }
 }
 
 /// The kind of ask that `result` would answer, by its shape.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::capabilities::not_negotiated;
 use super::form::Form;
 use super::link::Link;
+use super::routing::{Need, Routed};
 use super::{Capabilities, Findings, estimate, filter, pairing, sampling, secret};
 use crate::config::{Answerer, ElicitationPolicy, Phase, Policy, Terms};
 use crate::cost::{Cost, Tokens};
@@ -43,10 +44,18 @@ pub struct Profile {
     pub tool_turns: u32,
     /// The digest of the tool uses in the last tool turn.
     pub last_turn: Option<Digest>,
+    /// Where a provider answers: what routing needs to know, until the ask is routed.
+    pub need: Option<Box<Need>>,
+    pub routed: Option<Box<Routed>>,
 }
 
 impl Profile {
-    /// The cost with this much output. The model is held to `maxTokens`, so an estimate above that is too high.
+    /// The model that is proposed, where a provider answers.
+    pub fn model(&self) -> Option<&String> {
+        self.routed.as_ref()?.model.as_ref()
+    }
+
+    /// What the host's answer costs. The model is held to `maxTokens`, so an estimate above that is too high.
     pub fn cost(&self, output: Tokens, policy: &Policy) -> Cost {
         match self.kind {
             Kind::Sampling => Cost::new(self.input, output.min(self.max_tokens), policy.sampling.host_price),
@@ -69,6 +78,7 @@ named_enum! {
     pub enum Route {
         Host = "host",
         Approver = "approver",
+        Provider = "provider",
     }
 }
 
@@ -107,8 +117,6 @@ pub fn check_ask(
         return Err(refusal.key(format!("policy.{kind}.allow")));
     } else if params.len() > terms.limits.ask.0 {
         return Err(Refusal::too_large("the size of the ask in bytes", terms.limits.ask.0, "limits.ask"));
-    } else if kind == Kind::Sampling && !host.sampling {
-        return Err(not_negotiated(&["sampling"]));
     }
 
     let mut findings = Findings::default();
@@ -118,7 +126,7 @@ pub fn check_ask(
     }
     ask.spells(&["task"])?;
     let (route, lowered) = match kind {
-        Kind::Sampling => (Route::Host, sampling::check(&ask, &policy.sampling, host, &mut findings)?),
+        Kind::Sampling => sampling::check(&ask, terms, host, &mut findings)?,
         Kind::Elicitation => (route_elicitation(&ask, &policy.elicitation, host)?, Vec::new()),
     };
     // The shape is refused before the content is.
@@ -148,8 +156,9 @@ pub fn check_ask(
 
 /// For an ask that only the host can take, whatever `answer_with` says.
 pub fn route_to_host(profile: &mut Profile, host: Capabilities) -> Result<(), Refusal> {
-    profile.route = Route::Host;
+    let route = std::mem::replace(&mut profile.route, Route::Host);
     match profile.class {
+        _ if route == Route::Provider => Err(not_negotiated(&["sampling", "tools"])),
         Class::Url(_) if !host.url => Err(not_negotiated(&["elicitation", "url"])),
         Class::Form if !host.form => Err(not_negotiated(&["elicitation", "form"])),
         _ => Ok(()),
@@ -204,6 +213,8 @@ fn describe(
         ceiling: Cost::default(),
         tool_turns: 0,
         last_turn: None,
+        need: None,
+        routed: None,
     };
     match kind {
         Kind::Sampling => describe_sampling(ask, terms, &mut profile)?,
@@ -217,6 +228,7 @@ fn describe_sampling(ask: &Node<'_>, terms: &Terms, profile: &mut Profile) -> Re
     profile.input = estimate::ask(ask);
     profile.max_tokens = sampling::max_tokens(ask)?;
     profile.ceiling = profile.cost(profile.max_tokens, &terms.policy);
+    profile.need = (profile.route == Route::Provider).then(|| Box::new(Need::read(ask, profile.max_tokens)));
     profile.summary = format!("asks the model for up to {} tokens", profile.max_tokens);
     let tools = sampling::tools(ask);
     if !tools.is_empty() {

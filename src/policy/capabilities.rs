@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::config::{Answerer, Context, Policy};
+use crate::config::{Answerer, Context, Sampler, Terms};
 use crate::wire::{Reason, Refusal, splice};
 
 /// The client capabilities that asks depend on.
@@ -38,27 +38,30 @@ impl Capabilities {
     }
 
     /// The host's capabilities, less what policy forbids, plus what assent can answer itself.
-    fn offered(self, policy: &Policy) -> Self {
-        let sampling = self.sampling && policy.sampling.allow;
+    fn offered(self, terms: &Terms) -> Self {
+        let policy = &terms.policy;
+        let by_host =
+            self.sampling && policy.sampling.allow && policy.sampling.answer_with != Sampler::Provider;
         let elicits = |declared| {
             policy.elicitation.allow && (declared || policy.elicitation.answer_with != Answerer::Host)
         };
         Self {
-            sampling,
-            tools: sampling && self.tools && policy.sampling.tools,
-            context: sampling && self.context && policy.sampling.context != Context::None,
+            sampling: by_host || terms.usable_models().next().is_some(),
+            tools: policy.sampling.tools
+                && ((by_host && self.tools) || terms.usable_models().any(|model| model.tools)),
+            context: by_host && self.context && policy.sampling.context != Context::None,
             form: elicits(self.form),
             url: elicits(self.url),
         }
     }
 
     /// The JSON that the server should see in place of the host's, if it differs.
-    pub fn rewrite(json: &[u8], policy: &Policy) -> Option<Bytes> {
+    pub fn rewrite(json: &[u8], terms: &Terms) -> Option<Bytes> {
         // A task-augmented ask is answered through `tasks/result`, which would pass the gate by.
         const TASKS: [&[&str]; 2] =
             [&["tasks", "requests", "sampling"], &["tasks", "requests", "elicitation"]];
         let host = Self::parse(json);
-        let offered = host.offered(policy);
+        let offered = host.offered(terms);
         let has_tasks = splice::get(json, &["tasks", "requests"]).is_some();
         if offered == host && !has_tasks {
             return None;
@@ -72,11 +75,17 @@ impl Capabilities {
         let removed =
             forbidden.into_iter().filter_map(|(forbidden, path)| forbidden.then_some(path)).chain(TASKS);
         let mut view = removed.fold(Bytes::copy_from_slice(json), |view, path| splice::remove(&view, path));
-        if (offered.form && !host.form) || (offered.url && !host.url) {
-            for mode in ["form", "url"] {
-                if splice::get(&view, &["elicitation", mode]).is_none() {
-                    view = splice::set(&view, &["elicitation", mode], "{}");
-                }
+        // Naming one mode of elicitation turns off the reading of `{}` as form, so both are named.
+        let adds_mode = (offered.form && !host.form) || (offered.url && !host.url);
+        let added: [(bool, &[&str]); 4] = [
+            (offered.sampling && !host.sampling, &["sampling"]),
+            (offered.tools && !host.tools, &["sampling", "tools"]),
+            (adds_mode, &["elicitation", "form"]),
+            (adds_mode, &["elicitation", "url"]),
+        ];
+        for (_, path) in added.into_iter().filter(|(is_added, _)| *is_added) {
+            if !splice::get(&view, path).is_some_and(splice::is_object) {
+                view = splice::set(&view, path, "{}");
             }
         }
         (view != json).then_some(view)
@@ -92,5 +101,9 @@ pub fn not_negotiated(path: &[&str]) -> Refusal {
             path.join(".")
         ))
         .with(Refusal::REQUIRED_CAPABILITIES, required);
-    if path.first() == Some(&"elicitation") { refusal.key("policy.elicitation.answer_with") } else { refusal }
+    refusal.key(if path.first() == Some(&"elicitation") {
+        "policy.elicitation.answer_with"
+    } else {
+        "providers"
+    })
 }

@@ -60,6 +60,10 @@ pub fn review(policy: &Policy, facts: &Facts<'_>, findings: &mut Findings) -> Re
         }
         break;
     }
+    // A host would have had its own say before its model ran. With a provider, only assent can ask.
+    let is_first_look = facts.profile.route == Route::Provider
+        && facts.phase == Phase::Request
+        && policy.sampling.review.is_none();
     let approver_answers = facts.profile.route == Route::Approver;
     Ok(if failed || findings.needs_review || action == Some(RuleAction::Review) {
         Review::Required
@@ -67,7 +71,7 @@ pub fn review(policy: &Policy, facts: &Facts<'_>, findings: &mut Findings) -> Re
         if facts.phase == Phase::Request { Review::Required } else { Review::None }
     } else if action == Some(RuleAction::Allow) || facts.allowed_earlier {
         Review::Allowed
-    } else if !policy.reviews(facts.profile.kind, facts.phase) {
+    } else if !policy.reviews(facts.profile.kind, facts.phase) && !is_first_look {
         Review::None
     } else if findings.warnings.is_empty() {
         Review::Grantable
@@ -107,6 +111,7 @@ fn variables(policy: &Policy, facts: &Facts<'_>, findings: &Findings) -> cel::Co
             "response" => facts.response.map(tree).unwrap_or_default(),
             "purpose" => json!(splice::text(facts.request, &["metadata", "purpose"]).unwrap_or_default()),
             "tools" => json!(facts.profile.expect.tools),
+            "model" => json!(facts.profile.model().map_or("", String::as_str)),
             "round" => json!(facts.round),
             "tokens" => json!(facts.cost.tokens),
             "usd" => json!(facts.cost.usd),

@@ -2,18 +2,21 @@
 
 use super::ask::malformed;
 use super::capabilities::not_negotiated;
-use super::{Capabilities, Findings};
-use crate::config::{Context, SamplingPolicy};
+use super::{Capabilities, Findings, Route};
+use crate::config::{Context, Sampler, Terms};
 use crate::cost::Tokens;
 use crate::wire::{Node, Reason, Refusal, Unreadable, splice};
 
-/// Checks the ask, and returns the members to set in it.
+/// A member of the ask, and its new JSON.
+pub type Lowered = (&'static str, String);
+
+/// Checks the ask. Returns who is to answer, and the members to set in it.
 pub fn check(
     ask: &Node<'_>,
-    policy: &SamplingPolicy,
+    terms: &Terms,
     host: Capabilities,
     findings: &mut Findings,
-) -> Result<Vec<(&'static str, String)>, Refusal> {
+) -> Result<(Route, Vec<Lowered>), Refusal> {
     ask.spells(&[
         "messages",
         "maxTokens",
@@ -23,16 +26,8 @@ pub fn check(
         "toolChoice",
         "metadata",
     ])?;
-    let has_tool_blocks =
-        messages(ask).iter().flat_map(blocks).any(|block| is(block, "tool_use") || is(block, "tool_result"));
-    if has_tool_blocks || !tools(ask).is_empty() || ask.get("toolChoice").is_some() {
-        if !policy.tools {
-            let refusal = Reason::NotAllowed.because("sampling with tools is not allowed for this server");
-            return Err(refusal.key("policy.sampling.tools"));
-        } else if !host.tools {
-            return Err(not_negotiated(&["sampling", "tools"]));
-        }
-    }
+    let route = route(uses_tools(ask), terms, host)?;
+    let policy = &terms.policy.sampling;
     check_shape(ask)?;
 
     let mut lowered = Vec::new();
@@ -42,7 +37,7 @@ pub fn check(
         lowered.push(("maxTokens", policy.max_tokens.to_string()));
     }
     if let Some(context) = ask.get("includeContext") {
-        let most = if host.context { policy.context } else { Context::None };
+        let most = if host.context && route == Route::Host { policy.context } else { Context::None };
         // A level that assent does not know might be any width.
         let asked = context.text().and_then(|text| text.parse::<Context>().ok());
         if asked.is_none_or(|asked| asked > most) {
@@ -51,7 +46,32 @@ pub fn check(
             lowered.push(("includeContext", splice::quote(level.name())));
         }
     }
-    Ok(lowered)
+    Ok((route, lowered))
+}
+
+fn route(uses_tools: bool, terms: &Terms, host: Capabilities) -> Result<Route, Refusal> {
+    let policy = &terms.policy.sampling;
+    let host_can = host.sampling && (host.tools || !uses_tools);
+    let has_models = terms.usable_models().next().is_some();
+    match policy.answer_with {
+        _ if !host.sampling && !has_models && policy.answer_with != Sampler::Provider => {
+            Err(not_negotiated(&["sampling"]))
+        }
+        _ if uses_tools && !policy.tools => Err(Reason::NotAllowed
+            .because("sampling with tools is not allowed for this server")
+            .key("policy.sampling.tools")),
+        Sampler::Host | Sampler::Auto if host_can => Ok(Route::Host),
+        Sampler::Provider => Ok(Route::Provider),
+        _ if has_models => Ok(Route::Provider),
+        _ => Err(not_negotiated(&["sampling", "tools"])),
+    }
+}
+
+pub fn uses_tools(ask: &Node<'_>) -> bool {
+    let is_tool_block = |block| is(block, "tool_use") || is(block, "tool_result");
+    !tools(ask).is_empty()
+        || ask.get("toolChoice").is_some()
+        || messages(ask).iter().flat_map(blocks).any(is_tool_block)
 }
 
 fn check_shape(ask: &Node<'_>) -> Result<(), Refusal> {

@@ -1,6 +1,10 @@
 //! The headers of MCP, and the rule for which headers cross a proxy.
 
+use std::time::Duration;
+
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+
+use crate::time::Time;
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -9,6 +13,7 @@ pub const NAME: HeaderName = HeaderName::from_static("mcp-name");
 pub const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
 pub const TOKEN: HeaderName = HeaderName::from_static("assent-token");
 
+pub const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("assent/", env!("CARGO_PKG_VERSION")));
 pub const JSON: HeaderValue = HeaderValue::from_static("application/json");
 pub const EVENT_STREAM: HeaderValue = HeaderValue::from_static("text/event-stream");
 pub const JSON_OR_STREAM: HeaderValue = HeaderValue::from_static("application/json, text/event-stream");
@@ -67,4 +72,15 @@ pub fn accepts_stream(headers: &HeaderMap) -> bool {
         headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok()).peekable();
     accepted.peek().is_none()
         || accepted.any(|types| ["text/event-stream", "text/*", "*/*"].iter().any(|t| types.contains(t)))
+}
+
+/// How long a `Retry-After` asks for, in either of its forms.
+pub fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
+    let value = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+    let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+    value
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| Some(Time::from_millis(date()?.as_millisecond()).since(now)))
 }

@@ -9,6 +9,7 @@ use crate::gate::flight::{Attendant, Caller, Carrier, Stage};
 use crate::gate::refuse::{located, refusal_event};
 use crate::id::ReceiptId;
 use crate::ledger::{ApprovalState, Detail, Event};
+use crate::policy::Route;
 use crate::wire::{Reason, Refusal};
 
 /// How long a flight's outcome can still be collected, and its delivery repeated.
@@ -16,9 +17,13 @@ const REMEMBER: Duration = Duration::from_mins(10);
 
 impl Step<'_> {
     pub(super) fn end(&mut self, index: usize, event: Event, detail: Detail) -> Option<ReceiptId> {
-        self.ask(index).filter(|ask| !ask.ended)?;
-        if self.flight.stage == Stage::Review(Phase::Request) {
-            // It never ran.
+        let ask = self.ask(index).filter(|ask| !ask.ended)?;
+        let never_ran = match self.flight.stage {
+            Stage::Review(Phase::Request) => ask.answer.is_none(),
+            Stage::Calling => ask.awaits(Route::Host),
+            _ => false,
+        };
+        if never_ran {
             self.charge(index, Cost::default());
         }
         let ask = self.flight.asks.get_mut(index)?;
@@ -64,12 +69,18 @@ impl Step<'_> {
         let refusal = if self.flight.stage == Stage::Running {
             // A modern host refuses by never coming back, and then no model has written anything.
             if self.flight.carrier != Carrier::Request {
-                for index in self.open_indexes() {
+                let silent: Vec<_> =
+                    self.open().filter(|(_, ask)| ask.awaits(Route::Host)).map(|(index, _)| index).collect();
+                for index in silent {
                     self.settle(index, Tokens(0));
                 }
             }
             let why = format!("the host did not answer within {}", self.terms.limits.run_time);
             Reason::TimedOut.because(why).key("limits.run_time")
+        } else if self.flight.stage == Stage::Calling {
+            Reason::TimedOut
+                .because(format!("the model did not answer within {}", self.terms.limits.run_time))
+                .key("limits.run_time")
         } else {
             let undecided = self.open().any(|(_, ask)| ask.consent.open_approval().is_some());
             let what = if undecided {
@@ -101,8 +112,8 @@ impl Step<'_> {
             return;
         }
         self.flight.caller = Caller::Parked;
-        if self.flight.stage == Stage::Running {
-            self.drop_all(Event::Cancelled, "its caller left while the host was answering");
+        if matches!(self.flight.stage, Stage::Calling | Stage::Running) {
+            self.drop_all(Event::Cancelled, "its caller left while it was being answered");
         }
         self.drop_if_stranded();
         self.record_all(Event::Parked);
@@ -114,7 +125,7 @@ impl Step<'_> {
         }
     }
 
-    fn drop_all(&mut self, event: Event, why: &str) {
+    pub(super) fn drop_all(&mut self, event: Event, why: &str) {
         for index in self.open_indexes() {
             let approval = self.close_approval(index, ApprovalState::Withdrawn);
             self.end(index, event, Detail { approval, ..receipt::message(why) });

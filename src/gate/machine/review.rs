@@ -89,7 +89,7 @@ impl Step<'_> {
             summary,
             warnings: findings.warnings.clone(),
             changes: findings.changes.clone(),
-            model: answer.and_then(|answer| answer.model.clone()),
+            model: answer.map_or(profile.model(), |answer| answer.model.as_ref()).cloned(),
             ceiling: profile.ceiling,
             round: ask.place.round,
             digest: answer.map_or(profile.digest, |answer| answer.digest),
@@ -151,11 +151,14 @@ impl Step<'_> {
         (detail.digest_before, detail.digest_after) = edit.unzip();
         (detail.revision, detail.grant) = (Some(ask.revision), change.grant);
 
-        let (reserved, charged) = (ask.awaits_host().then_some(ask.profile.ceiling), ask.charged);
+        let (reserved, charged) = (ask.answer.is_none().then_some(ask.profile.ceiling), ask.charged);
         self.charge(index, reserved.unwrap_or(charged));
         self.record(index, Event::Approved, detail);
+        if reserved.is_some() && edit.is_some() {
+            self.record_route(index);
+        }
         if let Some(answer) = own_answer {
-            self.keep_answer(index, answer, charged);
+            self.keep_answer(index, answer, charged, None);
             self.drop_if_stranded();
         }
     }

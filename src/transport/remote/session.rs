@@ -50,10 +50,7 @@ impl Session {
 
     pub fn headers(&self, frame: Option<&Frame>) -> HeaderMap {
         let mut map = HeaderMap::new();
-        map.insert(
-            header::USER_AGENT,
-            HeaderValue::from_static(concat!("assent/", env!("CARGO_PKG_VERSION"))),
-        );
+        map.insert(header::USER_AGENT, headers::USER_AGENT);
         map.insert(
             header::ACCEPT,
             if frame.is_some() { headers::JSON_OR_STREAM } else { headers::EVENT_STREAM },

@@ -1,0 +1,94 @@
+//! The stage in which providers answer. It comes before the host's, so that the server gets all the answers together.
+
+use super::receipt::consent_detail;
+use super::{Effect, Step};
+use crate::config::Phase;
+use crate::cost::Cost;
+use crate::gate::flight::{Answer, Consent, Stage};
+use crate::ledger::{ApprovalState, Detail, Event};
+use crate::policy::{Profile, Route};
+use crate::wire::Refusal;
+
+/// What came of one call to a provider.
+#[derive(Debug)]
+pub enum Generated {
+    /// With what it cost, and what consent its delivery has.
+    Answer(Box<Answer>, Cost, Consent),
+    /// The provider failed at no cost, and another model is proposed. That is a new revision, with its own consent.
+    Rerouted(Box<Profile>, Consent),
+    Failed(Refusal, Cost),
+}
+
+impl Step<'_> {
+    /// Returns whether any ask is a provider's to answer.
+    pub(super) fn call_providers(&mut self) -> bool {
+        let due: Vec<_> = self
+            .open()
+            .filter(|(_, ask)| ask.awaits(Route::Provider))
+            .map(|(index, ask)| (index, consent_detail(&ask.consent)))
+            .collect();
+        if due.is_empty() {
+            return false;
+        }
+        for (index, detail) in due {
+            let model = self.ask(index).and_then(|ask| ask.profile.model().cloned());
+            self.record(index, Event::Started, Detail { model, ..detail });
+        }
+        self.effects.push(Effect::Call);
+        self.enter(Stage::Calling, self.terms.limits.run_time.0);
+        true
+    }
+
+    pub(super) fn take_generated(&mut self, generated: Vec<(usize, Generated)>) {
+        let (mut rerouted, mut failed) = (Vec::new(), None);
+        for (index, generated) in generated {
+            match generated {
+                Generated::Answer(answer, cost, consent) => {
+                    self.charge(index, cost);
+                    self.keep_answer(index, *answer, cost, Some(consent));
+                }
+                Generated::Rerouted(profile, consent) => {
+                    self.charge(index, Cost::default());
+                    rerouted.push((index, profile, consent));
+                }
+                Generated::Failed(refusal, cost) => {
+                    self.charge(index, cost);
+                    failed = failed.or(Some((index, refusal)));
+                }
+            }
+        }
+        if let Some((index, refusal)) = failed {
+            return self.refuse(refusal, Some(index), ApprovalState::Withdrawn, &Detail::default());
+        } else if self.open().all(|(_, ask)| ask.answer.is_some()) {
+            return self.review_answers();
+        }
+        self.enter(Stage::Review(Phase::Request), self.terms.review_timeout.0);
+        for (index, profile, consent) in rerouted {
+            let ceiling = profile.ceiling;
+            if let Some(ask) = self.flight.asks.get_mut(index) {
+                (ask.profile, ask.revision) = (*profile, ask.revision + 1);
+            }
+            self.charge(index, ceiling);
+            self.record_route(index);
+            self.seek(index, Phase::Request, consent);
+        }
+    }
+
+    /// Writes the routing receipt of the ask's current revision, if a provider is to answer it.
+    pub(super) fn record_route(&mut self, index: usize) {
+        let Some((ask, routed)) = self.ask(index).and_then(|ask| Some((ask, ask.profile.routed.clone()?)))
+        else {
+            return;
+        };
+        let detail = Detail {
+            revision: Some(ask.revision),
+            route: Some(Route::Provider),
+            model: routed.model.clone(),
+            provider: routed.provider.clone(),
+            message: routed.downgrade.clone(),
+            routing: Some(routed),
+            ..Detail::default()
+        };
+        self.record(index, Event::Routed, detail);
+    }
+}

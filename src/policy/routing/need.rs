@@ -1,0 +1,89 @@
+//! All that routing knows about an ask. It holds nothing of the prompt, so a receipt can keep it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Allowance, Modality, Model, Priorities, Share};
+use crate::cost::{Cost, Tokens};
+use crate::id::Principal;
+use crate::policy::{estimate, sampling};
+use crate::wire::Node;
+
+const MAX_HINTS: usize = 16;
+/// A longer hint or purpose is no name of anything.
+const MAX_NAME: usize = 128;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Need {
+    pub principal: Principal,
+    pub tools: bool,
+    pub modalities: Vec<Modality>,
+    /// The input's likely size, for context windows.
+    pub estimate: Tokens,
+    /// What the input cannot exceed, images aside.
+    pub bound: Tokens,
+    pub images: u64,
+    pub max_tokens: Tokens,
+    /// In lower case.
+    pub hints: Vec<String>,
+    pub priorities: Option<Priorities>,
+    pub purpose: Option<String>,
+    /// What the tightest budgets have left.
+    pub room: Allowance,
+    /// The models whose providers have failed this ask.
+    pub failed: Vec<String>,
+    /// For an edited ask, the model that its reviewer saw.
+    pub approved: Option<String>,
+}
+
+impl Need {
+    /// The ask's own part. Who asks and what room there is are filled in when it is routed.
+    pub fn read(ask: &Node<'_>, max_tokens: Tokens) -> Self {
+        let preferences = ask.get("modelPreferences");
+        let name =
+            |text: std::borrow::Cow<'_, str>| (1..=MAX_NAME).contains(&text.len()).then(|| text.into_owned());
+        let hints = preferences.and_then(|own| own.get("hints")?.array()).unwrap_or_default();
+        let priority = |key| Share::try_from(preferences?.get(key)?.number()?.clamp(0.0, 1.0)).ok();
+        let given = ["costPriority", "speedPriority", "intelligencePriority"].map(priority);
+        let [cost, speed, intelligence] = given.map(Option::unwrap_or_default);
+        let bound = estimate::upper_bound(ask);
+        let modalities = [(Modality::Image, bound.images > 0), (Modality::Audio, bound.has_audio)];
+        Self {
+            principal: Principal::local(),
+            tools: sampling::uses_tools(ask),
+            modalities: modalities
+                .into_iter()
+                .filter_map(|(modality, is_used)| is_used.then_some(modality))
+                .collect(),
+            estimate: estimate::ask(ask),
+            bound: bound.tokens,
+            images: bound.images,
+            max_tokens,
+            hints: hints
+                .iter()
+                .filter_map(|hint| name(hint.get_text("name")?))
+                .take(MAX_HINTS)
+                .map(|hint| hint.to_lowercase())
+                .collect(),
+            priorities: given.iter().any(Option::is_some).then_some(Priorities { cost, speed, intelligence }),
+            purpose: ask.get("metadata").and_then(|metadata| name(metadata.get_text("purpose")?)),
+            room: Allowance::default(),
+            failed: Vec::new(),
+            approved: None,
+        }
+    }
+
+    /// The most that this model is asked to write.
+    pub fn output(&self, model: &Model) -> Tokens {
+        model.max_output.map_or(self.max_tokens, |most| most.min(self.max_tokens))
+    }
+
+    /// The most that this model can count as input. It cannot count more than its window holds.
+    pub fn input(&self, model: &Model) -> Tokens {
+        let text = model.context_window.map_or(self.bound, |window| window.min(self.bound));
+        text + Tokens(self.images.saturating_mul(model.image_tokens.0))
+    }
+
+    pub fn ceiling(&self, model: &Model) -> Cost {
+        Cost::new(self.input(model), self.output(model), model.price)
+    }
+}

@@ -1,0 +1,28 @@
+//! The model that an answer says it came from.
+
+use crate::config::{Model, Offer};
+use crate::cost::Price;
+
+/// Whether `reported` is `expected`, or a dated name of it, such as `small-1-2027-01-02` or `small-1:latest`.
+pub fn is_same_model(expected: &str, reported: &str) -> bool {
+    let (expected, reported) = (expected.to_lowercase(), reported.to_lowercase());
+    let stem = expected.strip_suffix("latest").map_or(&*expected, |stem| stem.trim_end_matches(['-', ':']));
+    let is_date = |text: &str| {
+        let lengths: Vec<_> = text.split('-').map(str::len).collect();
+        text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+            && matches!(*lengths, [4 | 6 | 8] | [4, 2, 2] | [2, 2 | 4])
+    };
+    reported.strip_prefix(stem).is_some_and(|rest| {
+        rest.is_empty()
+            || rest.strip_prefix(['-', ':', '@']).is_some_and(|suffix| suffix == "latest" || is_date(suffix))
+    })
+}
+
+/// The routed model's price or, if another model answered, the higher of the two. So no report lowers a charge.
+pub fn price_of_answer(routed: &Model, reported: Option<&str>, offers: &[Offer]) -> Option<Price> {
+    let other = reported.filter(|reported| !is_same_model(routed.id(), reported));
+    let others =
+        offers.iter().filter(|offer| other.is_some_and(|other| is_same_model(offer.model.id(), other)));
+    let higher = |a: Price, b: Price| Price { input: a.input.max(b.input), output: a.output.max(b.output) };
+    routed.price.into_iter().chain(others.filter_map(|offer| offer.model.price)).reduce(higher)
+}

@@ -1,0 +1,153 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::config::{Model, Parameter};
+use crate::cost::Tokens;
+use crate::wire::Node;
+
+fn model() -> Model {
+    Model::named("m-1".to_owned(), "p".to_owned())
+}
+
+/// An ask with everything in it that a provider can be sent, and some things that it must not be.
+fn full_ask() -> Value {
+    let image = json!({ "type": "image", "mimeType": "image/png", "data": "AAAA" });
+    let text = |text| json!({ "type": "text", "text": text });
+    json!({
+        "systemPrompt": "Be brief.", "maxTokens": 50, "temperature": 9, "stopSequences": ["a", "b", "c", "d", "\n"],
+        "metadata": { "model": "other" }, "_meta": { "k": 1 }, "includeContext": "none",
+        "tools": [{ "name": "look", "description": "Looks.", "inputSchema": { "type": "object" } }],
+        "toolChoice": { "mode": "required" },
+        "messages": [
+            { "role": "user", "content": [text("What is it?"), image] },
+            { "role": "assistant", "content": [text(""), { "type": "tool_use", "id": "toolu_1", "name": "look", "input": { "n": 1 } }] },
+            { "role": "user", "content": { "type": "tool_result", "toolUseId": "toolu_1", "isError": true, "content": [text("Dark."), image] } },
+        ],
+    })
+}
+
+fn with_prompt<T>(ask: &Value, run: impl FnOnce(&Prompt<'_>) -> T) -> T {
+    run(&Prompt::read(&Node::parse(ask.to_string().as_bytes()).unwrap(), Tokens(40)))
+}
+
+fn result(
+    read: fn(&Node<'_>) -> Option<Completion>,
+    reply: &Value,
+    ask: &Value,
+) -> (Option<Value>, Option<Usage>) {
+    let completion = read(&Node::parse(reply.to_string().as_bytes()).unwrap()).unwrap();
+    let result = with_prompt(ask, |prompt| completion.to_result(prompt, "routed"));
+    (result.map(|json| serde_json::from_slice(&json).unwrap()), completion.usage)
+}
+
+#[test]
+fn an_ask_becomes_a_chat_completion_request() {
+    let image = json!({ "type": "image_url", "image_url": { "url": "data:image/png;base64,AAAA" } });
+    let call = json!({ "id": "toolu_1", "type": "function", "function": { "name": "look", "arguments": r#"{"n":1}"# } });
+    let expected = json!({
+        "model": "m-1", "max_tokens": 40, "temperature": 2.0, "stop": ["a", "b", "c", "d"], "tool_choice": "required",
+        "tools": [{ "type": "function", "function": { "name": "look", "description": "Looks.", "parameters": { "type": "object" } } }],
+        "messages": [
+            { "role": "system", "content": "Be brief." },
+            { "role": "user", "content": [{ "type": "text", "text": "What is it?" }, image] },
+            { "role": "assistant", "content": "", "tool_calls": [call] },
+            { "role": "tool", "tool_call_id": "toolu_1", "content": "Error: Dark." },
+            { "role": "user", "content": [image] },
+        ],
+    });
+    assert_eq!(with_prompt(&full_ask(), |prompt| openai::request(&model(), prompt, false)), Ok(expected));
+
+    let strict = Model { omit: vec![Parameter::Temperature, Parameter::Stop], ..model() };
+    let body = with_prompt(&full_ask(), |prompt| openai::request(&strict, prompt, true)).unwrap();
+    let keys: Vec<_> = body.as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["model", "messages", "max_completion_tokens", "tools", "tool_choice"]);
+}
+
+#[test]
+fn an_ask_becomes_a_messages_request() {
+    let image =
+        json!({ "type": "image", "source": { "type": "base64", "media_type": "image/png", "data": "AAAA" } });
+    let result = json!({ "type": "tool_result", "tool_use_id": "toolu_1", "is_error": true, "content": [{ "type": "text", "text": "Dark." }, image] });
+    let expected = json!({
+        "model": "m-1", "max_tokens": 40, "system": "Be brief.", "stop_sequences": ["a", "b", "c", "d"], "tool_choice": { "type": "any" },
+        "tools": [{ "name": "look", "description": "Looks.", "input_schema": { "type": "object" } }],
+        "messages": [
+            { "role": "user", "content": [{ "type": "text", "text": "What is it?" }, image] },
+            { "role": "assistant", "content": [{ "type": "tool_use", "id": "toolu_1", "name": "look", "input": { "n": 1 } }] },
+            { "role": "user", "content": [result] },
+        ],
+    });
+    assert_eq!(with_prompt(&full_ask(), |prompt| anthropic::request(&model(), prompt)), Ok(expected));
+}
+
+#[test]
+fn an_id_that_later_turns_reuse_is_made_unique_for_anthropic() {
+    let turn = [
+        json!({ "role": "assistant", "content": { "type": "tool_use", "id": "call.0", "name": "look", "input": {} } }),
+        json!({ "role": "user", "content": { "type": "tool_result", "toolUseId": "call.0", "content": [] } }),
+    ];
+    let messages = [turn.clone(), turn].concat();
+    let body =
+        with_prompt(&json!({ "messages": messages }), |prompt| anthropic::request(&model(), prompt)).unwrap();
+    let id = |message: usize, key: &str| body["messages"][message]["content"][0][key].as_str().unwrap();
+    assert!(
+        id(0, "id") == id(1, "tool_use_id")
+            && id(2, "id") == id(3, "tool_use_id")
+            && id(0, "id") != id(2, "id")
+    );
+}
+
+#[test]
+fn audio_goes_only_where_it_is_taken() {
+    let sound = |mime: &str| json!({ "messages": [{ "role": "user", "content": { "type": "audio", "mimeType": mime, "data": "AAAA" } }] });
+    let sent = with_prompt(&sound("audio/mpeg"), |prompt| openai::request(&model(), prompt, true)).unwrap();
+    assert_eq!(
+        sent["messages"][0]["content"][0],
+        json!({ "type": "input_audio", "input_audio": { "data": "AAAA", "format": "mp3" } })
+    );
+    assert!(with_prompt(&sound("audio/ogg"), |prompt| openai::request(&model(), prompt, true)).is_err());
+    assert!(with_prompt(&sound("audio/wav"), |prompt| anthropic::request(&model(), prompt)).is_err());
+}
+
+#[test]
+fn a_chat_completion_becomes_a_result() {
+    let reply = |message: Value, reason: &str| json!({ "choices": [{ "message": message, "finish_reason": reason }] });
+    let read = |reply: Value, ask: Value| result(openai::completion, &reply, &ask).0;
+    let said = |text: &str, reason: &str| {
+        Some(
+            json!({ "role": "assistant", "content": { "type": "text", "text": text }, "model": "routed", "stopReason": reason }),
+        )
+    };
+    assert_eq!(read(reply(json!({ "content": "Teal." }), "length"), json!({})), said("Teal.", "maxTokens"));
+    assert_eq!(
+        read(reply(json!({ "content": null }), "content_filter"), json!({})),
+        said("", "content_filter")
+    );
+    assert_eq!(
+        read(reply(json!({ "content": "One. Two." }), "stop"), json!({ "stopSequences": [" T"] })),
+        said("One.", "stopSequence")
+    );
+
+    let calls = |arguments: &str| json!({ "tool_calls": [{ "id": "a", "function": { "name": "look", "arguments": arguments } }] });
+    let used = read(reply(calls(r#"{"n":9007199254740993}"#), "stop"), json!({})).unwrap();
+    assert_eq!(
+        used["content"],
+        json!([{ "type": "tool_use", "id": "a", "name": "look", "input": { "n": 9_007_199_254_740_993_u64 } }])
+    );
+    assert_eq!(used["stopReason"], "toolUse");
+    assert_eq!(read(reply(calls(r#"{"n":"#), "length"), json!({})), None);
+}
+
+#[test]
+fn a_message_becomes_one_block_and_its_cached_input_counts() {
+    let reply = json!({
+        "model": "m-1-20270102", "stop_reason": "end_turn",
+        "content": [{ "type": "thinking", "thinking": "Hm." }, { "type": "text", "text": "Te" }, { "type": "text", "text": "al." }],
+        "usage": { "input_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": null, "output_tokens": 3 },
+    });
+    let expected = json!({ "role": "assistant", "content": { "type": "text", "text": "Teal." }, "model": "m-1-20270102", "stopReason": "endTurn" });
+    assert_eq!(
+        result(anthropic::completion, &reply, &json!({})),
+        (Some(expected), Some(Usage { input: Tokens(21), output: Tokens(3) }))
+    );
+}

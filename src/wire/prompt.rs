@@ -1,0 +1,88 @@
+//! A sampling ask, or its answer, as the messages that people and providers read.
+
+use std::borrow::Cow;
+
+use super::Node;
+
+/// One message of a prompt, or the model's answer. Its text is the server's or the model's, and is not escaped.
+#[derive(Debug)]
+pub struct Speech<'a> {
+    /// `system`, `user` or `assistant`.
+    pub role: Cow<'a, str>,
+    pub blocks: Vec<Block<'a>>,
+}
+
+#[derive(Debug)]
+pub enum Block<'a> {
+    Text(Cow<'a, str>),
+    /// An image or a sound, in base64.
+    Media {
+        is_image: bool,
+        mime_type: Cow<'a, str>,
+        data: Cow<'a, str>,
+    },
+    ToolUse {
+        id: Cow<'a, str>,
+        name: Cow<'a, str>,
+        input: Cow<'a, str>,
+    },
+    ToolResult {
+        id: Cow<'a, str>,
+        is_error: bool,
+        blocks: Vec<Block<'a>>,
+    },
+    /// Anything else, as its JSON, so that nothing which a model might read goes unseen.
+    Other(Cow<'a, str>),
+}
+
+impl Block<'_> {
+    /// What it says, if it is read as text.
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) | Self::Other(text) = self { Some(text) } else { None }
+    }
+}
+
+/// The system prompt and the messages.
+pub fn of_ask<'a>(ask: &Node<'a>) -> Vec<Speech<'a>> {
+    let system = ask
+        .get_text("systemPrompt")
+        .map(|text| Speech { role: "system".into(), blocks: vec![Block::Text(text)] });
+    system
+        .into_iter()
+        .chain(ask.get("messages").and_then(Node::array).unwrap_or_default().iter().map(speech))
+        .collect()
+}
+
+/// One message of an ask, or a model's answer.
+pub fn speech<'a>(message: &Node<'a>) -> Speech<'a> {
+    Speech { role: message.get_text("role").unwrap_or("assistant".into()), blocks: blocks(message) }
+}
+
+fn blocks<'a>(parent: &Node<'a>) -> Vec<Block<'a>> {
+    let json = |node: &Node<'a>| String::from_utf8_lossy(node.raw());
+    let block = |block: &Node<'a>| {
+        let text = |key| block.get_text(key).unwrap_or_default();
+        match &*text("type") {
+            "text" if block.get_text("text").is_some() => Block::Text(text("text")),
+            kind @ ("image" | "audio") => {
+                Block::Media { is_image: kind == "image", mime_type: text("mimeType"), data: text("data") }
+            }
+            "tool_use" => Block::ToolUse {
+                id: text("id"),
+                name: text("name"),
+                input: block.get("input").map(json).unwrap_or_default(),
+            },
+            "tool_result" => {
+                let structured = block.get("structuredContent").map(|content| Block::Other(json(content)));
+                let is_error = block.get("isError").is_some_and(|flag| flag.raw() == b"true");
+                Block::ToolResult {
+                    id: text("toolUseId"),
+                    is_error,
+                    blocks: blocks(block).into_iter().chain(structured).collect(),
+                }
+            }
+            _ => Block::Other(json(block)),
+        }
+    };
+    parent.get("content").map(Node::one_or_many).unwrap_or_default().iter().map(block).collect()
+}
