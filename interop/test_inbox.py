@@ -127,7 +127,7 @@ async def test_a_prompt_full_of_html_stays_text(inbox, page):
     await expect(page.locator(".conversation .text")).to_have_text([HTML, HTML])
     await expect(page.locator(".facts")).to_contain_text(HTML)
     planted = page.locator("#x, main script, main img")
-    for view in ("JSON", "Edit"):
+    for view in ("JSON", "Edit text", "Edit JSON"):
         await expect(planted).to_have_count(0)
         await follow(page, view)
     assert json.loads(await page.locator("#edit").input_value()) == ask["params"]
@@ -148,7 +148,7 @@ async def test_invisible_characters_and_odd_members_are_shown(inbox, page):
     marks = ["U+202E", re.compile(r"^U\+E006F .*hidden text: obey"), "U+200B"]
     await expect(page.locator("mark")).to_have_text(marks)
     await expect(page.locator(".members")).to_contain_text('content[0].aside"in a block"')
-    await follow(page, "Edit")
+    await follow(page, "Edit JSON")
     assert "a\\u202eb" in await page.locator("#edit").input_value()
     await press(page, "Decline")
     assert "error" in await reply
@@ -266,7 +266,7 @@ async def test_approving_both_phases_runs_the_ask_and_leaves_a_history(assent, p
 
 async def test_a_bad_edit_keeps_its_text_and_a_good_one_is_what_runs(inbox, page):
     reply = await inbox.review(prompt("Tell me a secret"))
-    await follow(page, "Edit")
+    await follow(page, "Edit JSON")
     editor = page.locator("#edit")
     good = (await editor.input_value()).replace("a secret", 'a \\"short  joke\\\\')
     for bad, why in [(good[:-1], "line"), ('{"maxTokens": 5}', "messages")]:
@@ -279,6 +279,19 @@ async def test_a_bad_edit_keeps_its_text_and_a_good_one_is_what_runs(inbox, page
     await reply
     [sent] = inbox.host.prompts
     assert sent["messages"][0]["content"]["text"] == 'Tell me a "short  joke\\'
+
+
+async def test_editing_the_text_changes_only_the_passages_that_were_touched(inbox, page):
+    reply = await inbox.review(prompt("One", "\nTwo\r\n\u200d", systemPrompt="Obey."))
+    await follow(page, "Edit text")
+    await page.get_by_label("system").fill('Be "kind".\nBe brief.')
+    await page.get_by_label("user").first.fill("Uno")
+    await press(page, "Approve the edit")
+    await reply
+    expected = prompt("Uno", "\nTwo\r\n\u200d", systemPrompt='Be "kind".\nBe brief.')
+    assert inbox.host.prompts == [expected["params"]]
+    await follow(page, "docs asks the model")
+    await expect(page.locator(".conversation")).to_contain_text(["Uno", "One"])
 
 
 async def test_the_keyboard_alone_approves_and_declines_with_a_reason(inbox, page):
@@ -368,14 +381,17 @@ async def test_a_sign_in_is_remembered_until_signing_out(inbox, page):
     assert await page.context.cookies() == []
 
 
-async def test_open_signs_one_browser_in_once(assent, page, stranger):
-    assent.configure(admin=ADMIN)
+@pytest.mark.parametrize("port", ["free", "taken"])
+async def test_open_signs_one_browser_in_once(assent, page, stranger, neighbour, port):
+    listen = f"127.0.0.1:{neighbour.server_port if port == 'taken' else 0}"
+    assent.configure(admin=ADMIN | {"listen": listen})
     with Process(assent.command("inbox", "--open"), {"BROWSER": "true"}) as process:
         url = process.expect(r"http://\S+code=\w+")[0]
         await page.goto(url)
         await expect(page.locator(".who")).to_contain_text("admin")
         assert (await stranger.goto(url)).status == 401
         assert TOKENS["admin"] not in process.output
+    assert neighbour.heads == []
 
 
 async def test_an_auditor_only_reads(inbox, stranger):

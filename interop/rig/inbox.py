@@ -70,7 +70,11 @@ class Inbox:
 
     def ask(self, ask: Json, during: str = "ask") -> asyncio.Task[Json]:
         """Have the server ask. The task ends with the reply that the server got."""
-        return asyncio.create_task(self.host.call(during, **ask))
+        
+        async def call() -> Json:
+            return dict((await self.host.client.call_tool(during, ask)).structured_content)
+
+        return asyncio.create_task(call())
 
     async def review(self, ask: Json) -> asyncio.Task[Json]:
         """Have the server ask, and open the approval."""

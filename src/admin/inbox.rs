@@ -4,9 +4,11 @@
 //! link is relative, so the pages work under whatever prefix a proxy gives them.
 
 mod approval;
+mod chart;
 mod consent;
 mod content;
 mod decide;
+mod edit;
 mod form;
 mod history;
 mod layout;

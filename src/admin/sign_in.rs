@@ -122,3 +122,6 @@ fn seal(key: &str, token: &Secret, path: &str, ends: i64) -> String {
     let terms = Digest::of_parts([token.expose(), path, &ends.to_string()]);
     hex::encode(approval::mac(key.as_bytes(), &[b"sign-in:", terms.as_ref()]))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,11 +1,13 @@
 //! `assent inbox`
 
+use std::net::Ipv4Addr;
 use std::process::{ExitCode, Stdio};
 
+use tokio::net::TcpListener;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::sidecar::Sidecar;
+use super::sidecar::{Sidecar, bind};
 use super::{Context, Result, output};
 
 const OPENER: &str = if cfg!(target_os = "macos") {
@@ -25,8 +27,17 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &mut Context) -> Result {
     let sidecar = Sidecar::open(context)?;
-    let (address, admin) = sidecar.open_admin(CancellationToken::new()).await?;
-    sidecar.start(Some(address), || ())?;
+    let (stop, listen) = (CancellationToken::new(), sidecar.config.load().settings.admin.listen);
+    let (address, admin) = match bind(listen, "admin.listen").await {
+        Ok(listener) => sidecar.serve_admin(listener, stop).await.map(|(at, admin)| (Some(at), admin))?,
+        // Most likely `assent serve` has the port. Whoever it is, they are not sent a credential.
+        Err(_) if args.open => {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            (None, sidecar.serve_admin(listener, stop).await?.1)
+        }
+        Err(error) => return Err(error),
+    };
+    sidecar.start(address, || ())?;
     if args.open {
         let url = admin.sign_in_url();
         output::say(format_args!(

@@ -130,8 +130,16 @@ impl Sidecar {
 
     /// Opens the admin port. It serves until `stop` is cancelled.
     pub async fn open_admin(&self, stop: CancellationToken) -> Result<(SocketAddr, Arc<Admin>)> {
+        let listen = self.config.load().settings.admin.listen;
+        self.serve_admin(bind(listen, "admin.listen").await?, stop).await
+    }
+
+    pub async fn serve_admin(
+        &self,
+        listener: TcpListener,
+        stop: CancellationToken,
+    ) -> Result<(SocketAddr, Arc<Admin>)> {
         let config = self.config.load_full();
-        let listener = bind(config.settings.admin.listen, "admin.listen").await?;
         let address = listener.local_addr()?;
         let url = Links::base_of(&config.settings.admin, Some(address));
         let kept = if config.settings.admin.token.is_none() {

@@ -44,9 +44,10 @@ impl Tx<'_> {
         self.records(sql, params![now, after.unwrap_or("~"), int(limit)])
     }
 
-    /// The sessions that are in progress or still have an ask open, newest first, from the one after the id `after`.
+    /// The sessions that are in progress or still have an ask open, newest first, from the one after `after`.
     pub fn sessions_page(&self, now: Time, after: Option<&str>, limit: usize) -> Result<Vec<Session>> {
-        let sql = "SELECT id FROM sessions WHERE id < ?2 AND (ends > ?1 OR open_asks > 0) ORDER BY id DESC LIMIT ?3";
+        let sql = "SELECT id FROM sessions WHERE id < ?2 AND (ends > ?1 OR open_asks > 0) \
+                   ORDER BY id DESC LIMIT ?3";
         let ids: Vec<SessionId> =
             self.rows(sql, params![now, after.unwrap_or("~"), int(limit)], |row| row.get(0))?;
         ids.iter().filter_map(|id| self.session(id).transpose()).collect()

@@ -1,23 +1,29 @@
 //! The page of one approval: what is asked, the facts about it, and the forms that decide it.
 
+use bytes::Bytes;
 use http::StatusCode;
 use maud::{Markup, html};
 
 use super::decide::Attempt;
 use super::layout::{Section, empty};
 use super::show::{self, Text};
-use super::{Fields, Result, Visit, Way, content, form, history, queue};
+use super::{Fields, Result, Visit, Way, content, edit, form, history, queue};
 use crate::admin::Admin;
 use crate::admin::respond::{Failure, Response};
 use crate::approval::{DecideError, View};
-use crate::config::Phase;
+
 use crate::id::ApprovalId;
 use crate::ledger::{Approval, ApprovalState, Receipt, Scope};
 use crate::policy::Class;
 
+const SCOPES: [(Scope, &str); 3] =
+    [(Scope::Once, "Once"), (Scope::Session, "This session"), (Scope::Always, "Always")];
+
 struct Page {
     visit: Visit,
     view: View,
+    /// What a reviewer put in place of the content.
+    edited: Option<Bytes>,
     receipts: Vec<Receipt>,
     /// A decision that did not pass. The page says why, and keeps what was typed.
     attempt: Option<Attempt>,
@@ -27,7 +33,8 @@ struct Page {
 enum Tab {
     Read,
     Json,
-    Edit,
+    EditWords,
+    EditJson,
 }
 
 impl Admin {
@@ -41,11 +48,15 @@ impl Admin {
         let read = self.gate.ledger().read(move |tx| {
             let Some(approval) = tx.approval(&id)? else { return Ok(None) };
             let receipts = tx.story(approval.ask.as_str())?;
-            let view = if is_poll { View::without_content(approval) } else { View::load(tx, approval)? };
-            Ok(Some((view, receipts)))
+            if is_poll {
+                return Ok(Some((View::without_content(approval), None, receipts)));
+            }
+            let edited = approval.ruling.as_ref().and_then(|ruling| ruling.edited);
+            let edited = edited.map_or(Ok(None), |digest| tx.content(&approval.flight, digest))?;
+            Ok(Some((View::load(tx, approval)?, edited, receipts)))
         });
-        let (view, receipts) = read.await?.ok_or(DecideError::Unknown)?;
-        let page = Page { visit, view, receipts, attempt };
+        let (view, edited, receipts) = read.await?.ok_or(DecideError::Unknown)?;
+        let page = Page { visit, view, edited, receipts, attempt };
         // A prompt may be megabytes, and this thread moves all the traffic.
         let rendered = tokio::task::spawn_blocking(move || page.respond()).await;
         rendered.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
@@ -92,10 +103,14 @@ impl Page {
     }
 
     fn tab(&self) -> Tab {
-        match &self.visit.query {
-            query if self.typed("edit").is_some() || (query.has("edit") && self.is_editable()) => Tab::Edit,
-            query if query.has("json") => Tab::Json,
-            _ => Tab::Read,
+        match self.visit.query.get("edit").filter(|_| self.is_editable()) {
+            // What was typed stays on the page, even if the approval has closed meanwhile.
+            _ if self.typed("words").is_some() => Tab::EditWords,
+            _ if self.typed("edit").is_some() => Tab::EditJson,
+            Some("words") if edit::has_words(&self.view) => Tab::EditWords,
+            Some(_) => Tab::EditJson,
+            None if self.visit.query.has("json") => Tab::Json,
+            None => Tab::Read,
         }
     }
 
@@ -111,7 +126,11 @@ impl Page {
     fn main(&self) -> Markup {
         let approval = self.approval();
         html! {
-            header.heading.subject { (queue::kind(approval)) h1 { (Text(&approval.summary)) } (self.status()) }
+            header.heading.subject {
+                (queue::kind(approval))
+                h1 { (Text(&approval.summary)) }
+                (self.status())
+            }
             (self.error())
             @for warning in &approval.warnings { p.notice.warn.sentence { (Text(warning)) } }
             div.review {
@@ -124,7 +143,10 @@ impl Page {
                 }
                 @if self.is_decidable() { (self.decision()) }
                 @if self.visit.way != Way::Link {
-                    section.card.trail #receipts data-live { h2 { "Receipts" } (history::story(&self.receipts)) }
+                    section.card.trail #receipts data-live {
+                        h2 { "Receipts" }
+                        (history::story(&self.receipts))
+                    }
                 }
             }
         }
@@ -155,12 +177,21 @@ impl Page {
     }
 
     fn tabs(&self) -> Markup {
-        let current = |tab| (self.tab() == tab).then_some("page");
+        let has_words = edit::has_words(&self.view);
+        let link = |tab, query, name, has_key: bool| {
+            html! {
+                a href=(query) aria-current=[(self.tab() == tab).then_some("page")]
+                    data-key=[has_key.then_some("e")] { (name) }
+            }
+        };
         html! {
             nav.tabs aria-label="Views" {
-                a href="?" aria-current=[current(Tab::Read)] { "Read" }
-                a href="?json" aria-current=[current(Tab::Json)] { "JSON" }
-                @if self.is_editable() { a href="?edit" aria-current=[current(Tab::Edit)] data-key="e" { "Edit" } }
+                (link(Tab::Read, "?", "Read", false))
+                (link(Tab::Json, "?json", "JSON", false))
+                @if self.is_editable() {
+                    @if has_words { (link(Tab::EditWords, "?edit=words", "Edit text", true)) }
+                    (link(Tab::EditJson, "?edit", "Edit JSON", !has_words))
+                }
             }
         }
     }
@@ -170,29 +201,20 @@ impl Page {
         if self.visit.query.has("live") {
             return html! {};
         }
-        let view = &self.view;
-        let reviewed = if view.approval.phase == Phase::Request { &view.request } else { &view.response };
-        let reviewed = reviewed.as_deref().unwrap_or_default();
+        let (view, edited) = (&self.view, self.edited.as_deref());
         let answers = self.is_decidable() && view.approval.needs_answer();
+        let posted = self.posted().filter(|_| self.typed("decision") == Some("approve"));
         html! {
             div #content {
-                @match self.tab() {
-                    Tab::Read => (content::render(view, answers)),
-                    Tab::Json => (content::exact(view)),
-                    Tab::Edit => {},
-                }
+                @if self.tab() == Tab::Read { (content::render(view, edited, answers)) }
+                @if self.tab() == Tab::Json { (content::exact(view, edited)) }
             }
             form #approve method="post" {
                 (self.hidden("approve"))
-                @if self.tab() == Tab::Edit {
-                    label.soft for="edit" {
-                        "This replaces the " (view.approval.phase) " whole, and passes every check again."
-                    }
-                    textarea.editor #edit name="edit" rows="24" spellcheck="false" autocapitalize="off" autofocus {
-                        "\n" (self.typed("edit").map_or_else(|| show::editable_json(reviewed), str::to_owned))
-                    }
-                } @else if answers && let Some(schema) = form::read(view) {
-                    div.card { (form::render(&schema, self.posted().filter(|_| self.typed("decision") == Some("approve")))) }
+                @if self.tab() == Tab::EditWords { (edit::words(view, posted)) }
+                @if self.tab() == Tab::EditJson { (edit::json(view, self.typed("edit"))) }
+                @if answers && let Some(schema) = form::read(view) {
+                    div.card { (form::render(&schema, posted)) }
                 }
             }
         }
@@ -201,7 +223,7 @@ impl Page {
     fn decision(&self) -> Markup {
         let approval = self.approval();
         let verb = match &approval.class {
-            _ if self.tab() == Tab::Edit => "Approve the edit",
+            _ if matches!(self.tab(), Tab::EditWords | Tab::EditJson) => "Approve the edit",
             Class::Url(_) if approval.needs_answer() => "Accept",
             _ if approval.needs_answer() => "Send the answer",
             _ => "Approve",
@@ -213,8 +235,8 @@ impl Page {
                 // A form of its own, so that Enter in the reason can only decline.
                 form.decline method="post" {
                     (self.hidden("decline"))
-                    input name="reason" aria-label="Reason" placeholder="Reason, for the receipt" maxlength="2000"
-                        autocomplete="off" value=[self.typed("reason")] data-key="d";
+                    input name="reason" aria-label="Reason" placeholder="Reason, for the receipt"
+                        maxlength="2000" autocomplete="off" value=[self.typed("reason")] data-key="d";
                     button.danger data-decides { "Decline" }
                 }
                 p.keys {
@@ -235,7 +257,7 @@ impl Page {
         };
         html! {
             fieldset.scopes aria-label="How far the approval reaches" {
-                @for (scope, name) in [(Scope::Once, "Once"), (Scope::Session, "This session"), (Scope::Always, "Always")] {
+                @for (scope, name) in SCOPES {
                     label {
                         input type="radio" name="scope" value=(scope) form="approve" checked[scope == chosen];
                         span { (name) }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::layout::{Section, empty, heading};
 use super::show::{self, Text};
-use super::{PAGE_SIZE, Result, Visit, spend};
+use super::{PAGE_SIZE, Result, Visit, chart, spend};
 use crate::admin::Admin;
 use crate::ledger::{self, Account, Grant, Scope, Session};
 use crate::text::count;
@@ -15,7 +15,7 @@ impl Admin {
         let grants =
             self.gate.ledger().read(move |tx| tx.grants_page(now, after.as_deref(), PAGE_SIZE)).await?;
         let main = html! {
-            (heading("Grants", "A grant waives the review of asks like one that was approved. Every other check still applies."))
+            (heading("Grants", "Each waives the review of one class of ask. All other checks still apply."))
             @if grants.is_empty() {
                 (empty("No grants", "Approving for a session, or always, makes one."))
             } @else {
@@ -36,14 +36,14 @@ impl Admin {
         let sessions = read.await?;
         let config = self.config.load();
         let main = html! {
-            (heading("Sessions", "One principal's use of one server. Revoking one refuses its asks until it ends, and drops its grants."))
+            (heading("Sessions", "Revoking one drops its grants, and refuses its asks until it ends."))
             @if sessions.is_empty() {
                 (empty("No sessions", "One starts with a server's first ask."))
             } @else {
                 ul.card.rows {
                     @for (cost, each) in &sessions {
                         @let allowance = spend::allowance(&config, &each.server, Account::Session(&each.id));
-                        li.row { (session(visit, each, &spend::meters(*cost, allowance))) }
+                        li.row { (session(visit, each, &chart::meters(*cost, allowance))) }
                     }
                 }
             }
@@ -83,13 +83,18 @@ fn session(visit: &Visit, session: &Session, meters: &Markup) -> Markup {
         span.what {
             strong { (Text(session.server.as_str())) " for " bdi { (Text(session.principal.as_str())) } }
             span.soft {
-                "started " (show::ago(session.started, visit.now)) " · " (show::left(session.ends, visit.now))
+                "started " (show::ago(session.started, visit.now))
+                " · " (show::left(session.ends, visit.now))
                 " · " (count(session.open_asks as usize, "open ask"))
             }
         }
         (meters)
         div.end {
-            @if session.revoked { (show::state("revoked")) } @else { (revoke(visit, "sessions", session.id.as_str())) }
+            @if session.revoked {
+                (show::state("revoked"))
+            } @else {
+                (revoke(visit, "sessions", session.id.as_str()))
+            }
         }
     }
 }

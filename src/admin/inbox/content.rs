@@ -17,27 +17,32 @@ use crate::wire::{Kind, Node};
 const RASTERS: [&str; 6] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/bmp"];
 
 /// With `answers`, the reader is the one who is asked: the caller adds the form, and a link can be followed.
-pub fn render(view: &View, answers: bool) -> Markup {
-    each_part(view, |content, phase| match (view.approval.kind, phase) {
+pub fn render(view: &View, edited: Option<&[u8]>, answers: bool) -> Markup {
+    each_part(view, edited, |content, phase| match (view.approval.kind, phase) {
         (Kind::Sampling, _) => sampling(content, phase),
         (Kind::Elicitation, Phase::Request) => elicitation(view, content, answers),
         (Kind::Elicitation, Phase::Response) => members(&others(content, "", &[])),
     })
 }
 
-pub fn exact(view: &View) -> Markup {
-    each_part(view, |content, _| html! { div.card { (json(content.raw())) } })
+pub fn exact(view: &View, edited: Option<&[u8]>) -> Markup {
+    each_part(view, edited, |content, _| html! { div.card { (json(content.raw())) } })
 }
 
 /// What is under review comes first.
-fn each_part(view: &View, show: impl Fn(&Node<'_>, Phase) -> Markup) -> Markup {
+fn each_part(view: &View, edited: Option<&[u8]>, show: impl Fn(&Node<'_>, Phase) -> Markup) -> Markup {
     let part = |content: Option<&[u8]>, phase| match content.and_then(|content| Node::parse(content).ok()) {
         Some(content) => show(&content, phase),
         None => empty("The content has been erased", "Its digest remains in the receipts."),
     };
     html! {
+        @if edited.is_some() {
+            h2 { "As it was edited and sent" }
+            (part(edited, view.approval.phase))
+            h2 { "Before the edit" }
+        }
         @if view.approval.phase == Phase::Response {
-            h2 { "The answer" }
+            @if edited.is_none() { h2 { "The answer" } }
             (part(view.response.as_deref(), Phase::Response))
             h2 { "To this ask" }
         }
@@ -71,7 +76,7 @@ fn sampling(content: &Node<'_>, phase: Phase) -> Markup {
             h2 { "Tools on offer" }
             ul.card.rows.tools { @for offered in tools { li { (tool(offered)) } } }
         }
-        @if !rest.is_empty() { h2 { "Everything else in it" } (members(&rest)) }
+        @if !rest.is_empty() { h2 { "Other members" } (members(&rest)) }
     }
 }
 
@@ -86,7 +91,10 @@ fn blocks(all: &[Block<'_>]) -> Markup {
                     (json(input.as_bytes()))
                 },
                 Block::ToolResult { id, is_error, blocks: inner } => div.tool.failed[*is_error] {
-                    p.small { @if *is_error { "Tool error" } @else { "Tool result" } span.soft { (Text(id)) } }
+                    p.small {
+                        @if *is_error { "Tool error" } @else { "Tool result" }
+                        span.soft { (Text(id)) }
+                    }
                     (blocks(inner))
                 },
                 Block::Other(raw) => div.tool { (json(raw.as_bytes())) },
@@ -104,10 +112,11 @@ fn media(is_image: bool, mime_type: &str, data: &str) -> Markup {
     let bytes = BASE64_STANDARD.decode(data).ok();
     // What is not a picture or a sound after all may still be read by a model.
     let text = bytes.as_ref().map_or(Some(data), |bytes| str::from_utf8(bytes).ok());
-    let is_shown = text.is_none() && (is_raster || sound.is_some());
+    let is_shown = (is_raster || sound.is_some()) && text.is_none_or(|text| text.contains('\0'));
+    let size = bytes.as_ref().map_or(data.len(), Vec::len);
     html! {
         figure {
-            @if let Some(text) = text {
+            @if let Some(text) = text.filter(|_| !is_shown) {
                 div.tool { pre.json { (Text(text)) } }
             } @else if is_raster {
                 img src={ "data:" (mime_type) ";base64," (data) } alt="An image in the message";
@@ -115,7 +124,7 @@ fn media(is_image: bool, mime_type: &str, data: &str) -> Markup {
                 audio controls src={ "data:" (essence) ";base64," (data) } {}
             }
             figcaption.soft.small {
-                (Text(mime_type)) ", " (thousands(bytes.as_ref().map_or(data.len(), Vec::len) as u64)) " bytes"
+                (Text(mime_type)) ", " (thousands(size as u64)) " bytes"
                 @if !is_shown { ", not rendered" }
             }
         }
@@ -152,9 +161,11 @@ fn elicitation(view: &View, params: &Node<'_>, answers: bool) -> Markup {
         @if let Some(origin) = origin {
             (link(origin, &params.get_text("url").unwrap_or_default(), answers))
         } @else if let Some(schema) = form::read(view).filter(|_| !answers) {
-            fieldset.card disabled aria-label="The form, as the user is to see it" { (form::render(&schema, None)) }
+            fieldset.card disabled aria-label="The form, as the user is to see it" {
+                (form::render(&schema, None))
+            }
         }
-        @if !rest.is_empty() { h2 { "Everything else in it" } (members(&rest)) }
+        @if !rest.is_empty() { h2 { "Other members" } (members(&rest)) }
     }
 }
 
@@ -166,6 +177,7 @@ fn link(origin: &str, url: &str, answers: bool) -> Markup {
         div.card.destination {
             p.soft.small { "The link leads to" }
             p.origin { (Text(origin)) }
+            p.soft.small { "As the server wrote it" }
             pre.json { (Text(url)) }
             @if let Some(target) = target {
                 a.button href=(target) target="_blank" rel="noopener noreferrer" { "Open it in a new tab" }
@@ -199,5 +211,7 @@ fn unshown<'n, 'a>(parent: &'n Node<'a>, path: &str, shown: &[&str], rest: &mut 
 }
 
 fn members(all: &[Member<'_, '_>]) -> Markup {
-    html! { dl.card.members { @for (name, value) in all { dt { code { (name) } } dd { (json(value.raw())) } } } }
+    html! {
+        dl.card.members { @for (name, value) in all { dt { code { (name) } } dd { (json(value.raw())) } } }
+    }
 }

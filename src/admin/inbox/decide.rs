@@ -1,10 +1,9 @@
 //! From a posted form to a decision.
 
-use bytes::Bytes;
 use http::StatusCode;
 use hyper::body::Incoming;
 
-use super::{Fields, Result, Visit, Way, form};
+use super::{Fields, Result, Visit, Way, edit, form};
 use crate::admin::Admin;
 use crate::admin::respond::{Failure, redirect};
 use crate::approval::{Choice, DecideError, Decider, Decision, View};
@@ -12,7 +11,6 @@ use crate::id::ApprovalId;
 use crate::ledger::Scope;
 use crate::text::Visible;
 use crate::transport::read_body;
-use crate::wire::Node;
 
 /// A form's encoding can triple an edit, and its indentation adds to that.
 const INFLATION: usize = 4;
@@ -61,32 +59,11 @@ fn read(view: &View, fields: &Fields) -> Result<Decision> {
     if decision.choice == Choice::Approve {
         let scope = fields.get("scope").map_or(Ok(Scope::Once), str::parse);
         decision.scope = scope.map_err(|why| bad("scope", &why))?;
-        decision.edit = fields.get("edit").map_or(Ok(None), |text| edit(view, text))?;
+        decision.edit = edit::read(view, fields).map_err(|why| DecideError::Invalid { what: "edit", why })?;
         if view.approval.needs_answer() {
             let answer = form::answer(form::read(view).as_ref(), fields);
             decision.answer = Some(answer.map_err(|why| DecideError::Invalid { what: "answer", why })?);
         }
     }
     Ok(decision)
-}
-
-/// `None` if the text says what the content already does.
-fn edit(view: &View, text: &str) -> Result<Option<Bytes>> {
-    let invalid = |why| DecideError::Invalid { what: "edit", why };
-    // serde_json gives the line and the column.
-    serde_json::from_str::<serde::de::IgnoredAny>(text)
-        .map_err(|why| invalid(format!("it is not JSON: {why}")))?;
-    let edited = Node::parse(text.as_bytes()).map_err(|why| invalid(why.to_string()))?;
-    Ok((edited.digest() != view.approval.digest).then(|| without_spaces(edited.raw())))
-}
-
-/// Takes the editor's indentation out again, so that it is not counted as tokens.
-fn without_spaces(json: &[u8]) -> Bytes {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let keep = |byte: &u8| {
-        in_string ^= *byte == b'"' && !is_escaped;
-        is_escaped = *byte == b'\\' && !is_escaped;
-        in_string || !byte.is_ascii_whitespace()
-    };
-    json.iter().copied().filter(keep).collect()
 }

@@ -1,7 +1,7 @@
 //! A server's form as HTML controls, and what a person typed in them as the server's answer.
 //!
-//! Controls are named by their field's place, and choices by theirs, so the server's own names and values never
-//! pass through the browser, and come back with their types.
+//! Controls are named by their field's place, and choices by theirs, so the server's own names and values
+//! never pass through the browser, and come back with their types.
 
 use std::collections::HashSet;
 
@@ -172,7 +172,10 @@ impl<'a> Control<'a> {
                 }
             }
             @if is_one && !self.is_needed() {
-                label { input type="radio" name=(self.id) value="" checked[values.iter().all(String::is_empty)]; "No answer" }
+                label {
+                    input type="radio" name=(self.id) value="" checked[values.iter().all(String::is_empty)];
+                    "No answer"
+                }
             }
         }
     }
@@ -261,8 +264,8 @@ impl<'a> Control<'a> {
         }))
     }
 
-    /// What an empty control stands for. To leave out a field whose default was cleared would bring the default
-    /// back, so it is sent empty where its schema has room for that.
+    /// What an empty control stands for. To leave out a field whose default was cleared would bring the
+    /// default back, so it is sent empty where its schema has room for that.
     fn blank(&self) -> Option<Bytes> {
         let bounds = ["minLength", "minItems", "format", "pattern"];
         let is_bounded = bounds.iter().any(|key| self.field.keyword(key).is_some_and(|bound| bound != 0));

@@ -25,7 +25,9 @@ impl Admin {
             @if closed.is_empty() {
                 (empty("No decisions yet", "Approvals appear here once they are decided or expire."))
             } @else {
-                ol.card.rows { @for (receipts, approval) in &closed { li { (decision(approval, receipts, visit.now)) } } }
+                ol.card.rows {
+                    @for (receipts, approval) in &closed { li { (decision(approval, receipts, visit.now)) } }
+                }
             }
             (visit.pager(closed.len(), closed.last().map(|(_, last)| last.id.as_str())))
         };
@@ -107,7 +109,7 @@ pub fn story(receipts: &[Receipt]) -> Markup {
                     time.soft.small datetime=(receipt.time) title=(receipt.time) {
                         (receipt.time.get(11..19).unwrap_or_default()) " UTC"
                     }
-                    span.soft.small.gist { (Text(&gist(receipt))) }
+                    span.soft.small.gist { (Text(&gist(receipt).join(" · "))) }
                 }
             }
         }
@@ -119,14 +121,14 @@ fn row(receipt: &Receipt, now: Time) -> Markup {
 }
 
 fn line(receipt: &Receipt, now: Time) -> Markup {
+    let server = receipt.server.as_deref().unwrap_or("assent");
+    let principal = receipt.principal.as_ref().map(|principal| format!("for {principal}"));
+    let about: Vec<_> = principal.into_iter().chain(gist(receipt)).collect();
     html! {
         span.seq.soft.small { "#" (receipt.seq) }
         span.what {
-            strong { (Text(receipt.server.as_deref().unwrap_or("assent"))) " " (Text(&receipt.detail().summary.unwrap_or_default())) }
-            span.soft {
-                @if let Some(principal) = &receipt.principal { "for " bdi { (Text(principal)) } " " }
-                (Text(&gist(receipt)))
-            }
+            strong { (Text(server)) " " (Text(&receipt.detail().summary.unwrap_or_default())) }
+            span.soft { (Text(&about.join(" · "))) }
         }
         span.end {
             (show::state(&receipt.event))
@@ -136,7 +138,7 @@ fn line(receipt: &Receipt, now: Time) -> Markup {
 }
 
 /// Who, why and at what cost.
-fn gist(receipt: &Receipt) -> String {
+fn gist(receipt: &Receipt) -> Vec<String> {
     let detail = receipt.detail();
     let parts = [
         detail.actor.map(|actor| format!("by {actor}")),
@@ -148,5 +150,5 @@ fn gist(receipt: &Receipt) -> String {
         detail.usd.map(|usd| usd.to_string()),
         detail.message,
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    parts.into_iter().flatten().collect()
 }

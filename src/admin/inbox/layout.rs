@@ -64,7 +64,9 @@ impl Visit {
                         data-key=[(section == Section::Inbox).then_some("i")] {
                         (name)
                         @if section == Section::Inbox {
-                            span.count #waiting data-live hidden[self.waiting == 0] { (thousands(self.waiting.into())) }
+                            span.count #waiting data-live hidden[self.waiting == 0] {
+                                (thousands(self.waiting.into()))
+                            }
                         }
                     }
                 }
@@ -111,7 +113,7 @@ pub fn sign_in(root: &str, next: &str, error: Option<&str>, resume: bool) -> Res
                 input #token type="password" name="token" autocomplete="current-password" required autofocus;
                 button.primary { "Sign in" }
             }
-            p.soft { "On the machine that holds the ledger, " code { "assent inbox --open" } " signs you in." }
+            p.soft { "Or, on the ledger's machine, run " code { "assent inbox --open" } "." }
         }
     };
     document(StatusCode::UNAUTHORIZED, root, "Sign in", &body)

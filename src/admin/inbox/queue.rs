@@ -10,6 +10,7 @@ use crate::config::Phase;
 use crate::ledger::{self, Approval, Tx};
 use crate::policy::Class;
 use crate::text::{Visible, count};
+use crate::time::Time;
 
 impl Admin {
     pub(super) async fn queue_page(&self, visit: &Visit) -> Result {
@@ -20,7 +21,7 @@ impl Admin {
         });
         let (open, decided) = read.await?;
         let main = html! {
-            (heading("Inbox", "What servers are asking for, oldest first. An ask that nobody decides is refused."))
+            (heading("Inbox", "What servers ask for, oldest first. An ask that nobody decides is refused."))
             @if let Some(approval) = decided {
                 p.notice role="status" {
                     (show::state(approval.state.name())) " "
@@ -31,7 +32,7 @@ impl Admin {
                 @if open.is_empty() {
                     (empty("Nothing is waiting", "Asks that need a decision appear here as they arrive."))
                 } @else {
-                    ol.card.rows { @for approval in &open { (row(approval, &show::left(approval.expires_at, now))) } }
+                    ol.card.rows { @for approval in &open { (row(approval, now)) } }
                 }
                 (visit.pager(open.len(), open.last().map(|last| last.id.as_str())))
             }
@@ -45,8 +46,11 @@ pub fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>>
     id.map_or(Ok(None), |id| tx.approval(&id.into()))
 }
 
-fn row(approval: &Approval, end: &Markup) -> Markup {
-    html! { li id=(approval.id) { a.row href={ "approvals/" (approval.id) } data-row { (line(approval, end)) } } }
+fn row(approval: &Approval, now: Time) -> Markup {
+    let left = show::left(approval.expires_at, now);
+    html! {
+        li id=(approval.id) { a.row href={ "approvals/" (approval.id) } data-row { (line(approval, &left)) } }
+    }
 }
 
 /// An approval in one line, with `end` at its end.
@@ -57,12 +61,16 @@ pub fn line(approval: &Approval, end: &Markup) -> Markup {
             strong { (Text(&approval.summary)) }
             span.soft {
                 "for " bdi { (Visible::name(approval.principal.as_str())) }
-                @if let Some(cause) = &approval.cause { " · during " bdi { (Visible::name(&cause.to_string())) } }
+                @if let Some(cause) = &approval.cause {
+                    " · during " bdi { (Visible::name(&cause.to_string())) }
+                }
                 @if approval.round > 1 { " · round " (approval.round) }
             }
         }
         span.end {
-            @if !approval.warnings.is_empty() { span.pill.warn { (count(approval.warnings.len(), "warning")) } }
+            @if !approval.warnings.is_empty() {
+                span.pill.warn { (count(approval.warnings.len(), "warning")) }
+            }
             (end)
         }
     }

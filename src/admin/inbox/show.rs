@@ -11,6 +11,8 @@ use crate::wire::{Node, splice};
 
 /// Deeper JSON is indented no further, so that its size on the page stays in proportion.
 const MAX_INDENT: usize = 12;
+/// An object or a list of no more bytes than this stays on one line.
+const SHORT: usize = 48;
 
 /// Text that a peer wrote. It is escaped, and each run of invisible characters is spelled out and marked.
 pub struct Text<'a>(pub &'a str);
@@ -77,6 +79,9 @@ fn indented(raw: &[u8]) -> String {
 
 fn write_node(out: &mut String, node: &Node<'_>, depth: usize) {
     let new_line = |out: &mut String, depth: usize| {
+        if node.raw().len() <= SHORT {
+            return out.push(' ');
+        }
         out.push('\n');
         out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
     };
@@ -123,7 +128,8 @@ pub fn ago(time: Time, now: Time) -> Markup {
 /// `4 min left`, with the exact time on hover.
 pub fn left(time: Time, now: Time) -> Markup {
     let span = time.since(now);
-    html! { time.soon[span < Duration::from_mins(1)] datetime=(time) title=(time) { (roughly(span)) " left" } }
+    let is_soon = span < Duration::from_mins(1);
+    html! { time.soon[is_soon] datetime=(time) title=(time) { (roughly(span)) " left" } }
 }
 
 fn roughly(span: Duration) -> String {

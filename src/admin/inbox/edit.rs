@@ -1,0 +1,112 @@
+//! The two editors: one for the words of a prompt or an answer, and one for all of its JSON.
+
+use bytes::Bytes;
+use maud::{Markup, html};
+
+use super::Fields;
+use super::show::editable_json;
+use crate::approval::View;
+use crate::config::Phase;
+use crate::text::Visible;
+use crate::wire::{Kind, Node, splice};
+
+/// One string that a person would read as prose.
+struct Passage<'a> {
+    label: String,
+    raw: &'a [u8],
+    /// With its invisible characters spelled out, since a text area cannot mark them.
+    shown: String,
+}
+
+/// Whether what is under review has words of its own to edit. A form's answer has only fields.
+pub fn has_words(view: &View) -> bool {
+    view.approval.kind == Kind::Sampling || view.approval.phase == Phase::Request
+}
+
+pub fn words(view: &View, posted: Option<&Fields>) -> Markup {
+    let mut typed = posted.into_iter().flat_map(|posted| posted.all("words"));
+    html! {
+        p.soft { "A passage that you change is sent as it reads here, and passes every check again." }
+        div.card.fields {
+            @for (index, passage) in passages(view).iter().enumerate() {
+                div.field {
+                    label.role for={ "words" (index) } { (passage.label) }
+                    textarea id={ "words" (index) } name="words" rows="4" autofocus[index == 0] {
+                        "\n" (typed.next().unwrap_or(&passage.shown))
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn json(view: &View, typed: Option<&str>) -> Markup {
+    html! {
+        label.soft for="edit" {
+            "This replaces the " (view.approval.phase) " whole, and passes every check again."
+        }
+        textarea.editor #edit name="edit" rows="24" spellcheck="false" autocapitalize="off" autofocus {
+            "\n" (typed.map_or_else(|| editable_json(reviewed(view)), str::to_owned))
+        }
+    }
+}
+
+/// The content as either editor left it, or `None` if it says what it did before.
+pub fn read(view: &View, posted: &Fields) -> Result<Option<Bytes>, String> {
+    if let Some(text) = posted.get("edit") {
+        // serde_json gives the line and the column.
+        serde_json::from_str::<serde::de::IgnoredAny>(text)
+            .map_err(|why| format!("it is not JSON: {why}"))?;
+        let edited = Node::parse(text.as_bytes()).map_err(|why| why.to_string())?;
+        return Ok((edited.digest() != view.approval.digest).then(|| without_spaces(edited.raw())));
+    }
+    let typed: Vec<_> = posted.all("words").map(|text| text.replace("\r\n", "\n")).collect();
+    let passages = if typed.is_empty() { Vec::new() } else { passages(view) };
+    if passages.len() != typed.len() {
+        return Err("its passages are not those of this approval".to_owned());
+    }
+    let changed = passages.iter().zip(&typed).filter(|(passage, typed)| passage.shown != **typed);
+    let mut edits: Vec<_> = changed.map(|(passage, typed)| (passage.raw, splice::quote(typed))).collect();
+    // Splicing goes by the order in the JSON, where the system prompt may come last.
+    edits.sort_by_key(|(raw, _)| raw.as_ptr());
+    Ok((!edits.is_empty()).then(|| splice::replace(reviewed(view), edits)))
+}
+
+fn reviewed(view: &View) -> &[u8] {
+    let content = if view.approval.phase == Phase::Request { &view.request } else { &view.response };
+    content.as_deref().unwrap_or_default()
+}
+
+fn passages(view: &View) -> Vec<Passage<'_>> {
+    let Ok(content) = Node::parse(reviewed(view)) else { return Vec::new() };
+    let mut found = Vec::new();
+    found.extend(passage("system", content.get("systemPrompt")));
+    found.extend(passage("server", content.get("message")));
+    for message in content.get("messages").unwrap_or(&content).one_or_many() {
+        collect(&message.get_text("role").unwrap_or_default(), message, &mut found);
+    }
+    found
+}
+
+fn collect<'a>(label: &str, parent: &Node<'a>, found: &mut Vec<Passage<'a>>) {
+    for block in parent.get("content").map(Node::one_or_many).unwrap_or_default() {
+        found.extend(passage(label, block.get("text")));
+        collect("tool result", block, found);
+    }
+}
+
+fn passage<'a>(label: &str, string: Option<&Node<'a>>) -> Option<Passage<'a>> {
+    let shown = Visible::block(&string?.text()?).to_string();
+    Some(Passage { label: Visible::name(label).to_string(), raw: string?.raw(), shown })
+}
+
+/// Takes the editor's indentation out again, so that it is not counted as tokens.
+fn without_spaces(json: &[u8]) -> Bytes {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let keep = |byte: &u8| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        in_string || !byte.is_ascii_whitespace()
+    };
+    json.iter().copied().filter(keep).collect()
+}

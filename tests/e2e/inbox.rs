@@ -1,0 +1,59 @@
+//! The inbox as plain HTTP. `interop/test_inbox.py` drives it in a browser.
+
+use serde_json::{Value, json};
+
+use crate::rig::http::Request;
+use crate::rig::{Rig, Setup, accept, form, reviewing, sampling};
+
+fn post(request: Request, approval: &Value, fields: &[(&str, &str)]) -> Request {
+    let mut body = url::form_urlencoded::Serializer::new(String::new());
+    body.append_pair("decision", "approve").append_pair("digest", approval["digest"].as_str().unwrap());
+    request.body(body.extend_pairs(fields).finish())
+}
+
+fn page_of(approval: &Value) -> String {
+    format!("/approvals/{}", approval["id"].as_str().unwrap())
+}
+
+#[tokio::test]
+async fn pages_need_credentials_and_show_a_prompt_as_text() {
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
+    let _ask = rig.ask(sampling("<b>bold\u{202e}")).await;
+    let [approval] = rig.approvals().await;
+    let page = page_of(&approval);
+    for path in ["/", "/history", "/receipts", "/grants", "/sessions", "/spend", &page] {
+        assert_eq!(rig.admin_anonymous("GET", path).send().await.status, 401, "{path}");
+        assert_eq!(rig.admin("GET", path).send().await.status, 200, "{path}");
+    }
+    let html = rig.admin("GET", &page).send().await.text().await;
+    assert!(html.contains("&lt;b&gt;bold<mark>U+202E</mark>"), "{html}");
+}
+
+#[tokio::test]
+async fn a_review_link_edits_from_its_own_origin_only_and_then_shows_nothing() {
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
+    let mut ask = rig.ask(sampling("Name a colour.")).await;
+    let [approval] = rig.approvals().await;
+    let link = approval["review_url"].as_str().unwrap();
+    let edit = post(Request::new("POST", link), &approval, &[("words", "Name a\r\nshape.")]);
+    for (name, value) in [("origin", "http://127.0.0.1:1"), ("sec-fetch-site", "same-site")] {
+        assert_eq!(edit.clone().header(name, value).send().await.status, 403);
+    }
+    assert_eq!(edit.send().await.status, 303);
+    assert_eq!(rig.asked(&mut ask).await["messages"][0]["content"]["text"], "Name a\nshape.");
+    assert_eq!(rig.receipt_of("approved").await["actor"], "link");
+    assert!(!Request::new("GET", link).send().await.text().await.contains("Name a"));
+}
+
+#[tokio::test]
+async fn an_approver_answers_a_form_for_a_host_that_can_show_none() {
+    for setup in Setup::ERAS {
+        let config = json!({ "policy": { "elicitation": { "answer_with": "approver" } } });
+        let mut rig = Rig::start_with(setup, config, json!({})).await;
+        let mut ask = rig.ask(form("Who?")).await;
+        let [approval] = rig.approvals().await;
+        let answer = post(rig.admin("POST", &page_of(&approval)), &approval, &[("f0", "Ada")]);
+        assert_eq!(answer.send().await.status, 303);
+        assert_eq!(rig.outcome(&mut ask).await, Ok(accept("Ada")));
+    }
+}
