@@ -70,7 +70,7 @@ class Inbox:
 
     def ask(self, ask: Json, during: str = "ask") -> asyncio.Task[Json]:
         """Have the server ask. The task ends with the reply that the server got."""
-        
+
         async def call() -> Json:
             return dict((await self.host.client.call_tool(during, ask)).structured_content)
 

@@ -6,7 +6,6 @@
 //!
 //! The cookie is signed, not stored. It holds across restarts and replicas, and ends when its token changes.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use http::{HeaderMap, header};
@@ -16,7 +15,7 @@ use super::Admin;
 use super::auth::Identity;
 use super::respond::Failure;
 use crate::approval::{self, Links};
-use crate::config::{self, Secret};
+use crate::config::Secret;
 use crate::id::{self, Digest};
 use crate::time::Time;
 use crate::transport::listener::origin_authority;
@@ -44,7 +43,7 @@ impl Admin {
         let expires = self.gate.clock().now() + CODE_LASTS;
         *self.code.lock() = Some(Code { digest: Digest::of(&code), expires });
         // Only this process knows the code, so the URL leads past any `public_url`.
-        format!("{}/sign-in?code={code}", direct_url(self.address))
+        format!("{}/sign-in?code={code}", Links::direct(self.address))
     }
 
     /// The token that `code` stands in for.
@@ -111,10 +110,6 @@ impl Admin {
         let (secure, lasts) = (if is_https { "; Secure" } else { "" }, lasts.as_secs());
         format!("{COOKIE}={value}; Path={prefix}/s/{path}/; Max-Age={lasts}; HttpOnly; SameSite=Lax{secure}")
     }
-}
-
-fn direct_url(address: SocketAddr) -> String {
-    Links::base_of(&config::Admin::default(), Some(address))
 }
 
 /// The ledger's key is in it so that a stolen cookie gives no way to guess the token offline.

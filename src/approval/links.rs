@@ -32,6 +32,11 @@ impl Links {
         )
     }
 
+    /// The URL of the port itself, past any `public_url`.
+    pub fn direct(bound: SocketAddr) -> String {
+        Self::base_of(&Admin::default(), Some(bound))
+    }
+
     pub fn decision_url(&self) -> String {
         format!("{}/v1/decisions", self.base)
     }

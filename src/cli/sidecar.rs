@@ -141,7 +141,7 @@ impl Sidecar {
     ) -> Result<(SocketAddr, Arc<Admin>)> {
         let config = self.config.load_full();
         let address = listener.local_addr()?;
-        let url = Links::base_of(&config.settings.admin, Some(address));
+        let url = Links::direct(address);
         let kept = if config.settings.admin.token.is_none() {
             Some(admin::kept_token(self.gate.ledger()).await)
         } else {

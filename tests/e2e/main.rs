@@ -12,6 +12,7 @@ mod budgets;
 mod cases;
 mod grants;
 mod in_host;
+mod inbox;
 mod refusals;
 mod review;
 mod waiting;

@@ -18,7 +18,12 @@ fn config(token: &str) -> Arc<Config> {
 fn admin(folder: &TempDir) -> Arc<Admin> {
     let ledger = Ledger::start(&folder.path().join("ledger.db")).unwrap();
     let gate = Gate::new(ledger, Clock::Virtual { origin: Time::EPOCH, started: Instant::now() });
-    Admin::new(gate, Arc::new(ArcSwap::new(config("the-first-admin-token"))), ([127, 0, 0, 1], 1).into(), None)
+    Admin::new(
+        gate,
+        Arc::new(ArcSwap::new(config("the-first-admin-token"))),
+        ([127, 0, 0, 1], 1).into(),
+        None,
+    )
 }
 
 /// A secret path, and the cookie that a browser would send to it.
