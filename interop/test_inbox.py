@@ -458,7 +458,7 @@ async def test_a_page_on_another_port_decides_nothing_and_gets_no_cookie(inbox, 
 @pytest.mark.parametrize("prefix", ["", "tools/assent/"], ids=["stripped", "kept"])
 async def test_the_public_url_may_be_https_with_a_prefix(assent, stranger, prefix):
     public = "https://assent.example.com"
-    assent.before(PYTHON, SERVE_STDIO, admin=ADMIN | {"public_url": public + "/tools/assent"})
+    assent.inbox(admin=ADMIN | {"public_url": public + "/tools/assent"})
     url, proxied = assent.admin_url + prefix, {"Origin": public}
     response = await stranger.request.post(
         url + "sign-in", form={"token": TOKENS["maria"]}, headers=proxied, max_redirects=0
@@ -469,6 +469,15 @@ async def test_the_public_url_may_be_https_with_a_prefix(assent, stranger, prefi
     response = await stranger.request.get(url + home, headers={"Cookie": cookie.split(";")[0]})
     assert response.ok
     assert not re.search(r'(href|src|action)="(/|http)', await response.text())
+
+
+async def test_every_page_works_under_a_prefix(assent, page):
+    root = assent.inbox(admin=ADMIN | {"public_url": "https://example.com/assent"}) + "assent"
+    await sign_in(page, root)
+    for section in ("History", "Receipts", "Grants", "Sessions", "Spend", "Inbox"):
+        await follow(page, section)
+        assert page.url.startswith(root + "/s/")
+        await expect(page.locator(".top")).to_have_css("display", "flex")
 
 
 # Forms and links

@@ -136,7 +136,7 @@ impl Admin {
                 (Some(link), Way::Link, &["approvals", *id][..])
             }
             ["s", path, "sign-out"] if is_post => {
-                return Ok(with_header(redirect("./"), header::SET_COOKIE, &self.sign_out(headers, path)));
+                return Ok(with_header(redirect("./"), header::SET_COOKIE, &self.sign_out(head, path)));
             }
             ["s", path, page @ ..] => (self.signed_in(headers, path).await?, Way::Cookie, page),
             page => (self.bearer(headers).ok(), Way::Bearer, page),
@@ -154,7 +154,7 @@ impl Admin {
         let is_page = next.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/_-".contains(&byte));
         let next = if is_page { next } else { "" };
         let Some(token) = token else { return Ok(layout::sign_in("./", next, Some(otherwise), false)) };
-        let new = self.sign_in(&head.headers, &token).await?;
+        let new = self.sign_in(head, &token).await?;
         Ok(with_header(redirect(&format!("s/{}/{next}", new.path)), header::SET_COOKIE, &new.cookie))
     }
 

@@ -8,6 +8,7 @@
 
 use std::time::Duration;
 
+use http::request::Parts;
 use http::{HeaderMap, header};
 use subtle::ConstantTimeEq;
 
@@ -52,15 +53,15 @@ impl Admin {
         self.admin_token().filter(|_| self.gate.clock().now() < code.expires)
     }
 
-    pub(super) async fn sign_in(&self, headers: &HeaderMap, token: &Secret) -> Result<SignIn, Failure> {
+    pub(super) async fn sign_in(&self, head: &Parts, token: &Secret) -> Result<SignIn, Failure> {
         let (path, ends) = (id::random(), (self.gate.clock().now() + SIGNED_IN_FOR).seconds());
         let seal = seal(&self.gate.ledger().link_key().await?, token, &path, ends);
-        Ok(SignIn { cookie: self.cookie(headers, &path, &format!("{ends}.{seal}"), SIGNED_IN_FOR), path })
+        Ok(SignIn { cookie: self.cookie(head, &path, &format!("{ends}.{seal}"), SIGNED_IN_FOR), path })
     }
 
     /// The `Set-Cookie` that ends the sign-in at `path`.
-    pub(super) fn sign_out(&self, headers: &HeaderMap, path: &str) -> String {
-        self.cookie(headers, path, "", Duration::ZERO)
+    pub(super) fn sign_out(&self, head: &Parts, path: &str) -> String {
+        self.cookie(head, path, "", Duration::ZERO)
     }
 
     pub(super) async fn signed_in(
@@ -103,8 +104,11 @@ impl Admin {
         both.is_some_and(|(url, origin)| *origin == url.0.origin().ascii_serialization())
     }
 
-    fn cookie(&self, headers: &HeaderMap, path: &str, value: &str, lasts: Duration) -> String {
-        let prefix = if self.is_public(headers) { self.public_prefix() } else { String::new() };
+    fn cookie(&self, head: &Parts, path: &str, value: &str, lasts: Duration) -> String {
+        // The cookie's path is the browser's, with the prefix that a proxy may have taken off.
+        let (headers, prefix) = (&head.headers, self.public_prefix());
+        let has_prefix = self.is_public(headers) || head.uri.path().starts_with(&format!("{prefix}/"));
+        let prefix = if has_prefix { prefix.as_str() } else { "" };
         let is_https =
             headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
         let (secure, lasts) = (if is_https { "; Secure" } else { "" }, lasts.as_secs());

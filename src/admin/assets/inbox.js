@@ -3,6 +3,8 @@
 const POLL_MS = 1000;
 const HOME = `home of ${new URL(import.meta.url).pathname}`;
 
+let hasTyped = false;
+
 const find = (selector) => document.querySelector(selector);
 
 /** Makes `old` look like `fresh`. What is the same stays in place, with its focus and its selection. */
@@ -34,7 +36,8 @@ async function refresh() {
   const url = new URL(location.href);
   url.searchParams.set("live", "");
   const response = await fetch(url, { signal: AbortSignal.timeout(10 * POLL_MS) });
-  if (response.status === 401) find("#offline").textContent = "You are signed out. Reload to sign in.";
+  if (response.status === 401)
+    find("#offline").textContent = "You are signed out. Reload to sign in.";
   if (!response.ok) return false;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   document.title = page.title;
@@ -53,7 +56,7 @@ async function keepUpToDate() {
   for (const button of document.querySelectorAll("[data-decides]")) button.disabled = true;
 }
 
-/** A key follows a link, or moves the focus. It takes Enter as well to decide. */
+/** A key follows a link, or moves the focus. It takes Enter as well to decide, or to leave typing behind. */
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("textarea, select, input:not([type=radio], [type=checkbox])")) {
@@ -67,7 +70,7 @@ function onKey(event) {
     : find(`[data-key="${CSS.escape(event.key)}"]`);
   if (!target) return;
   event.preventDefault();
-  if (target.matches("a[data-key]")) target.click();
+  if (target.matches("a[data-key]") && !hasTyped) target.click();
   else target.focus();
 }
 
@@ -86,5 +89,8 @@ function rememberSignIn() {
 
 document.documentElement.classList.add("scripted");
 document.addEventListener("keydown", onKey);
+document.addEventListener("input", () => {
+  hasTyped = true;
+});
 keepUpToDate();
 rememberSignIn();

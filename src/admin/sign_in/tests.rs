@@ -28,7 +28,8 @@ fn admin(folder: &TempDir) -> Arc<Admin> {
 
 /// A secret path, and the cookie that a browser would send to it.
 async fn sign_in(admin: &Admin) -> (String, String) {
-    let new = admin.sign_in(&HeaderMap::new(), &admin.admin_token().unwrap()).await.unwrap();
+    let (head, ()) = http::Request::new(()).into_parts();
+    let new = admin.sign_in(&head, &admin.admin_token().unwrap()).await.unwrap();
     (new.path, new.cookie.split(';').next().unwrap().to_owned())
 }
 
