@@ -11,8 +11,9 @@ async fn holds(setup: Setup, cases: &str) {
         let capabilities = case.get("capabilities").cloned().unwrap_or_else(all_capabilities);
         let mut rig = Rig::start_with(setup, case["config"].clone(), capabilities).await;
         let mut ask = rig.ask(ask_of(case["method"].as_str().unwrap(), case["params"].clone())).await;
-        if let Some(answer) = case.get("answer") {
+        if case.get("answer").is_some() || case.get("refused").is_none() {
             assert_eq!(rig.asked(&mut ask).await, case["params"]);
+            let Some(answer) = case.get("answer") else { continue };
             rig.answer(&mut ask, answer.clone()).await;
         }
         let outcome = rig.outcome(&mut ask).await.map_err(|error| json!(reason(&error)));

@@ -9,12 +9,14 @@
 mod rig;
 
 mod budgets;
+mod carriers;
 mod cases;
 mod grants;
 mod in_host;
 mod inbox;
 mod refusals;
 mod review;
+mod transports;
 mod waiting;
 mod webhook;
 mod wrap;

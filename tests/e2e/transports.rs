@@ -1,0 +1,28 @@
+//! Traffic with no ask in it: assent must not be noticed, and must say what went wrong when something does.
+
+mod back_pressure;
+mod children;
+mod framing;
+mod http_edge;
+mod http_server;
+mod sharing;
+mod streams;
+
+use serde_json::{Value, json};
+
+use crate::rig::{Setup, notification};
+
+const JSON: (&str, &str) = ("content-type", "application/json");
+
+/// The setups in which `is_wanted` holds.
+fn setups(is_wanted: impl Fn(&Setup) -> bool) -> impl Iterator<Item = Setup> {
+    Setup::all().filter(is_wanted)
+}
+
+fn log(data: &str) -> Value {
+    notification("notifications/message", json!({ "level": "info", "data": data }))
+}
+
+fn error_text(response: &Value) -> &str {
+    response["error"]["message"].as_str().unwrap_or_else(|| panic!("not an error: {response}"))
+}

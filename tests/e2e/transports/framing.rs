@@ -1,0 +1,174 @@
+//! Where one message ends and the next begins.
+
+use serde_json::json;
+
+use super::{JSON, error_text, log, setups};
+use crate::rig::Transport::{Http, Stdio};
+use crate::rig::*;
+
+#[tokio::test]
+async fn bytes_arrive_as_they_were_written_in_both_directions() {
+    let odd =
+        r#"{ "z" : "é日🙂\u00e9\/", "n":[9007199254740993, 0.10000000000000000001, -0.0, 1E400],"a":{} }"#;
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.host.request("tools/call", json!({ "name": "work", "arguments": "ODD" }));
+        let sent = call.to_string().replace(r#""ODD""#, &odd.replace("E400", "E40"));
+        rig.host.send_raw(&sent).await;
+        let received = rig.server.next().await;
+        assert_eq!(received.text, sent);
+
+        let reply = format!(r#"{{"result": {odd} , "id":{},"jsonrpc":"2.0"}}"#, received.id());
+        let framed = if setup.server == Http { format!("data: {reply}\n\n") } else { format!("{reply}\n") };
+        for byte in framed.bytes() {
+            received.write(vec![byte]).await;
+        }
+        assert_eq!(rig.host.next().await.text, reply);
+    }
+}
+
+#[tokio::test]
+async fn ten_mebibytes_pass_in_both_directions() {
+    let large = "0123456789".repeat(1 << 20);
+    for setup in Setup::LEGACY.pairings() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        rig.host
+            .send_raw(&format!(r#"{{"jsonrpc":"2.0","id":9,"method":"echo","params":{{"a":"{large}"}}}}"#))
+            .await;
+        let received = rig.server.next().await;
+        assert!(received.json["params"]["a"] == *large);
+        let reply = format!(r#"{{"jsonrpc":"2.0","id":9,"result":{{"a":"{large}"}}}}"#);
+        received.respond_raw(&reply).await;
+        assert!(rig.host.next().await.text == reply);
+    }
+}
+
+#[tokio::test]
+async fn a_response_over_the_limit_fails_its_call_and_the_link_lives_on() {
+    let padding = " ".repeat(200_000);
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({ "limits": { "message": "4KiB" } })).await;
+        for as_stream in [false, true] {
+            let (call, other) = (rig.call().await, rig.call().await);
+            let long = format!(
+                r#"{{"jsonrpc":"2.0","id":{},"result":{padding}{}}}"#,
+                call.at_server.id(),
+                log("tail")
+            );
+            if as_stream {
+                call.at_server.send_raw(&long).await;
+            } else {
+                call.at_server.respond_raw(&long).await;
+            }
+            let response = rig.host.next().await.json;
+            assert_eq!((&response["id"], reason(&response)), (&call.id(), "too_large"));
+            assert!(error_text(&response).contains("limits.message"));
+            other.at_server.respond(json!({})).await;
+            assert_eq!(rig.host.next().await.json["id"], other.id());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_over_the_limit_is_refused_and_the_link_lives_on() {
+    for setup in [Setup::LEGACY, Setup::LEGACY.stdio_host()] {
+        let mut rig = Rig::start(setup, json!({ "limits": { "message": "4KiB" } })).await;
+        rig.host.send(&request(9, "echo", json!({ "a": "x".repeat(5000) }))).await;
+        let heard = rig.host.next().await;
+        assert_eq!(reason(&heard.json), "too_large");
+        assert!(heard.status == Some(413) || heard.json["id"] == 9, "{heard:?}");
+        rig.round_trip().await;
+    }
+}
+
+#[tokio::test]
+async fn pretty_json_reaches_a_stdio_peer_as_one_line() {
+    let ask = request(5, SAMPLING, sampling("Hi.")["params"].clone());
+    let mut rig = Rig::start(Setup::LEGACY.stdio_host(), json!({})).await;
+    let call = rig.call().await;
+    call.at_server
+        .respond_raw(&format!("{{\"id\":{},\r\n\"result\":{{\"a\":\r{ask}\n}}}}\n", call.id()))
+        .await;
+    let heard = rig.host.next().await;
+    assert_eq!(heard.json["result"]["a"], ask);
+    assert!(!heard.text.contains('\r'));
+
+    let mut rig = Rig::start(Setup::LEGACY.stdio_server(), json!({})).await;
+    rig.host.send_raw(&format!("{:#}", log("pretty"))).await;
+    assert_eq!(rig.server.next().await.json, log("pretty"));
+}
+
+#[tokio::test]
+async fn a_banner_and_a_blank_line_go_to_the_log() {
+    for setup in setups(|setup| setup.server == Stdio) {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.call().await;
+        call.at_server.write("Docs server v1.2 \x1b[31mready\n\n42\n[INFO] {\"level\":1}\n").await;
+        call.at_server.respond(json!({})).await;
+        assert_eq!(rig.host.next().await.json, response(call.id(), json!({})));
+        assert!(!rig.assent.logged("Docs server v1.2").await.contains('\x1b'));
+    }
+}
+
+#[tokio::test]
+async fn broken_json_from_the_host_gets_a_parse_error() {
+    for setup in Setup::LEGACY.pairings() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        for (text, code) in
+            [(r#"{"jsonrpc":"2.0","id":9,"method":"x","params":{"#, -32700), ("hello", -32700), ("7", -32600)]
+        {
+            rig.host.send_raw(text).await;
+            let heard = rig.host.next().await;
+            assert_eq!((&heard.json["error"]["code"], heard.status.unwrap_or(400)), (&json!(code), 400));
+        }
+        rig.round_trip().await;
+        assert!(rig.server.inbox.drain().iter().all(|received| received.text.is_empty()));
+    }
+}
+
+#[tokio::test]
+async fn broken_json_from_the_server_fails_its_call_and_stays_out_of_the_log() {
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.call().await;
+        call.at_server
+            .respond_raw(&format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"private"#, call.at_server.id()))
+            .await;
+        let heard = rig.host.next().await;
+        assert!(
+            error_text(&heard.json).contains("docs cannot be inspected: it is not valid JSON"),
+            "{heard:?}"
+        );
+        assert_eq!(
+            (&heard.json["id"], heard.status == Some(502)),
+            (&call.id(), (setup.host, setup.server) == (Http, Http))
+        );
+        assert!(!rig.assent.logged("cannot be inspected").await.contains("private"));
+        rig.round_trip().await;
+    }
+}
+
+#[tokio::test]
+async fn a_body_in_another_encoding_is_a_bad_gateway() {
+    let mut rig = Rig::start(Setup::MODERN, json!({})).await;
+    let call = rig.call().await;
+    let utf16: String = response(call.id(), json!({})).to_string().chars().flat_map(|c| [c, '\0']).collect();
+    call.at_server.reply(200, &[JSON], &utf16).await;
+    assert_eq!(rig.host.next().await.status, Some(502));
+}
+
+#[tokio::test]
+async fn a_batch_of_calls_gets_all_its_responses() {
+    for setup in Setup::LEGACY.pairings() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let batch = json!([request(8, "ping", json!({})), request(9, "ping", json!({}))]);
+        let responses = json!([response(8, json!({})), response(9, json!({}))]);
+        rig.host.send(&batch).await;
+        let received = rig.server.next().await;
+        if received.json != batch {
+            assert_eq!(json!([received.json, rig.server.next().await.json]), batch);
+        }
+        received.respond_raw(&responses.to_string()).await;
+        assert_eq!(rig.host.next().await.json, responses);
+    }
+}

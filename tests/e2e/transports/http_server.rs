@@ -1,0 +1,235 @@
+//! assent as the client of an HTTP server.
+
+use std::sync::Arc;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use serde_json::{Value, json};
+use tokio_rustls::rustls;
+
+use super::{error_text, log, setups};
+use crate::rig::Transport::Http;
+use crate::rig::*;
+
+const RUN: Setup = Setup::LEGACY.stdio_host();
+
+async fn failure_of_a_call(rig: &mut Rig) -> String {
+    let call =
+        rig.host.request(if rig.setup.era == Era::Legacy { "initialize" } else { "tools/list" }, json!({}));
+    rig.host.send(&call).await;
+    error_text(&rig.host.response(&call["id"]).await).to_owned()
+}
+
+fn authority() -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
+    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
+}
+
+/// A rig whose server has a certificate for `name`, and whose `ca` is as `trust` makes it from the issuer's.
+async fn over_tls(setup: Setup, name: &str, trust: impl FnOnce(String) -> Option<String>) -> Rig {
+    let (issuer, key, home) = (authority(), KeyPair::generate().unwrap(), Home::new());
+    let certificate = CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &issuer).unwrap();
+    let tls =
+        rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap())
+            .unwrap();
+    let ca = trust(issuer.pem())
+        .map(|pem| std::fs::write(home.path().join("ca.pem"), pem).map(|()| "ca.pem").unwrap());
+    let server = Server::on_http(Some(Arc::new(tls).into())).await;
+    Rig::around(setup, home, server, json!({ "servers": { SERVER: { "ca": ca } } })).await
+}
+
+#[tokio::test]
+async fn tls_works_with_a_given_authority() {
+    for setup in setups(|setup| setup.server == Http) {
+        let mut rig = over_tls(setup, "127.0.0.1", Some).await;
+        rig.connect().await;
+        assert_eq!(rig.exchange(sampling("Hi."), text("Hello.")).await, Ok(text("Hello.")));
+    }
+}
+
+#[tokio::test]
+async fn an_untrusted_certificate_is_refused() {
+    let rigs = [
+        over_tls(Setup::MODERN, "127.0.0.1", |_| None).await,
+        over_tls(Setup::MODERN, "127.0.0.1", |_| Some(authority().pem())).await,
+        over_tls(Setup::MODERN, "other.example", Some).await,
+    ];
+    for mut rig in rigs {
+        let failure = failure_of_a_call(&mut rig).await;
+        assert!(failure.contains("docs cannot be reached") && failure.contains("certificate"), "{failure}");
+        assert!(rig.server.inbox.drain().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_ca_file_with_no_certificate_is_named() {
+    let mut rig = over_tls(Setup::MODERN, "127.0.0.1", |_| Some("not PEM".to_owned())).await;
+    assert!(failure_of_a_call(&mut rig).await.contains("ca.pem"));
+}
+
+#[tokio::test]
+async fn a_dead_server_fails_calls_by_name_and_assent_stays_ready() {
+    // Bound and not listening: connections are refused, and no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/mcp?key=hush", socket.local_addr().unwrap());
+    for setup in setups(|setup| setup.server == Http) {
+        let mut rig = Rig::unconnected(setup, json!({ "servers": { SERVER: { "url": url } } })).await;
+        for _ in 0..2 {
+            let failure = failure_of_a_call(&mut rig).await;
+            assert!(failure.contains("docs cannot be reached: cannot connect to"), "{failure}");
+            assert!(!failure.contains("hush") && !rig.assent.log().contains("hush"));
+        }
+        if setup.host == Http {
+            assert_eq!(rig.admin_anonymous("GET", "/readyz").send().await.status, 200);
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_a_redirect_within_the_origin_is_followed() {
+    let mut elsewhere = Server::on_http(None).await;
+    for setup in setups(|setup| setup.server == Http) {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.call().await;
+        call.at_server.reply(307, &[("location", "/mcp/")], "").await;
+        let moved = rig.server.next().await;
+        assert_eq!((moved.head.as_ref().unwrap().uri.path(), &moved.text), ("/mcp/", &call.at_server.text));
+        moved.reply(308, &[("location", elsewhere.url())], "").await;
+        assert!(error_text(&rig.host.response(&call.id()).await).contains("redirects to another origin"));
+    }
+    assert!(elsewhere.inbox.drain().is_empty());
+}
+
+#[tokio::test]
+async fn a_stdio_host_gets_the_mirrored_headers_written_for_it() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host(), json!({})).await;
+    let properties = json!({ "region": { "type": "string", "x-mcp-header": "Region" }, "n": { "type": "integer", "x-mcp-header": "N" } });
+    let list = rig.open("tools/list", json!({})).await;
+    rig.finish(&list, json!({ "tools": [{ "name": "work", "inputSchema": { "properties": properties } }] }))
+        .await;
+    let call =
+        rig.open("tools/call", json!({ "name": "work", "arguments": { "region": "é", "n": 7 } })).await;
+    assert_eq!(
+        ["mcp-protocol-version", "mcp-method", "mcp-name", "mcp-param-region", "mcp-param-n"]
+            .map(|name| call.at_server.header(name)),
+        [MODERN, "tools/call", "work", "=?base64?w6k=?=", "7"].map(Some)
+    );
+}
+
+#[tokio::test]
+async fn a_tool_that_was_never_listed_is_looked_up_when_the_server_misses_its_header() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host(), json!({})).await;
+    let mut call = rig.open("tools/call", json!({ "name": "work", "arguments": { "region": "eu" } })).await;
+    let error =
+        json!({ "jsonrpc": "2.0", "id": call.id(), "error": { "code": -32020, "message": "missing" } });
+    call.at_server.reply(400, &[super::JSON], &error.to_string()).await;
+    let tool = json!({ "name": "work", "inputSchema": { "properties": { "region": { "x-mcp-header": "Region" } } } });
+    rig.server.next_of("tools/list").await.respond(json!({ "tools": [tool] })).await;
+    rig.retried(&mut call).await;
+    assert_eq!(call.at_server.header("mcp-param-region"), Some("eu"));
+    call.at_server.respond(json!({})).await;
+    assert_eq!(rig.host.next().await.json, response(call.id(), json!({})));
+}
+
+#[tokio::test]
+async fn a_stdio_hosts_session_is_kept_listened_to_and_deleted() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let (stream, call) = (rig.server.next_http("GET").await, rig.call().await);
+    stream.send(&log("unprompted")).await;
+    assert_eq!(rig.host.next().await.json, log("unprompted"));
+    rig.finish(&call, json!({})).await;
+    rig.host.disconnect();
+    for received in [&call.at_server, &rig.server.next_http("DELETE").await] {
+        assert_eq!(received.header("mcp-session-id").unwrap(), stream.header("mcp-session-id").unwrap());
+        assert_eq!(received.header("mcp-protocol-version"), Some(LEGACY));
+    }
+    assert!(rig.assent.exit().await.success());
+}
+
+#[tokio::test]
+async fn a_stdio_hosts_dropped_stream_is_resumed_for_it() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let (_stream, call) = (rig.server.next_http("GET").await, rig.call().await);
+    call.at_server.write("id: p1\nretry: 10\ndata:\n\n").await;
+    call.at_server.end().await;
+    let resumed = rig.server.next_http("GET").await;
+    assert_eq!(resumed.header("last-event-id"), Some("p1"));
+    resumed.send(&response(call.id(), json!({}))).await;
+    assert_eq!(rig.host.next().await.json, response(call.id(), json!({})));
+}
+
+#[tokio::test]
+async fn an_ended_ask_that_is_replayed_to_a_stdio_host_is_not_asked_again() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let stream = rig.server.next_http("GET").await;
+    let ask =
+        format!("id: e1\nretry: 10\ndata: {}\n\n", request(1, SAMPLING, sampling("Hi.")["params"].clone()));
+    stream.write(ask.clone()).await;
+    let asked = rig.host.next().await.json;
+    rig.host.send(&response(asked["id"].clone(), text("Hello."))).await;
+    rig.server.response(&json!(1)).await;
+    stream.end().await;
+    let resumed = rig.server.next_http("GET").await;
+    resumed.write(ask).await;
+    resumed.send(&request(2, SAMPLING, sampling("Next.")["params"].clone())).await;
+    assert_eq!(rig.host.next().await.json["params"], sampling("Next.")["params"]);
+}
+
+#[tokio::test]
+async fn a_stdio_hosts_forgotten_session_is_renewed_for_it() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let mut call = rig.call().await;
+    let forgotten = call.at_server.clone();
+    forgotten.reply(404, &[], "").await;
+    rig.server.next_of("initialize").await.respond(json!({ "protocolVersion": LEGACY })).await;
+    rig.server.next_of("notifications/initialized").await;
+    rig.retried(&mut call).await;
+    assert_ne!(call.at_server.header("mcp-session-id").unwrap(), forgotten.header("mcp-session-id").unwrap());
+    call.at_server.respond(json!({})).await;
+    assert_eq!(rig.host.next().await.json, response(call.id(), json!({})));
+}
+
+#[tokio::test]
+async fn a_stdio_host_is_told_where_credentials_go_whatever_the_body_of_a_401() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host(), json!({})).await;
+    for body in ["", "Unauthorized", r#"{"error":"invalid_token"}"#] {
+        let call = rig.call().await;
+        call.at_server.reply(401, &[], body).await;
+        let response = rig.host.response(&call.id()).await;
+        assert!(error_text(&response).contains("HTTP 401; give it credentials in `headers`"), "{response}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_on_the_transport_of_2024_is_reached_and_governed() {
+    async fn posted(rig: &mut Rig) -> Value {
+        let received = rig.server.next().await;
+        assert_eq!(received.head.as_ref().unwrap().uri, "/messages?session=1");
+        received.reply(202, &[], "Accepted").await;
+        received.json
+    }
+    for setup in [Setup::LEGACY, RUN] {
+        let mut rig = Rig::unconnected(setup, json!({})).await;
+        rig.server.reply_by_hand();
+        rig.host.send(&request(1, "initialize", json!({ "capabilities": all_capabilities() }))).await;
+        rig.server.next().await.reply(405, &[], "").await;
+        let stream = rig.server.next_http("GET").await;
+        stream.write("event: endpoint\ndata: /messages?session=1\n\n").await;
+        assert_eq!(posted(&mut rig).await["method"], "initialize");
+        stream.send(&response(1, json!({ "protocolVersion": "2024-11-05" }))).await;
+        rig.host.response(&json!(1)).await;
+
+        rig.host.listen().await;
+        stream.send(&request(7, SAMPLING, sampling("Hi.")["params"].clone())).await;
+        let asked = rig.host.next_of(SAMPLING).await;
+        assert_ne!(asked["id"], 7);
+        rig.host.send(&response(asked["id"].clone(), text("Hello."))).await;
+        assert_eq!(posted(&mut rig).await, response(7, text("Hello.")));
+    }
+}
