@@ -56,8 +56,8 @@ pub enum Scope<'a> {
     Reply(&'a [Arc<Call>]),
     /// On stdio or the GET stream.
     Shared,
-    /// On a resumed stream, which may repeat what was seen before.
-    Resumed,
+    /// On a resumed stream, which may repeat what was seen before. The call is the one that it serves, if known.
+    Resumed(Option<&'a Arc<Call>>),
 }
 
 pub enum FromHost {

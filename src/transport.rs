@@ -81,11 +81,19 @@ pub struct Duplex {
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "a message is the hot path")]
 pub enum Incoming {
-    /// With the request on whose reply it came, where the transport knows that.
-    Message(Inbound, Option<IdKey>),
+    Message(Inbound, Via),
     /// The server forgot the session, and with it all the requests that it had made.
     Reset,
     Closed(Exit),
+}
+
+/// What the transport knows of the stream that a message came on.
+#[derive(Clone, Debug, Default)]
+pub struct Via {
+    /// The one request that the stream is the reply to.
+    pub request: Option<IdKey>,
+    /// Whether it was resumed, and so may repeat what came before.
+    pub is_resumed: bool,
 }
 
 /// How a server ended.

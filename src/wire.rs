@@ -4,6 +4,8 @@
 //! tree. An ask is read in full, as a [`Node`]. Edits are [spliced](splice) into the original bytes, so big
 //! numbers, key order and unknown fields survive them.
 
+#[cfg(test)]
+pub mod arbitrary;
 mod envelope;
 mod key;
 mod message;

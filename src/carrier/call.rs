@@ -217,10 +217,9 @@ impl Calls {
 
     /// The call that the server knows by this id.
     pub fn get(&self, id: &IdKey) -> Option<Arc<Call>> {
-        if is_own(id) {
-            return self.find(|call| call.alias().is_some_and(|alias| alias.key() == *id));
-        }
-        self.0.lock().get(id)?.first().cloned()
+        let by_alias = || self.find(|call| call.alias().is_some_and(|alias| alias.key() == *id));
+        let by_id = self.0.lock().get(id).and_then(|calls| calls.first().cloned());
+        by_id.or_else(|| is_own(id).then(by_alias)?)
     }
 
     pub fn find(&self, is_wanted: impl Fn(&Call) -> bool) -> Option<Arc<Call>> {

@@ -44,15 +44,15 @@ pub async fn pose_all(link: &Arc<Link>, approvals: Vec<ApprovalId>, line: &Arc<d
 }
 
 /// The dialogs for a modern host, as `inputRequests`. An approval's id is its key.
-pub async fn input_requests(link: &Link, approvals: Vec<ApprovalId>) -> Option<Bytes> {
+pub async fn input_requests(link: &Link, call: &Call, approvals: Vec<ApprovalId>) -> Vec<(String, Bytes)> {
     let (mut entries, method) = (Vec::new(), Bytes::from(splice::quote(Kind::Elicitation.method())));
-    for approval in approvals {
+    for approval in approvals.into_iter().filter(|_| is_available(link, Some(call))) {
         let entry = params(link, &approval)
             .await
             .map(|params| splice::object([("method", &method), ("params", &params)]));
         entries.extend(entry.map(|entry| (approval.to_string(), entry)));
     }
-    (!entries.is_empty()).then(|| splice::object(entries))
+    entries
 }
 
 /// Accepting the form approves. Declining or dismissing it declines.

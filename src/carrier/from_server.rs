@@ -89,7 +89,8 @@ impl Link {
         let subscription = message.param("_meta").and_then(|meta| splice::get(meta, &[meta::SUBSCRIPTION]));
         let origin = match scope {
             Scope::Reply([only]) => Some(Arc::clone(only)),
-            Scope::Reply(_) | Scope::Resumed => None,
+            Scope::Reply(_) => None,
+            Scope::Resumed(call) => call.cloned(),
             Scope::Shared => {
                 subscription.and_then(|id| self.calls.get(&IdKey::of(id))).or_else(|| self.calls.sole())
             }
@@ -190,14 +191,14 @@ impl Link {
     fn responded(&self, id: &IdKey, scope: Scope<'_>) -> Option<Arc<Call>> {
         match scope {
             Scope::Reply(calls) => calls.iter().find(|call| call.accept(id)).cloned(),
-            Scope::Shared | Scope::Resumed => self.calls.get(id).filter(|call| call.accept(id)),
+            Scope::Shared | Scope::Resumed(_) => self.calls.get(id).filter(|call| call.accept(id)),
         }
     }
 
     fn find_call(&self, scope: Scope<'_>, is_wanted: impl Fn(&Call) -> bool) -> Option<Arc<Call>> {
         match scope {
             Scope::Reply(calls) => calls.iter().find(|call| is_wanted(call)).cloned(),
-            Scope::Shared | Scope::Resumed => self.calls.find(is_wanted),
+            Scope::Shared | Scope::Resumed(_) => self.calls.find(is_wanted),
         }
     }
 

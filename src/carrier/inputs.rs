@@ -20,7 +20,7 @@ pub fn asks(message: &Message, most: usize) -> Found {
         (Kind::Sampling, Reason::Malformed.because(format!("`inputRequests` is malformed: {why}")))
     };
     let requests = message.input_requests().unwrap_or(b"{}");
-    let entries = splice::members(requests);
+    let entries = splice::try_members(requests).map_err(|why| malformed(why.to_string()))?;
     if !splice::is_object(requests) {
         return Err(malformed("it is not an object".to_owned()));
     } else if entries.len() > most {
@@ -66,14 +66,13 @@ pub fn emptied(requests: &[u8]) -> Bytes {
     splice::object(splice::members(requests).into_iter().map(|(key, entry)| (key, empty(entry))))
 }
 
-/// What the host may see of `requests`: the permitted asks, and whatever is no ask. `None` if that is nothing.
-pub fn shown(requests: &[u8], permits: &[Permit]) -> Option<Bytes> {
-    let show = |(key, entry): (_, &[u8])| match permits.iter().find(|permit| permit.key() == key) {
+/// What the host may see of `requests`: the permitted asks, and whatever is no ask.
+pub fn shown(requests: &[u8], permits: &[Permit]) -> Vec<(String, Bytes)> {
+    let show = |(key, entry): (String, &[u8])| match permits.iter().find(|permit| permit.key() == key) {
         Some(permit) => Some((key, splice::set(entry, &["params"], permit.params()))),
         None => is_roots(entry).then(|| (key, Bytes::copy_from_slice(entry))),
     };
-    let entries: Vec<_> = splice::members(requests).into_iter().filter_map(show).collect();
-    (!entries.is_empty()).then(|| splice::object(entries))
+    splice::members(requests).into_iter().filter_map(|(key, entry)| show((key.into(), entry))).collect()
 }
 
 /// A request's `inputResponses`, by key.

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use parking_lot::Mutex;
 
-use crate::id::Digest;
+use crate::id::{ApprovalId, Digest};
 use crate::wire::Refusal;
 
 const MOST: usize = 4096;
@@ -20,6 +20,10 @@ pub struct Memory {
     pub observed: Recent<Digest, ()>,
     /// The handles of the task asks that something is waiting on.
     pub followed: Mutex<HashSet<String>>,
+    /// The approvals that were put to the host as dialogs of a task, by the digest of task and key.
+    pub dialogs: Recent<Digest, ApprovalId>,
+    /// Held while a task's ask is admitted.
+    pub admitting: tokio::sync::Mutex<()>,
 }
 
 /// A map that forgets its oldest entries.

@@ -60,7 +60,7 @@ pub fn intercept(
         owner: link.owner_of_ids(scope).cloned(),
         cancelled: SetOnce::new(),
     });
-    if link.asks.is_replay(&id.key(), &open, matches!(scope, Scope::Resumed)) {
+    if link.asks.is_replay(&id.key(), &open, matches!(scope, Scope::Resumed(_))) {
         return;
     }
     let intake = Intake::new(link, origin.clone(), Ok(vec![inputs::raw_ask("", kind, ask)]));

@@ -105,19 +105,17 @@ impl Round {
                         .because("another retry of this call has taken its asks to the host"));
                 }
                 Turn::Wait => {
-                    if ticket.results() < MOST_FOR_DIALOGS
-                        && dialog::is_available(&self.link, Some(&self.call))
-                        && let Some(dialogs) =
-                            dialog::input_requests(&self.link, ticket.open_approvals()).await
-                    {
-                        return self.step_out(ticket, Some(dialogs)).await;
+                    let dialogs =
+                        dialog::input_requests(&self.link, &self.call, ticket.open_approvals()).await;
+                    if !dialogs.is_empty() && ticket.results() < MOST_FOR_DIALOGS {
+                        return self.step_out(ticket, dialogs).await;
                     }
                     let hold = Some(hold).filter(|_| ticket.results() < MOST_FOR_HOLDS);
                     match waiting::for_review(&self.link, &mut ticket, Some(&self.call), &self.line, hold)
                         .await?
                     {
                         Turn::Wait if hold.is_some_and(|hold| hold <= Instant::now()) => {
-                            return self.step_out(ticket, None).await;
+                            return self.step_out(ticket, Vec::new()).await;
                         }
                         turn => turn,
                     }
@@ -127,26 +125,28 @@ impl Round {
     }
 
     /// Has the host come back with the handle, after showing these dialogs if there are any.
-    async fn step_out(self, ticket: Ticket, dialogs: Option<Bytes>) -> Result<Next, Refusal> {
-        let at_once = dialogs.is_none();
+    async fn step_out(self, ticket: Ticket, dialogs: Vec<(String, Bytes)>) -> Result<Next, Refusal> {
+        let at_once = dialogs.is_empty();
         let next = self.ask_host(&ticket, dialogs);
         ticket.step_out(at_once).await.map(|()| next)
     }
 
-    fn ask_host(&self, ticket: &Ticket, requests: Option<Bytes>) -> Next {
+    fn ask_host(&self, ticket: &Ticket, requests: Vec<(String, Bytes)>) -> Next {
         let result = splice::set(ticket.envelope(), &["resultType"], "\"input_required\"");
         let result = splice::set(&result, &["requestState"], splice::quote(ticket.token()));
-        let result = match requests {
-            Some(requests) => splice::set(&result, &["inputRequests"], requests),
-            None => splice::remove(&result, &["inputRequests"]),
+        let result = if requests.is_empty() {
+            splice::remove(&result, &["inputRequests"])
+        } else {
+            splice::set(&result, &["inputRequests"], splice::object(requests))
         };
         Next::Respond(rpc::result(&self.call.id(), &result))
     }
 
     /// The server gets one retry with all the answers, and its own state.
     fn deliver(self, ticket: &Ticket, deliveries: &[Delivery]) -> Next {
-        if let Some(roots) = inputs::shown(requests(ticket), &[]).filter(|_| self.others.is_none()) {
-            return self.ask_host(ticket, Some(roots));
+        let roots = inputs::shown(requests(ticket), &[]);
+        if !roots.is_empty() && self.others.is_none() {
+            return self.ask_host(ticket, roots);
         }
         let answers = deliveries.iter().map(|delivery| (delivery.key(), delivery.result()));
         let others = self.others.iter().flatten().map(|(key, response)| (key.as_str(), response));

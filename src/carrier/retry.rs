@@ -34,14 +34,13 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
         };
 
         let (mut answers, mut others) = (Vec::new(), None::<Vec<_>>);
-        let (dialogs, passed) =
-            (ticket.open_approvals(), inputs::shown(result::requests(&ticket), &[]).unwrap_or_default());
+        let (dialogs, passed) = (ticket.open_approvals(), inputs::shown(result::requests(&ticket), &[]));
         for (key, response) in inputs::responses(call.request()) {
             if let Some(approval) =
                 dialogs.iter().find(|id| id.as_str() == key && dialog::is_available(&link, Some(&call)))
             {
                 dialog::decide(&link, approval.clone(), &response).await;
-            } else if splice::get(&passed, &[&key]).is_some() {
+            } else if passed.iter().any(|(own, _)| *own == key) {
                 others.get_or_insert_default().push((key, response));
             } else if splice::get(result::requests(&ticket), &[&key]).is_some() {
                 others.get_or_insert_default();

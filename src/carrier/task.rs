@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::intake::Intake;
-use super::{Call, Job, Line, Link, Next, call, inputs};
+use super::{Call, Job, Line, Link, Next, call, dialog, inputs};
 use crate::gate::{Carrier, Delivery, NewHandle, RawAsk, Ticket, Turn};
 use crate::id::Digest;
 use crate::wire::{Message, Reason, Refusal, rpc, splice};
@@ -72,57 +72,82 @@ struct Task {
 impl Task {
     /// The status as the host may see it.
     async fn show(&self, status: &Message) -> Message {
-        let (body, requests) = (status.body_key(), status.input_requests().unwrap_or_default());
+        let body = status.body_key();
         match self.advance(status).await {
             Err(refusal) => failed(status, &self.fail(refusal)),
-            Ok(permits) => match inputs::shown(requests, &permits) {
-                Some(shown) => status.with(&[body, "inputRequests"], shown),
-                None => status.without(&[body, "inputRequests"]).with(&[body, "status"], "\"working\""),
-            },
+            Ok(shown) if shown.is_empty() => {
+                status.without(&[body, "inputRequests"]).with(&[body, "status"], "\"working\"")
+            }
+            Ok(shown) => status.with(&[body, "inputRequests"], splice::object(shown)),
         }
     }
 
-    async fn advance(&self, status: &Message) -> Result<Vec<crate::gate::Permit>, Refusal> {
+    /// Takes each ask as far as it can go, and returns the entries of `inputRequests` that are for the host.
+    async fn advance(&self, status: &Message) -> Result<Vec<(String, Bytes)>, Refusal> {
         self.link.memory.failed_tasks.get(&Digest::of(&self.id)).map_or(Ok(()), Err)?;
         let asks = match inputs::asks(status, self.link.terms().limits.asks_per_result) {
             Ok(asks) => asks,
             found => return self.intake(found).refusal().await.map(|_| Vec::new()),
         };
-        let mut permitted = Vec::new();
+        let mut shown = inputs::shown(status.input_requests().unwrap_or_default(), &[]);
         for ask in asks {
             match self.step(ask).await? {
-                Some((_, Turn::Run(permits))) => permitted.extend(permits),
+                // The entry is the one that was admitted, whatever the server has put under its key since.
+                Some((ticket, Turn::Run(permits))) => {
+                    shown.extend(inputs::shown(ticket.envelope(), &permits))
+                }
                 Some((_, Turn::Deliver(deliveries))) => self.deliver(&deliveries),
                 Some((ticket, Turn::Wait)) => {
-                    self.follow(ticket, Some(status).filter(|status| !status.is_response()))
+                    shown.extend(self.dialogs(&ticket).await);
+                    self.follow(ticket, Some(status).filter(|status| !status.is_response()));
                 }
                 None => {}
             }
         }
-        Ok(permitted)
+        Ok(shown)
     }
 
     /// `None` if it has been answered, and the server's status has not caught up.
     async fn step(&self, ask: RawAsk) -> Result<Option<(Ticket, Turn)>, Refusal> {
-        match self.find(&ask.key).await? {
-            Some(ticket) if ticket.is_delivered() => Ok(None),
-            Some(mut ticket) => ticket.proceed().await.map(|turn| Some((ticket, turn))),
-            None => {
-                let handle = NewHandle {
-                    token: self.token(&ask.key),
-                    envelope: Bytes::from_static(b"{}"),
-                    results: 0,
-                };
-                self.intake(Ok(vec![ask])).admit(Carrier::Task, Some(handle)).await.map(Some)
+        let mut known = self.find(&ask.key).await?;
+        if known.is_none() {
+            // Polls that overlap must not each count the ask against the rate.
+            let _one_at_a_time = self.link.memory.admitting.lock().await;
+            known = self.find(&ask.key).await?;
+            if known.is_none() {
+                return self.admit(ask).await.map(Some);
             }
         }
+        let Some(mut ticket) = known.filter(|ticket| !ticket.is_delivered()) else { return Ok(None) };
+        ticket.proceed().await.map(|turn| Some((ticket, turn)))
+    }
+
+    async fn admit(&self, ask: RawAsk) -> Result<(Ticket, Turn), Refusal> {
+        let entry = splice::object([("method", splice::quote(ask.kind.method()))]);
+        let handle = NewHandle {
+            token: self.token(&ask.key),
+            envelope: splice::object([(&ask.key, entry)]),
+            results: 0,
+        };
+        self.intake(Ok(vec![ask])).admit(Carrier::Task, Some(handle)).await
+    }
+
+    async fn dialogs(&self, ticket: &Ticket) -> Vec<(String, Bytes)> {
+        let dialogs = dialog::input_requests(&self.link, &self.call, ticket.open_approvals()).await;
+        for approval in ticket.open_approvals().into_iter().filter(|_| !dialogs.is_empty()) {
+            self.link.memory.dialogs.insert(Digest::of(self.token(approval.as_str())), approval);
+        }
+        dialogs
     }
 
     async fn take_answers(self) -> Result<Next, Refusal> {
         let (mut forwarded, mut strays) = (Vec::new(), Vec::new());
         for (key, response) in inputs::responses(self.call.request()) {
             let Some(mut ticket) = self.find(&key).await? else {
-                strays.push((key, response));
+                match self.link.memory.dialogs.get(&Digest::of(self.token(&key))) {
+                    Some(approval) => dialog::decide(&self.link, approval, &response).await,
+                    None => strays.push((key, response)),
+                }
                 continue;
             };
             match ticket.answer(vec![(key, response)]).await {

@@ -59,7 +59,9 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
     let serving = tokio::spawn(Arc::clone(&proxy).serve(listener));
     sidecar.gate.stopping().cancelled().await;
     tracing::info!("stopping: waiting asks are parked, and open calls may finish");
-    drop(timeout(DRAIN, serving).await);
+    if timeout(DRAIN, serving).await.is_err() {
+        tracing::warn!("calls that were still open after {DRAIN:?} were cut");
+    }
     proxy.close();
     children.close();
     drop(timeout(STOP_CHILDREN, children.wait()).await);

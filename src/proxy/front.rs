@@ -139,7 +139,7 @@ impl Table {
     async fn elsewhere(&self, mut head: Parts) -> Response<Body> {
         let path = head.uri.path().to_owned();
         let own = path.strip_prefix(METADATA).and_then(|resource| self.find(resource));
-        let served = own.or_else(|| self.sole().filter(|_| path.starts_with("/.well-known/")));
+        let served = own.or_else(|| self.sole().filter(|_| is_well_known(&path)));
         if let Some((served, endpoint)) =
             served.filter(|_| head.method == Method::GET).and_then(|s| Some((s, s.endpoint.as_ref()?)))
         {
@@ -158,6 +158,11 @@ impl Table {
             &format!("nothing is served at {}; try {}", Visible::name(&path), paths.join(" or ")),
         )
     }
+}
+
+/// The server's credentials go with the request, so the path must stay in its folder however it is decoded.
+fn is_well_known(path: &str) -> bool {
+    path.starts_with("/.well-known/") && !path.contains("..") && !path.contains(['%', '\\'])
 }
 
 fn guard(head: &Parts, local: SocketAddr, settings: &Settings) -> Result<(), (StatusCode, &'static str)> {

@@ -193,6 +193,13 @@ impl Peer {
 /// A message, and whether it is on its stream only for want of another.
 type Routed = (Inbound, bool);
 
+fn bytes_of((inbound, _): &Routed) -> &[u8] {
+    match inbound {
+        Ok(frame) => frame.bytes(),
+        Err(fault) => fault.bytes().map_or(&[], |bytes| bytes),
+    }
+}
+
 /// The reading end of one reply. Dropping it gives up on its calls.
 struct Inlet {
     peer: Arc<Peer>,
@@ -205,10 +212,7 @@ struct Inlet {
 impl Inlet {
     fn poll_next(&mut self, cx: &mut std::task::Context<'_>) -> Poll<Option<Routed>> {
         let next = std::task::ready!(self.receiver.poll_recv(cx));
-        if let Some((Ok(frame), _)) = &next {
-            self.backlog.remove(frame.bytes());
-        }
-        Poll::Ready(next)
+        Poll::Ready(next.inspect(|routed| self.backlog.remove(bytes_of(routed))))
     }
 
     fn into_stream(mut self, first: Vec<Routed>) -> Reply {

@@ -79,10 +79,8 @@ impl Pipes {
     async fn pump_server(self: &Arc<Self>, mut incoming: impl Stream<Item = Incoming> + Unpin) -> Exit {
         let mut line = || self.line();
         loop {
-            let (inbound, cause) = match incoming.next().await {
-                Some(Incoming::Message(inbound, cause)) => {
-                    (inbound, cause.and_then(|id| self.link.call(&id)))
-                }
+            let (inbound, via) = match incoming.next().await {
+                Some(Incoming::Message(inbound, via)) => (inbound, via),
                 Some(Incoming::Reset) => {
                     self.link.end();
                     continue;
@@ -90,7 +88,12 @@ impl Pipes {
                 Some(Incoming::Closed(exit)) => return exit,
                 None => return Exit { clean: false, how: "was lost".to_owned() },
             };
-            let scope = cause.as_ref().map_or(Scope::Shared, |call| Scope::Reply(std::slice::from_ref(call)));
+            let cause = via.request.and_then(|id| self.link.call(&id));
+            let scope = match &cause {
+                _ if via.is_resumed => Scope::Resumed(cause.as_ref()),
+                Some(call) => Scope::Reply(std::slice::from_ref(call)),
+                None => Scope::Shared,
+            };
             let forwarded = match inbound {
                 Ok(frame) => frame
                     .filter_map(|message| match self.link.server_sent(message, scope, &mut line) {

@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use super::{Duplex, Exit, Incoming, lines, queue};
+use super::{Duplex, Exit, Incoming, Via, lines, queue};
 use crate::config::Command;
 use crate::id::ServerName;
 use crate::text::Visible;
@@ -77,7 +77,7 @@ pub fn spawn(
     });
     Ok(Duplex {
         outbound,
-        inbound: messages.map(|inbound| Incoming::Message(inbound, None)).chain(closed).boxed(),
+        inbound: messages.map(|inbound| Incoming::Message(inbound, Via::default())).chain(closed).boxed(),
     })
 }
 

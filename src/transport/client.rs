@@ -141,6 +141,9 @@ fn connector(ca: Option<PathBuf>) -> Result<TlsConnector, Cause> {
             for certificate in CertificateDer::pem_file_iter(&ca).map_err(unreadable)? {
                 roots.add(certificate.map_err(unreadable)?)?;
             }
+            if roots.is_empty() {
+                return Err(format!("the `ca` file {} has no PEM certificate in it", ca.display()).into());
+            }
             builder.with_root_certificates(roots)
         }
     };

@@ -59,6 +59,13 @@ pub struct Streamed {
     pub unrelated: bool,
 }
 
+impl Streamed {
+    /// The message, unless the event has a name that makes an MCP client ignore it.
+    pub fn into_message(self) -> Option<Inbound> {
+        self.message.filter(|_| self.event.name.is_none_or(|name| name.is_empty() || name == "message"))
+    }
+}
+
 impl Endpoint {
     pub fn new(remote: &Remote) -> Self {
         let client = Client::new(remote.url.0.clone(), remote.ca.clone());

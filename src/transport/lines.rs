@@ -89,3 +89,6 @@ impl Decoder for Lines {
         Ok(self.decode(buffer)?.or_else(|| self.finish(buffer.split())))
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
 use http::{HeaderMap, Method, StatusCode, Uri, header};
 
-use super::{Duplex, Endpoint, Exit, Incoming, Outgoing, Reply, ReplyBody, Streamed, headers, queue};
+use super::{Duplex, Endpoint, Exit, Incoming, Outgoing, Reply, ReplyBody, Streamed, Via, headers, queue};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 
@@ -46,14 +46,14 @@ impl Endpoint {
         let poster =
             tokio::spawn(post_all(Arc::clone(self), target, headers, queued, limit)).map(Result::ok).shared();
         let messages =
-            events.filter_map(|event| std::future::ready(event.message)).take_until(poster.clone());
+            events.filter_map(|event| std::future::ready(event.into_message())).take_until(poster.clone());
         let closed = stream::once(async move {
             let dropped = || Exit { clean: false, how: "closed its event stream".to_owned() };
             Incoming::Closed(poster.now_or_never().flatten().unwrap_or_else(dropped))
         });
         Some(Duplex {
             outbound,
-            inbound: messages.map(|inbound| Incoming::Message(inbound, None)).chain(closed).boxed(),
+            inbound: messages.map(|inbound| Incoming::Message(inbound, Via::default())).chain(closed).boxed(),
         })
     }
 }

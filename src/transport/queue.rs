@@ -45,9 +45,14 @@ impl Backlog {
         self.bytes.load(Relaxed) < ROOM
     }
 
-    /// A peer that never reads can cause any number of errors and notifications, so in a flood those are dropped.
+    pub fn is_flooded(&self) -> bool {
+        self.bytes.load(Relaxed) >= FLOOD
+    }
+
+    /// For assent's own messages. A peer that never reads can cause any number of errors and notifications, so
+    /// in a flood those are dropped.
     pub fn admits(&self, message: &Message) -> bool {
-        self.bytes.load(Relaxed) < FLOOD || message.result().is_some() || message.is_request()
+        !self.is_flooded() || message.result().is_some() || message.is_request()
     }
 
     pub async fn room(&self) {

@@ -71,6 +71,8 @@ impl Envelope {
                 once(&mut self.input_responses, scanner.value()?, &key)
             } else if is_params && key.is("_meta") {
                 self.meta(scanner).map(drop)
+            } else if resembles(&key.bytes, "result") {
+                final_result(scanner)
             } else if resembles(&key.bytes, "error") {
                 errors += 1;
                 self.error(scanner, Place::Task, errors == 1 && key.is("error")).map(drop)
@@ -118,6 +120,18 @@ impl Envelope {
             data.map(drop)
         })
     }
+}
+
+/// Skips the `result` of a finished task. A host hands that on as its call's result, asks and all.
+fn final_result(scanner: &mut Scanner<'_>) -> Result<()> {
+    let skipped = scanner.object(|scanner, key| {
+        let span = scanner.value()?;
+        if resembles(&key.bytes, "inputRequests") && scanner.slice(span) != b"null" {
+            return Err(Unreadable::NotAMessage("a task's final result cannot have inputRequests"));
+        }
+        Ok(())
+    });
+    skipped.map(drop)
 }
 
 #[inline]

@@ -325,3 +325,6 @@ impl Message {
         self.bytes.get(span.clone()).filter(|json| !matches!(json.first(), None | Some(b'n')))
     }
 }
+
+#[cfg(test)]
+mod tests;

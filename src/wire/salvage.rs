@@ -18,6 +18,8 @@ impl Salvaged {
     /// Looks at the start and the end, which are the two places where SDKs write the id.
     fn from_ends(head: &[u8], tail: &[u8]) -> Self {
         let mut found = Self::default();
+        // A batch is known by its first message.
+        let head = head.trim_ascii_start().strip_prefix(b"[").unwrap_or(head);
         // The scan is expected to stop at the fault; what it saw before that stands.
         let _ = Scanner::new(head).object(|scanner, key| {
             let is_method = key::resembles(&key.bytes, "method");

@@ -6,12 +6,19 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 
+use super::Unreadable;
 use super::key::{self, Key};
 use super::scan::Scanner;
 
 /// An object's members in order, as key and JSON. Anything but an object has none.
 pub fn members(json: &[u8]) -> Vec<(Cow<'_, str>, &[u8])> {
-    raw_members(json).into_iter().filter_map(|(key, value)| Some((key::text(key.raw)?, value))).collect()
+    try_members(json).unwrap_or_default()
+}
+
+/// Like [`members`], for where a key that cannot be read must not be overlooked.
+pub fn try_members(json: &[u8]) -> Result<Vec<(Cow<'_, str>, &[u8])>, Unreadable> {
+    let members = raw_members(json)?.into_iter();
+    members.map(|(key, value)| Ok((key::text(key.raw).ok_or(Unreadable::BadString)?, value))).collect()
 }
 
 /// An array's items. Anything but an array has none.
@@ -63,7 +70,7 @@ pub fn remove(json: &[u8], path: &[&str]) -> Bytes {
     let Some((name, parent)) = parent.filter(|(name, parent)| member(parent, name).is_some()) else {
         return Bytes::copy_from_slice(json);
     };
-    let kept = raw_members(parent).into_iter().filter(|(key, _)| !key.is(name));
+    let kept = raw_members(parent).into_iter().flatten().filter(|(key, _)| !key.is(name));
     replace(json, [(parent, join(b"{", kept.map(|(key, value)| [key.raw, b":", value].concat()), b"}"))])
 }
 
@@ -138,9 +145,12 @@ fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
     scanned.ok().and(found)
 }
 
-fn raw_members(json: &[u8]) -> Vec<(Key<'_>, &[u8])> {
+fn raw_members(json: &[u8]) -> Result<Vec<(Key<'_>, &[u8])>, Unreadable> {
     let mut members = Vec::new();
     let scanned = Scanner::new(json)
         .object(|scanner, key| scanner.value().map(|span| members.push((key, scanner.slice(span)))));
-    scanned.map(|_| members).unwrap_or_default()
+    scanned.map(|_| members)
 }
+
+#[cfg(test)]
+mod tests;

@@ -187,3 +187,6 @@ fn plain(value: &[u8]) -> Option<Bytes> {
         if value == b"message" { Bytes::from_static(b"message") } else { Bytes::copy_from_slice(value) }
     })
 }
+
+#[cfg(test)]
+mod tests;

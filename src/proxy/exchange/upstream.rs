@@ -152,7 +152,7 @@ impl Exchange {
 
 fn scope<'a>(calls: &'a [Arc<Call>], method: &Method, is_resumed: bool, unrelated: bool) -> Scope<'a> {
     match *method {
-        Method::GET if is_resumed => Scope::Resumed,
+        Method::GET if is_resumed => Scope::Resumed(None),
         Method::POST if !unrelated => Scope::Reply(calls),
         _ => Scope::Shared,
     }

@@ -47,9 +47,15 @@ impl Outlet {
     }
 
     fn send(&self, message: Message, unrelated: bool) {
-        if message.is_response() || self.backlog.admits(&message) {
-            self.backlog.add(message.bytes());
-            drop(self.sender.send((Ok(message.into()), unrelated)));
+        let is_response = message.is_response();
+        self.offer((Ok(message.into()), unrelated), is_response);
+    }
+
+    /// The host's calls bound the number of responses. Nothing bounds the rest, so in a flood it is dropped.
+    fn offer(&self, routed: Routed, is_response: bool) {
+        if is_response || !self.backlog.is_flooded() {
+            self.backlog.add(super::bytes_of(&routed));
+            drop(self.sender.send(routed));
         }
     }
 }
@@ -170,7 +176,7 @@ impl Routes {
     }
 
     /// Returns the outlet to wait for before reading on. A shared peer waits for nobody: a caller that is far
-    /// behind loses notifications instead.
+    /// behind loses all but its response instead.
     pub fn dispatch(&mut self, message: &Message, peer: &Sender) -> Option<Outlet> {
         if message.is_response() {
             let route = self.calls.remove(&IdKey::of(message.raw_id()?))?;
@@ -287,7 +293,8 @@ impl Routes {
             })
         };
         let Some(outlet) = outlet else { return Some(fault) };
-        drop(outlet.sender.send((Err(fault), false)));
+        let is_response = !fault.salvaged.has_method;
+        outlet.offer((Err(fault), false), is_response);
         None
     }
 

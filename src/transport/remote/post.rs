@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::session::Session;
 use crate::id;
-use crate::transport::{Inbound, Incoming, Reply, ReplyBody, SendError, headers};
+use crate::transport::{Inbound, Incoming, Reply, ReplyBody, SendError, Via, headers};
 use crate::wire::{Frame, Id, IdKey, Message, Reason, rpc, splice};
 
 /// How often in a row resuming a call's stream may fail.
@@ -20,16 +20,15 @@ const MAX_TOOL_PAGES: usize = 100;
 #[derive(Default)]
 pub struct Pending {
     requests: Vec<Message>,
-    /// The id of the only request, which is then the cause of whatever the reply brings.
-    sole: Option<IdKey>,
+    via: Via,
 }
 
 impl Pending {
     pub fn new(frame: &Frame) -> Self {
         let requests: Vec<_> =
             frame.messages().iter().filter(|message| message.is_request()).cloned().collect();
-        let sole = if let [only] = &*requests { only.raw_id().map(IdKey::of) } else { None };
-        Self { requests, sole }
+        let request = if let [only] = &*requests { only.raw_id().map(IdKey::of) } else { None };
+        Self { requests, via: Via { request, is_resumed: false } }
     }
 
     fn take(&mut self, id: &[u8]) -> Option<Message> {
@@ -116,7 +115,7 @@ impl Session {
                     for id in std::mem::take(&mut pending.requests).iter().filter_map(Message::id) {
                         self.emit(Incoming::Message(
                             Ok(response.with(&["id"], id.json()).into()),
-                            pending.sole.clone(),
+                            pending.via.clone(),
                         ))
                         .await;
                     }
@@ -131,7 +130,8 @@ impl Session {
         let refusal = Reason::Unavailable.because(format!("the server {} {why}", self.name));
         tracing::warn!(server = %self.name, "{refusal}");
         for id in pending.requests.iter().filter_map(Message::id) {
-            self.emit(Incoming::Message(Ok(refusal.to_response(Some(&id), false).into()), None)).await;
+            self.emit(Incoming::Message(Ok(refusal.to_response(Some(&id), false).into()), Via::default()))
+                .await;
         }
     }
 
@@ -157,8 +157,10 @@ impl Session {
     /// Passes a body's messages on. A stream is left once the requests that it serves have their responses.
     pub async fn pump(&self, body: ReplyBody, pending: &mut Pending, cursor: &mut Cursor) {
         let serves_requests = !pending.requests.is_empty();
+        pending.via.is_resumed = cursor.last_event.is_some();
         match body {
-            ReplyBody::Whole(Err(_)) if !serves_requests => {}
+            // Some servers write something under their 202.
+            ReplyBody::Whole(_) if !serves_requests => {}
             ReplyBody::Empty => {}
             ReplyBody::Whole(mut inbound) => {
                 // A whole body is the response, whatever can be made out of it.
@@ -177,11 +179,11 @@ impl Session {
                     events.next().await
                 };
                 let Some(streamed) = next else { return };
-                if let Some(id) = streamed.event.id {
+                if let Some(id) = streamed.event.id.clone() {
                     cursor.last_event = HeaderValue::from_maybe_shared(id).ok().filter(|id| !id.is_empty());
                 }
                 cursor.retry = streamed.event.retry.map(Duration::from_millis).or(cursor.retry);
-                if let Some(inbound) = streamed.message {
+                if let Some(inbound) = streamed.into_message() {
                     self.pass(inbound, pending).await;
                 }
             },
@@ -206,6 +208,6 @@ impl Session {
             }
             Err(_) => {}
         }
-        self.emit(Incoming::Message(inbound, pending.sole.clone())).await;
+        self.emit(Incoming::Message(inbound, pending.via.clone())).await;
     }
 }

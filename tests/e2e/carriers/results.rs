@@ -127,19 +127,15 @@ async fn several_asks_and_roots_come_back_in_one_retry() {
 }
 
 #[tokio::test]
-async fn an_ask_that_the_host_left_unanswered_is_not_answered_for_it() {
+async fn an_ask_that_the_host_left_unanswered_ends_and_takes_no_answer_later() {
     let mut rig = Rig::start(Setup::MODERN, json!({})).await;
     let mut call = rig.call().await;
     let requests = json!({ "a": sampling("Name a colour."), "b": form("Who?") });
     let handle = rig.finish(&call, input_required(requests)).await["result"]["requestState"].clone();
     rig.retry(&mut call, json!({ "requestState": handle, "inputResponses": { "a": text("Teal.") } })).await;
-    let response = rig.host.response(&call.id()).await;
-    assert_eq!(keys(&response["result"]["inputRequests"]), ["b"], "{response}");
+    assert_eq!(rig.retried(&mut call).await["inputResponses"], json!({ "a": text("Teal.") }));
     rig.retry(&mut call, json!({ "requestState": handle, "inputResponses": { "b": accept("Ada") } })).await;
-    assert_eq!(
-        rig.retried(&mut call).await["inputResponses"],
-        json!({ "a": text("Teal."), "b": accept("Ada") })
-    );
+    assert_eq!(reason(&rig.host.response(&call.id()).await), "invalid_state");
 }
 
 #[tokio::test]

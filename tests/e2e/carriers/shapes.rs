@@ -96,6 +96,7 @@ async fn no_spelling_of_a_result_gets_past() {
         ),
         (r#""result":{"inputRequests":{"a":{"method":"tools/call"}}}"#, "malformed"),
         (r#""result":{"inputRequests":{"\q":ASK}}"#, "malformed"),
+        (r#""result":{"status":"completed","result":{"inputRequests":{"a":ASK}}}"#, "malformed"),
     ];
     for setup in Setup::MODERN.pairings() {
         let mut rig = Rig::start(setup, forbidding("sampling")).await;

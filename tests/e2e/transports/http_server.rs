@@ -153,6 +153,20 @@ async fn a_stdio_hosts_session_is_kept_listened_to_and_deleted() {
 }
 
 #[tokio::test]
+async fn a_stdio_host_gets_nothing_that_an_http_client_would_ignore() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let stream = rig.server.next_http("GET").await;
+    rig.server.reply_by_hand();
+    rig.host.send(&log("hello")).await;
+    rig.server.next().await.reply(202, &[super::JSON], r#"{"ok":true}"#).await;
+    stream.write(": comment\n\nevent: heartbeat\ndata: {\"beat\":1}\n\n").await;
+    stream.send(&log("next")).await;
+    assert_eq!(rig.host.next().await.json, log("next"));
+    rig.round_trip().await;
+    assert!(rig.host.inbox.drain().is_empty());
+}
+
+#[tokio::test]
 async fn a_stdio_hosts_dropped_stream_is_resumed_for_it() {
     let mut rig = Rig::start(RUN, json!({})).await;
     let (_stream, call) = (rig.server.next_http("GET").await, rig.call().await);
@@ -202,7 +216,10 @@ async fn a_stdio_host_is_told_where_credentials_go_whatever_the_body_of_a_401() 
         let call = rig.call().await;
         call.at_server.reply(401, &[], body).await;
         let response = rig.host.response(&call.id()).await;
-        assert!(error_text(&response).contains("HTTP 401; give it credentials in `headers`"), "{response}");
+        assert!(
+            error_text(&response).contains("Unauthorized; give it credentials in `headers`"),
+            "{response}"
+        );
     }
 }
 
