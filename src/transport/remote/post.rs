@@ -120,7 +120,8 @@ impl Session {
                         .await;
                     }
                 }
-                let hint = "; give it credentials in `headers` of its entry in assent's config";
+                let hint = "; give it credentials in `headers` of its entry in assent's config, or with --header-env \
+                    (only `assent serve` can relay a sign-in by OAuth)";
                 format!(
                     "answered HTTP {status}{}",
                     if status == StatusCode::UNAUTHORIZED { hint } else { "" }

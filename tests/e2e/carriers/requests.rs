@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{approvals, assert_quiet, count_receipts, decide_next, forbidding, reviewing};
+use super::{assert_quiet, forbidding, reviewed};
 use crate::rig::*;
 
 fn ask(id: impl Into<Value>, prompt: &str) -> Value {
@@ -77,21 +77,20 @@ async fn a_second_answer_is_dropped() {
 #[tokio::test]
 async fn a_ping_under_a_cancelled_asks_id_does_not_collect_the_answer_under_review() {
     for setup in [Setup::LEGACY, Setup::LEGACY.stdio_server()] {
-        let mut rig = Rig::start(setup, reviewing("sampling", "response")).await;
+        let mut rig = Rig::start(setup, reviewed("sampling", "response")).await;
         let mut ask = rig.ask(sampling("Name a colour.")).await;
         rig.asked(&mut ask).await;
         rig.answer(&mut ask, text("Teal.")).await;
-        let approval = approvals(&rig, 1).await.remove(0);
+        let [approval] = rig.approvals().await;
         ask.call.at_server.send(&cancellation(ask.id.clone())).await;
         ask.call.at_server.send(&request(ask.id.clone(), "ping", json!({}))).await;
         let ping = rig.host.next_of("ping").await;
 
-        let decision = json!({ "id": approval["id"], "decision": "approve" });
-        rig.admin("POST", "/v1/decisions").json(&decision).send().await;
+        rig.decide(&approval, approve()).await;
         rig.host.send(&response(ping["id"].clone(), json!({}))).await;
         assert_eq!(rig.server.response(&ask.id).await["result"], json!({}));
         assert_quiet(&mut rig).await;
-        assert_eq!(count_receipts(&rig, "delivered").await, 0);
+        assert_eq!(rig.count_receipts("delivered").await, 0);
     }
 }
 
@@ -176,7 +175,7 @@ async fn a_burst_is_cut_to_the_rate_and_other_traffic_flows() {
 
 #[tokio::test]
 async fn an_ask_replayed_on_a_resumed_stream_is_neither_lost_nor_charged_twice() {
-    let mut rig = Rig::start(Setup::LEGACY, reviewing("sampling", "request")).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewed("sampling", "request")).await;
     let call = rig.host.request("tools/call", json!({ "name": "work" }));
     let reply = rig.host.post(&call).start();
     let (first, held) = (rig.server.next().await, format!("id: e1\ndata: {}\n\n", ask(1, "Name a colour.")));
@@ -191,7 +190,7 @@ async fn an_ask_replayed_on_a_resumed_stream_is_neither_lost_nor_charged_twice()
     let second = rig.server.next_http("GET").await;
     second.write(format!("{held}id: e2\ndata: {later}\n\n")).await;
     assert_eq!(resumed.message().await, later);
-    decide_next(&rig, "approve").await;
+    rig.review(approve()).await;
     let asked = resumed.message().await;
     rig.host.send(&response(asked["id"].clone(), text("Teal."))).await;
     assert_eq!(rig.server.response(&json!(1)).await["result"], text("Teal."));
@@ -199,13 +198,13 @@ async fn an_ask_replayed_on_a_resumed_stream_is_neither_lost_nor_charged_twice()
     second.write(format!("{held}data: {later}\n\n")).await;
     assert_eq!(resumed.message().await, later);
     assert_quiet(&mut rig).await;
-    assert_eq!(count_receipts(&rig, "delivered").await, 1);
-    approvals(&rig, 0).await;
+    assert_eq!(rig.count_receipts("delivered").await, 1);
+    rig.approvals::<0>().await;
 }
 
 #[tokio::test]
 async fn progress_keeps_increasing_across_a_review() {
-    let mut rig = Rig::start(Setup::LEGACY, reviewing("sampling", "request")).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewed("sampling", "request")).await;
     let call = rig.open("tools/call", json!({ "name": "work", "_meta": { "progressToken": "p" } })).await;
     let progress = |value: u32| {
         notification("notifications/progress", json!({ "progressToken": "p", "progress": value }))

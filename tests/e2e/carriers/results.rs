@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{approvals, assert_quiet, count_receipts, decide, decide_next, forbidding, reviewing};
+use super::{assert_quiet, forbidding, reviewed};
 use crate::rig::*;
 
 fn input_required(requests: Value) -> Value {
@@ -69,7 +69,7 @@ async fn the_same_answers_are_sent_again_at_no_charge_even_after_a_restart() {
     rig.restart().await;
     rig.answer(&mut ask, text("Teal.")).await;
     assert_eq!(rig.outcome(&mut ask).await, Ok(text("Teal.")));
-    assert_eq!(count_receipts(&rig, "delivered").await, 1);
+    assert_eq!(rig.count_receipts("delivered").await, 1);
 }
 
 #[tokio::test]
@@ -161,14 +161,15 @@ async fn one_refused_ask_fails_the_whole_result() {
 
 #[tokio::test]
 async fn the_host_sees_only_what_it_must_answer_once_all_are_decided() {
-    let mut config = reviewing("sampling", "request");
-    merge(&mut config, reviewing("elicitation", "request"));
+    let mut config = reviewed("sampling", "request");
+    merge(&mut config, reviewed("elicitation", "request"));
     let mut rig = Rig::start(Setup::MODERN, config).await;
     let mut call = rig.call().await;
     call.at_server.respond(input_required(json!({ "a": sampling("Hi."), "b": form("Who?") }))).await;
-    for approval in approvals(&rig, 2).await {
+    for approval in rig.approvals::<2>().await {
         assert_quiet(&mut rig).await;
-        decide(&rig, &approval, if approval["kind"] == "sampling" { "approve" } else { "decline" }).await;
+        let decision = if approval["kind"] == "sampling" { approve() } else { decline() };
+        assert_eq!(rig.decide(&approval, decision).await, 200);
     }
     let shown = rig.host.response(&call.id()).await["result"].clone();
     assert_eq!(keys(&shown["inputRequests"]), ["a"]);
@@ -181,10 +182,10 @@ async fn the_host_sees_only_what_it_must_answer_once_all_are_decided() {
 #[tokio::test]
 async fn assents_own_retry_has_a_new_id_and_its_response_has_the_hosts() {
     for setup in [Setup::MODERN, Setup::MODERN.stdio_server()] {
-        let mut rig = Rig::start(setup, reviewing("elicitation", "request")).await;
+        let mut rig = Rig::start(setup, reviewed("elicitation", "request")).await;
         let mut ask = rig.ask(form("Who?")).await;
         let first = ask.call.at_server.id();
-        decide_next(&rig, "decline").await;
+        rig.review(decline()).await;
         assert_eq!(rig.outcome(&mut ask).await, Ok(json!({ "action": "decline" })));
         assert_ne!(ask.call.at_server.id(), first);
         assert_eq!(ask.call.at_server.json["params"]["requestState"], ask.id);
@@ -205,7 +206,7 @@ async fn a_host_whose_ids_look_like_assents_own_is_served() {
 
 #[tokio::test]
 async fn a_long_review_holds_the_call_four_times_and_then_waits() {
-    let mut config = reviewing("sampling", "request");
+    let mut config = reviewed("sampling", "request");
     merge(
         &mut config,
         json!({ "approvals": { "hold": "50ms" }, "policy": { "sampling": { "rate": "1/h" } } }),
@@ -220,7 +221,7 @@ async fn a_long_review_holds_the_call_four_times_and_then_waits() {
     }
     rig.host.next_of("notifications/progress").await;
     assert_quiet(&mut rig).await;
-    decide_next(&rig, "approve").await;
+    rig.review(approve()).await;
     assert_eq!(rig.asked(&mut ask).await, ask.sent["params"]);
     assert_eq!(ask.holds, 0);
 }
@@ -241,9 +242,9 @@ async fn answers_with_no_handle_are_filtered_recorded_and_forwarded() {
 async fn answers_with_no_handle_are_refused_where_their_kind_is_forbidden_or_reviewed() {
     let cases = [
         (forbidding("sampling"), text("Teal.")),
-        (reviewing("sampling", "response"), text("Teal.")),
+        (reviewed("sampling", "response"), text("Teal.")),
         (forbidding("elicitation"), accept("Ada")),
-        (reviewing("elicitation", "request"), accept("Ada")),
+        (reviewed("elicitation", "request"), accept("Ada")),
     ];
     for (config, answer) in cases {
         let mut rig = Rig::start(Setup::MODERN, config).await;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{approvals, assert_quiet, count_receipts, decide_next, forbidding, reviewing};
+use super::{assert_quiet, forbidding, reviewed};
 use crate::rig::*;
 
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
@@ -62,7 +62,7 @@ async fn polling_makes_no_new_ask_and_the_answer_is_delivered_once() {
         assert_eq!(rig.host.response(&id).await["result"]["resultType"], "complete");
         assert_working(&poll(&mut rig, asking(&ask)).await);
         assert_eq!(poll(&mut rig, task("completed")).await["status"], "completed");
-        assert_eq!(count_receipts(&rig, "delivered").await, 1);
+        assert_eq!(rig.count_receipts("delivered").await, 1);
     }
 }
 
@@ -87,15 +87,15 @@ async fn polls_that_overlap_share_one_ask() {
 
 #[tokio::test]
 async fn a_server_cannot_swap_the_ask_behind_an_approved_key() {
-    let mut rig = Rig::start(Setup::MODERN, reviewing("sampling", "request")).await;
+    let mut rig = Rig::start(Setup::MODERN, reviewed("sampling", "request")).await;
     let approved = sampling("Name a colour.");
     assert_working(&poll(&mut rig, asking(&approved)).await);
     assert_working(&poll(&mut rig, asking(&approved)).await);
-    decide_next(&rig, "approve").await;
+    rig.review(approve()).await;
     for swapped in [sampling("Name a secret."), form("Who?")] {
         assert_eq!(poll(&mut rig, asking(&swapped)).await["inputRequests"]["a"], approved);
     }
-    approvals(&rig, 0).await;
+    rig.approvals::<0>().await;
 }
 
 #[tokio::test]
@@ -114,11 +114,11 @@ async fn a_refusal_cancels_the_task_and_shows_it_failed() {
 
 #[tokio::test]
 async fn a_task_that_asks_as_it_is_created_is_governed() {
-    let mut rig = Rig::start(Setup::MODERN, reviewing("sampling", "request")).await;
+    let mut rig = Rig::start(Setup::MODERN, reviewed("sampling", "request")).await;
     let (call, mut created) = (rig.call().await, asking(&sampling("Hi.")));
     created["resultType"] = json!("task");
     assert_working(&rig.finish(&call, created).await["result"]);
-    decide_next(&rig, "decline").await;
+    rig.review(decline()).await;
     acknowledge(&mut rig, "tasks/cancel").await;
     assert_eq!(reason(&poll(&mut rig, task("cancelled")).await), "declined");
 }
@@ -136,13 +136,13 @@ async fn a_bad_answer_never_reaches_the_server() {
 #[tokio::test]
 async fn an_answer_under_review_is_acknowledged_and_delivered_on_approval() {
     for setup in [Setup::MODERN, Setup::MODERN.stdio_server()] {
-        let mut rig = Rig::start(setup, reviewing("sampling", "response")).await;
+        let mut rig = Rig::start(setup, reviewed("sampling", "response")).await;
         poll(&mut rig, asking(&sampling("Hi."))).await;
         let id = update(&mut rig, text("Hello.")).await;
         assert_eq!(rig.host.response(&id).await["result"]["resultType"], "complete");
         assert_working(&poll(&mut rig, asking(&sampling("Hi."))).await);
         assert_quiet(&mut rig).await;
-        decide_next(&rig, "approve").await;
+        rig.review(approve()).await;
         assert_eq!(acknowledge(&mut rig, "tasks/update").await["inputResponses"]["a"], text("Hello."));
     }
 }
@@ -150,14 +150,14 @@ async fn an_answer_under_review_is_acknowledged_and_delivered_on_approval() {
 #[tokio::test]
 async fn a_subscriber_hears_of_an_ask_once_it_is_approved() {
     for setup in [Setup::MODERN, Setup::MODERN.stdio_server()] {
-        let mut rig = Rig::start(setup, reviewing("sampling", "request")).await;
+        let mut rig = Rig::start(setup, reviewed("sampling", "request")).await;
         let listen =
             rig.open("subscriptions/listen", json!({ "notifications": { "taskIds": ["t1"] } })).await;
         let mut status = asking(&sampling("Hi."));
         status["_meta"] = json!({ SUBSCRIPTION: listen.at_server.id() });
         listen.at_server.send(&notification("notifications/tasks", status)).await;
         assert_working(&rig.host.next_of("notifications/tasks").await["params"]);
-        decide_next(&rig, "approve").await;
+        rig.review(approve()).await;
         let shown = rig.host.next_of("notifications/tasks").await["params"].clone();
         assert_eq!(
             (&shown["inputRequests"]["a"], &shown["_meta"][SUBSCRIPTION]),
@@ -169,7 +169,7 @@ async fn a_subscriber_hears_of_an_ask_once_it_is_approved() {
 #[tokio::test]
 async fn a_laptop_host_reviews_a_tasks_ask_in_its_own_dialog() {
     for (action, status) in [("accept", "input_required"), ("decline", "failed")] {
-        let mut rig = Rig::start(Setup::MODERN.stdio_host(), reviewing("sampling", "request")).await;
+        let mut rig = Rig::start(Setup::MODERN.stdio_host(), reviewed("sampling", "request")).await;
         let shown = poll(&mut rig, asking(&sampling("Hi."))).await;
         let (key, dialog) = shown["inputRequests"].as_object().unwrap().iter().next().unwrap();
         assert_eq!(dialog["method"], ELICITATION);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{decide_next, forbidding, reviewing};
+use super::{forbidding, reviewed};
 use crate::rig::*;
 
 fn error(url: &str) -> Value {
@@ -67,13 +67,13 @@ async fn a_form_cannot_travel_in_the_error() {
 
 #[tokio::test]
 async fn a_reviewed_link_waits_for_its_decision() {
-    let mut rig = Rig::start(Setup::LEGACY, reviewing("elicitation", "request")).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewed("elicitation", "request")).await;
     let error = error("https://example.com/sign-in");
     let id = fail_call(&mut rig, &error).await;
-    decide_next(&rig, "approve").await;
+    rig.review(approve()).await;
     assert_eq!(rig.host.response(&id).await["error"], error);
     let id = fail_call(&mut rig, &error).await;
-    decide_next(&rig, "decline").await;
+    rig.review(decline()).await;
     assert_eq!(reason(&rig.host.response(&id).await), "declined");
 }
 
