@@ -8,15 +8,22 @@
 #[allow(dead_code, unused_imports)]
 mod rig;
 
+mod audit;
 mod budgets;
 mod carriers;
 mod cases;
+mod check;
 mod grants;
 mod in_host;
 mod inbox;
+mod lifetime;
 mod refusals;
+mod reload;
 mod review;
+mod storage;
+mod terminal;
 mod transports;
+mod usage;
 mod waiting;
 mod webhook;
 mod wrap;

@@ -14,6 +14,7 @@
 
 mod ask;
 mod assent;
+mod commands;
 mod host;
 pub mod http;
 mod inbox;

@@ -1,0 +1,105 @@
+//! `assent check`
+
+use serde_json::{Value, json};
+
+use crate::rig::{Home, request, sampling, text};
+
+#[tokio::test]
+async fn a_good_config_passes_and_a_bad_one_gets_its_line_and_remedy() {
+    let home = Home::new();
+    home.command(&["check"]).await.says(&["is valid"]);
+    home.write("assent.yaml", "\u{feff}# Café\r\npolicy:\r\n  sampling:\r\n    max_token: 5\r\n");
+    home.command(&["check"]).await.fails(&["assent.yaml", "line 4", "did you mean `max_tokens`"]);
+    home.command(&["check", "--config", "absent.yaml"]).await.fails(&["absent.yaml"]);
+}
+
+#[tokio::test]
+async fn the_committed_schemas_are_current() {
+    let home = Home::new();
+    for name in ["config", "webhook-event", "decision"] {
+        let file = format!("schema/{name}.schema.json");
+        let committed = std::fs::read_to_string(format!("{}/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let printed = home.command(&["check", "--schema", name]).await;
+        assert!(
+            printed.ok().lines().eq(committed.lines()),
+            "run: cargo run -- check --schema {name} > {file}"
+        );
+    }
+    let schema = serde_json::from_str(home.command(&["check", "--schema"]).await.ok()).unwrap();
+    let config =
+        json!({ "policy": { "sampling": { "rate": "5/s" } }, "servers": { "docs": { "command": "sh" } } });
+    jsonschema::validate(&schema, &config).unwrap();
+    assert!(!jsonschema::is_valid(&schema, &json!({ "polcy": {} })));
+}
+
+#[tokio::test]
+async fn the_forecast_agrees_with_every_example_case() {
+    let home = Home::new();
+    for cases in [include_str!("../cases/checks.jsonl"), include_str!("../cases/elicitation.jsonl")] {
+        let mut check = home.assent(&["check", "--json", "--ask", &home.write("cases.jsonl", cases)]);
+        let printed =
+            String::from_utf8(check.env_remove("ASSENT_CONFIG").output().await.unwrap().stdout).unwrap();
+        let verdicts = |lines: &str, name: &str| -> Vec<Value> {
+            let lines = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            lines.map(|line| json!([line[name], line["refused"]])).collect()
+        };
+        assert_eq!(verdicts(&printed, "id"), verdicts(cases, "name"));
+    }
+}
+
+#[tokio::test]
+async fn an_ask_is_explained_and_nothing_is_written() {
+    let mut home = Home::new();
+    let server = |policy| json!({ "command": "sh", "policy": policy });
+    home.configure(json!({
+        "servers": {
+            "docs": server(json!({ "sampling": { "max_tokens": 20 } })),
+            "crm": server(json!({ "sampling": { "allow": false } })),
+            "tiny": server(json!({ "mode": "observe", "budgets": { "day": { "tokens": 10 } } })),
+        },
+        "policy": {
+            "filters": [{ "name": "ticket", "pattern": "SEC-\\d+", "then": "warn" }],
+            "rules": [
+                { "when": "principal == 'bob'", "then": "refuse" },
+                { "when": "phase == 'request'", "then": "review" },
+            ],
+        },
+    }));
+    let mut ask = request(1, "sampling/createMessage", sampling("About SEC-1.")["params"].clone());
+    ask["answer"] = text("Teal.");
+    let file = home.write("ask.json", format!("\u{feff}{ask:#}").replace('\n', "\r\n"));
+    let explain = async |flags: &[&str]| home.command(&[&["check", "--ask", &file], flags].concat()).await;
+
+    explain(&["--server", "docs"]).await.says(&[
+        "allowed after a review of the request",
+        "maxTokens",
+        "ticket",
+        "rule 2 matches the request",
+        "none matches the response",
+        "session.tokens",
+    ]);
+    explain(&["--server", "docs", "--principal", "bob"])
+        .await
+        .says(&["refused (not_allowed)", "rule 1 matches"]);
+    explain(&["--server", "crm"]).await.says(&["refused (not_allowed)", "servers.crm.policy.sampling.allow"]);
+    explain(&["--server", "tiny"]).await.says(&[
+        "observe",
+        "budget_exhausted",
+        "tiny.policy.budgets.day.tokens",
+    ]);
+    explain(&[]).await.fails(&["--server", "crm, docs, tiny"]);
+    assert_eq!(home.path().read_dir().unwrap().count(), 2);
+}
+
+#[tokio::test]
+async fn a_file_with_no_ask_in_it_is_an_error_that_says_so() {
+    let home = Home::new();
+    for (content, why) in [
+        ("", "no ask"),
+        ("{", "line 1"),
+        ("7", "`method` and `params`"),
+        (r#"{"method":"ping"}"#, "not an ask"),
+    ] {
+        home.command(&["check", "--ask", &home.write("ask.json", content)]).await.fails(&[why]);
+    }
+}

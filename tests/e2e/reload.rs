@@ -1,0 +1,90 @@
+//! A config that changes while assent runs.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use serde_json::json;
+
+use crate::rig::{Home, Rig, Server, Setup, reason, sampling, text};
+
+async fn samples(rig: &mut Rig) -> bool {
+    let outcome = rig.exchange(sampling(&format!("Say {}.", rand::random::<u32>())), text("Teal.")).await;
+    outcome.inspect_err(|error| assert_eq!(reason(error), "not_allowed")).is_ok()
+}
+
+#[tokio::test]
+async fn an_edit_takes_effect_on_connections_that_are_open() {
+    for setup in [Setup::LEGACY, Setup::MODERN, Setup::LEGACY.stdio_host(), Setup::LEGACY.stdio_server()] {
+        let mut rig = Rig::start(setup, json!(null)).await;
+        assert!(samples(&mut rig).await);
+        rig.reconfigure(json!({ "policy": { "sampling": { "allow": false } } })).await;
+        assert!(!samples(&mut rig).await);
+    }
+}
+
+/// Publishes `text` as the kubelet does: in a new folder, to which `..data` is then pointed by a rename.
+fn publish(home: &Home, version: &str, text: &str) {
+    let at = |name: &str| home.path().join(name);
+    fs::create_dir(at(version)).unwrap();
+    fs::write(at(version).join("assent.yaml"), text).unwrap();
+    symlink(version, at("..data_tmp")).unwrap();
+    fs::rename(at("..data_tmp"), at("..data")).unwrap();
+}
+
+#[tokio::test]
+async fn a_config_maps_swap_is_seen() {
+    let home = Home::new();
+    publish(&home, "..v1", "");
+    fs::remove_file(home.config_file()).unwrap();
+    symlink("..data/assent.yaml", home.config_file()).unwrap();
+    let config = json!({ "policy": { "sampling": { "allow": true } } });
+    let mut rig = Rig::around(Setup::MODERN, home, Server::on_http(None).await, config).await;
+    assert!(samples(&mut rig).await);
+    let forbidding = fs::read_to_string(rig.home.config_file()).unwrap().replace("true", "false");
+    publish(&rig.home, "..v2", &forbidding);
+    fs::remove_dir_all(rig.home.path().join("..v1")).unwrap();
+    rig.assent.logged("reloaded the config").await;
+    assert!(!samples(&mut rig).await);
+}
+
+#[tokio::test]
+async fn a_bad_file_keeps_the_old_config_and_says_why() {
+    let mut rig = Rig::start(Setup::MODERN, json!({ "policy": { "sampling": { "allow": false } } })).await;
+    let good = fs::read_to_string(rig.home.config_file()).unwrap();
+    for (text, why) in [
+        (Some("polcy: {}".to_owned()), "did you mean `policy`"),
+        (Some(String::new()), "the file is empty"),
+        (Some(good.replace("false", "true").replace("ledger.db", "other.db")), "takes a restart"),
+        (None, "cannot read the config"),
+    ] {
+        let file = rig.home.config_file();
+        text.map_or_else(|| fs::remove_file(&file), |text| fs::write(&file, text)).unwrap();
+        assert!(rig.assent.logged(why).await.contains("the old one stays in force"));
+        assert!(!samples(&mut rig).await);
+    }
+    rig.reconfigure(json!({ "policy": null })).await;
+    assert!(samples(&mut rig).await);
+}
+
+#[tokio::test]
+async fn an_ask_in_flight_finishes_under_the_policy_that_admitted_it() {
+    for setup in Setup::ERAS {
+        let redacting = json!([{ "name": "colour", "pattern": "Teal", "then": "redact" }]);
+        let policy = json!({ "sampling": { "review": ["request"] }, "filters": redacting });
+        let mut rig = Rig::start(setup, json!({ "policy": policy })).await;
+        let mut ask = rig.ask(sampling("Name a colour.")).await;
+        let id = rig.home.awaited().await;
+        let policy = json!({ "sampling": { "allow": false, "review": ["response"] }, "filters": [] });
+        rig.reconfigure(json!({ "policy": policy })).await;
+        rig.command(&["approvals", "approve", &id]).await.ok();
+        rig.asked(&mut ask).await;
+        rig.answer(&mut ask, text("Teal.")).await;
+        assert!(!rig.outcome(&mut ask).await.unwrap().to_string().contains("Teal"));
+        assert!(!samples(&mut rig).await);
+
+        let mut configs: Vec<_> =
+            rig.receipts().await.iter().map(|receipt| receipt["config"].clone()).collect();
+        let refusals = configs.pop().unwrap();
+        assert!(configs.iter().all(|config| *config == configs[0] && *config != refusals));
+    }
+}
