@@ -50,6 +50,8 @@ pub enum LedgerError {
     Store(String),
     #[error("the ledger holds a record that cannot be read: {0}")]
     Record(String),
+    #[error("the ledger {} was removed or replaced while in use; restart assent", .0.display())]
+    Moved(PathBuf),
     #[error("the ledger is closed")]
     Closed,
 }

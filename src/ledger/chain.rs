@@ -31,8 +31,8 @@ pub enum Break {
     Unreadable(String),
     #[error("{0} was changed or moved: its hash does not match its content")]
     Changed(String),
-    #[error("receipt {expected} is missing or out of place: receipt {found} stands where it should")]
-    Missing { expected: u64, found: u64 },
+    #[error("receipt {expected} is missing or out of place: {found} stands where it should")]
+    Missing { expected: u64, found: String },
     #[error("receipt {seq} was rewritten: receipt {} does not follow from it", seq + 1)]
     Unlinked { seq: u64 },
     #[error("receipt {} is missing: the chain starts at receipt {first}, and no purge accounts for that", first - 1)]
@@ -74,7 +74,8 @@ impl Verifier {
     }
 
     pub fn push(&mut self, json: &[u8]) -> Result<(), Break> {
-        let unreadable = || Break::Unreadable(self.name(json));
+        let unreadable =
+            || Break::Unreadable(name(self.ends.map(|(_, last)| last.seq + 1).or(seq_of(json)), json));
         let receipt = Node::parse(json).map_err(|_| unreadable())?;
         // Only the spelling that assent writes passes, since no hash covers `hash` itself.
         let digest = |key| {
@@ -87,9 +88,9 @@ impl Verifier {
         let before = Checkpoint { seq: seq - 1, hash: prev_hash };
         let (start, last) = self.ends.unwrap_or((before, before));
         if before.seq != last.seq {
-            return Err(Break::Missing { expected: last.seq + 1, found: seq });
+            return Err(Break::Missing { expected: last.seq + 1, found: name(Some(seq), json) });
         } else if receipt.digest_without(&["hash"]) != hash {
-            return Err(Break::Changed(self.name(json)));
+            return Err(Break::Changed(name(Some(seq), json)));
         } else if before != last {
             return Err(Break::Unlinked { seq: last.seq });
         }
@@ -106,16 +107,6 @@ impl Verifier {
         }
         self.ends = Some((start, here));
         Ok(())
-    }
-
-    /// Names the next receipt by whatever can still be read of it.
-    fn name(&self, json: &[u8]) -> String {
-        let seq = self.ends.map(|(_, last)| last.seq + 1).or_else(|| seq_of(json));
-        let place = seq.map_or_else(|| "the first receipt".to_owned(), |seq| format!("receipt {seq}"));
-        match splice::text(json, &["id"]) {
-            Some(id) => format!("{place} ({})", Visible::name(&id)),
-            None => place,
-        }
     }
 
     /// Returns how many receipts there were, and the last.
@@ -138,4 +129,13 @@ impl Verifier {
 fn seq_of(json: &[u8]) -> Option<u64> {
     let seq: i64 = serde_json::from_slice(splice::get(json, &["seq"])?).ok()?;
     u64::try_from(seq).ok().filter(|seq| *seq > 0)
+}
+
+/// Names a receipt by whatever is known of it.
+fn name(seq: Option<u64>, json: &[u8]) -> String {
+    let place = seq.map_or_else(|| "the first receipt".to_owned(), |seq| format!("receipt {seq}"));
+    match splice::text(json, &["id"]) {
+        Some(id) => format!("{place} ({})", Visible::name(&id)),
+        None => place,
+    }
 }

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use rusqlite::{Row, params};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::tx::int;
@@ -14,7 +15,7 @@ use crate::policy::routing::Routed;
 use crate::policy::{Cause, Findings, Route};
 use crate::text::named_enum;
 use crate::time::Time;
-use crate::wire::{Kind, Reason};
+use crate::wire::{Kind, Reason, splice};
 
 named_enum! {
     /// What a receipt records. Every ask has exactly one of the six that end it.
@@ -198,12 +199,16 @@ impl Receipt {
     /// The receipt as one JSON object: what is exported, and what is hashed.
     pub fn to_json(&self) -> String {
         let mut json = serde_json::to_string(self).unwrap_or_default();
-        if self.detail != "{}" {
-            json.pop();
-            json.push(',');
-            json.push_str(self.detail.strip_prefix('{').unwrap_or("!"));
+        if self.detail == "{}" {
+            return json;
         }
-        json
+        json.pop();
+        let is_json = serde_json::from_str::<IgnoredAny>(&self.detail).is_ok();
+        match self.detail.strip_prefix("{\"").filter(|_| is_json) {
+            Some(members) => json + ",\"" + members,
+            // It was tampered with. As a string it still fails the hash, and the rest can be read.
+            None => json + ",\"detail\":" + &splice::quote(&self.detail) + "}",
+        }
     }
 }
 

@@ -43,6 +43,8 @@ impl Tx<'_> {
         self.execute("DELETE FROM approvals WHERE created < ?1 AND state <> 'open'", [cutoff])?;
         self.execute("DELETE FROM usage WHERE day < ?1", [cutoff.day()])?;
         self.forget_dead_owners();
+        // A process may have died between erasing content and clearing the log of it.
+        self.shared.erased.set(true);
         self.purge_receipts(cutoff, now)
     }
 

@@ -106,6 +106,18 @@ pub fn clear_log(connection: &Connection) -> bool {
     blocked != Ok(true)
 }
 
+/// Tells a file from another that later has its path.
+pub type Identity = u64;
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    let metadata = path.metadata().ok();
+    #[cfg(unix)]
+    return metadata.as_ref().map(std::os::unix::fs::MetadataExt::ino);
+    // Windows lets nobody remove or replace a file that SQLite has open.
+    #[cfg(not(unix))]
+    return metadata.map(|_| 0);
+}
+
 /// Options that write a file which only this user can read.
 pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();

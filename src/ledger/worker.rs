@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use tokio::sync::{Notify, oneshot};
@@ -15,6 +15,8 @@ use super::{LedgerError, Result, store};
 const POLL: Duration = Duration::from_millis(40);
 /// How long the ledger must be quiet before erased content is cleared from the write-ahead log.
 const QUIET: Duration = Duration::from_millis(250);
+/// How long that may be put off on a ledger which is never quiet.
+const OVERDUE: Duration = Duration::from_secs(5);
 const MAX_GROUP: usize = 256;
 
 pub trait Job: Send {
@@ -63,19 +65,35 @@ pub struct Worker {
     outbox_changed: Arc<Notify>,
     /// SQLite's count of other processes' commits.
     data_version: i64,
+    /// When the log was last free of erased content, or an attempt was made to free it.
+    log_cleared: Instant,
+    /// Which file the connection is to.
+    file: Option<store::Identity>,
 }
 
 impl Worker {
     pub fn new(path: PathBuf, outbox_changed: Arc<Notify>) -> Self {
-        Self { shared: Shared::new(&path), path, connection: None, outbox_changed, data_version: 0 }
+        Self {
+            shared: Shared::new(&path),
+            path,
+            connection: None,
+            outbox_changed,
+            data_version: 0,
+            log_cleared: Instant::now(),
+            file: None,
+        }
     }
 
     /// Runs jobs until it is sent `None`.
     pub fn run(mut self, queue: &Receiver<Option<Box<dyn Job>>>) {
         let mut quiet_for = Duration::ZERO;
         loop {
-            let is_busy = self.shared.watchers.borrow().any() || self.shared.erased.get();
+            let has_erased = self.shared.erased.get();
+            let is_busy = self.shared.watchers.borrow().any() || has_erased;
             let first = if is_busy { queue.recv_timeout(POLL) } else { queue.recv().map_err(Into::into) };
+            if !has_erased {
+                self.log_cleared = Instant::now();
+            }
             match first {
                 Ok(first) => {
                     let group: Vec<_> =
@@ -89,12 +107,15 @@ impl Worker {
                 }
                 Err(RecvTimeoutError::Timeout) => {
                     quiet_for += POLL;
-                    self.idle(quiet_for >= QUIET);
+                    self.idle();
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
             }
+            if quiet_for >= QUIET || self.log_cleared.elapsed() >= OVERDUE {
+                self.clear_log();
+            }
         }
-        self.idle(true);
+        self.clear_log();
     }
 
     fn run_group(&mut self, mut jobs: Vec<Box<dyn Job>>) {
@@ -116,6 +137,11 @@ impl Worker {
             Some(connection) => connection,
             closed => closed.insert(store::open(&self.path)?),
         };
+        // SQLite would go on writing to a file that nobody can find any more.
+        let file = store::identity(&self.path);
+        if file.is_none_or(|file| file != *self.file.get_or_insert(file)) {
+            return Err(LedgerError::Moved(self.path.clone()));
+        }
         let tx = Tx::new(connection, &self.shared);
         tx.execute(if jobs.iter().any(|job| job.writes()) { "BEGIN IMMEDIATE" } else { "BEGIN" }, ())?;
         for job in jobs {
@@ -129,13 +155,17 @@ impl Worker {
         tx.execute("COMMIT", ()).map(drop)
     }
 
-    fn idle(&mut self, is_quiet: bool) {
+    fn idle(&mut self) {
         if self.others_committed() {
             self.announce();
         }
         self.shared.watchers.borrow_mut().prune();
-        if let Some(connection) = self.connection.as_ref().filter(|_| is_quiet && self.shared.erased.get()) {
+    }
+
+    fn clear_log(&mut self) {
+        if let Some(connection) = self.connection.as_ref().filter(|_| self.shared.erased.get()) {
             self.shared.erased.set(!store::clear_log(connection));
+            self.log_cleared = Instant::now();
         }
     }
 

@@ -87,9 +87,9 @@ async fn a_change_to_any_column_is_named() {
         .collect();
     changes.extend(
         [
-            "seq = 100",
             "server = NULL",
             "detail = '{}'",
+            "detail = '{ }'",
             "detail = json_set(detail, '$.tokens', 1)",
             "hash = 'sha256:' || upper(substr(hash, 8))",
             "hash = prev_hash",
@@ -102,8 +102,13 @@ async fn a_change_to_any_column_is_named() {
             audit.ledger_after(&format!("UPDATE receipts SET {change} WHERE seq = {seq}"), &[]).await;
         output.fails(&[&format!("receipt {seq} ")]);
     }
-    let hidden = audit.ledger_after("UPDATE receipts SET seq = -8 WHERE seq = 8", &[]).await;
-    hidden.fails(&[audit.receipt(8)["id"].as_str().unwrap()]);
+    // The first and the last, renumbered, leave no gap. They are named by their ids.
+    for (seq, to) in [(1, 100), (1, 0), (8, 100), (8, -8)] {
+        let output =
+            audit.ledger_after(&format!("UPDATE receipts SET seq = {to} WHERE seq = {seq}"), &[]).await;
+        output.fails(&[audit.receipt(seq)["id"].as_str().unwrap()]);
+    }
+    audit.ledger_after("UPDATE receipts SET seq = 100 WHERE seq = 3", &[]).await.fails(&["receipt 3 "]);
 }
 
 #[tokio::test]

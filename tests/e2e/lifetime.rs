@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{Era, Home, Host, Process, Rig, Server, Setup, Transport, eventually, sampling, text};
+use crate::rig::{Era, Home, Host, Process, Rig, Server, Setup, Transport, sampling, text};
 
 #[tokio::test]
 async fn serve_needs_no_config_and_says_where_to_connect() {
@@ -36,8 +36,7 @@ async fn sigterm_parks_a_waiting_ask_which_the_next_process_resumes() {
         let ask = rig.ask(sampling("Name a colour.")).await;
         let id = rig.home.awaited().await;
         rig.assent.terminate();
-        let parked = async || rig.receipts().await.pop().filter(|last| last["event"] == "parked");
-        eventually("the ask to be parked", parked).await;
+        rig.receipt_of("parked").await;
         if setup.era == Era::Legacy {
             ask.call.at_server.respond(json!({ "content": [] })).await;
         }
@@ -49,7 +48,7 @@ async fn sigterm_parks_a_waiting_ask_which_the_next_process_resumes() {
         rig.asked(&mut ask).await;
         rig.answer(&mut ask, text("Teal.")).await;
         assert_eq!(rig.outcome(&mut ask).await, Ok(text("Teal.")));
-        assert_eq!(rig.home.lines(&["receipts", "list", "--event", "admitted"]).await.len(), 1);
+        assert_eq!(rig.count_receipts("admitted").await, 1);
     }
 }
 

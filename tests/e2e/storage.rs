@@ -216,3 +216,38 @@ async fn a_write_that_fails_midway_leaves_nothing_behind() {
     rig.exchange(sampling("After."), text("Teal.")).await.unwrap();
     rig.command(&["receipts", "verify"]).await.says(&["8 receipts"]);
 }
+
+#[tokio::test]
+async fn a_ledger_that_is_removed_while_in_use_refuses_asks() {
+    let mut rig = Rig::start(Setup::LEGACY, json!(null)).await;
+    rig.exchange(sampling("Before."), text("Teal.")).await.unwrap();
+    std::fs::remove_file(rig.home.ledger_file()).unwrap();
+    refuses_asks_and_passes_the_rest(&mut rig, "removed or replaced").await;
+}
+
+#[tokio::test]
+async fn erased_content_leaves_a_ledger_that_is_never_quiet() {
+    let mut rig = Rig::start(
+        Setup::LEGACY,
+        json!({ "policy": { "elicitation": { "review": ["request", "response"] } } }),
+    )
+    .await;
+    reviewed(&mut rig, form("Who?"), accept("private-name")).await;
+    let busy = async || {
+        rig.approvals::<0>().await;
+        (!is_on_disk(&rig.home, "private-")).then_some(())
+    };
+    eventually("the answer to be erased", busy).await;
+}
+
+#[tokio::test]
+async fn what_a_killed_process_erased_leaves_the_log_at_the_next_start() {
+    let mut rig = Rig::start(
+        Setup::LEGACY,
+        json!({ "policy": { "elicitation": { "review": ["request", "response"] } } }),
+    )
+    .await;
+    reviewed(&mut rig, form("Who?"), accept("private-name")).await;
+    rig.restart().await;
+    leaves_the_disk(&rig.home, "private-").await;
+}

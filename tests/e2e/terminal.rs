@@ -3,18 +3,16 @@
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::rig::{Home, Rig, Server, Setup, accept, form, reason, sampling, text, within};
+use crate::rig::{
+    Home, Rig, Server, Setup, WEBHOOK_SECRET, accept, form, reason, reviewing, sampling, text, within,
+};
 
 /// Clears the screen, moves the cursor in three ways, and turns the text around.
 const HOSTILE: &str = "\u{1b}[2J\r\u{8}\u{9b}1A\u{202e}\u{7f}\u{e0041}";
 
-async fn reviewing(phases: &[&str]) -> Rig {
-    Rig::start(Setup::LEGACY, json!({ "policy": { "sampling": { "review": phases } } })).await
-}
-
 #[tokio::test]
 async fn an_ask_is_listed_shown_and_approved_by_the_systems_user() {
-    let mut rig = reviewing(&["request"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     rig.home.env = ["USER", "LOGNAME"].map(|name| (name.into(), "someone-else".into())).into();
     let mut ask = rig.ask(sampling("Name a colour.")).await;
     let id = rig.home.awaited().await;
@@ -41,7 +39,7 @@ async fn an_ask_is_listed_shown_and_approved_by_the_systems_user() {
 
 #[tokio::test]
 async fn a_decision_that_cannot_be_taken_says_why_and_leaves_the_approval_open() {
-    let mut rig = reviewing(&["request"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     let mut ask = rig.ask(sampling("Name a colour.")).await;
     let id = rig.home.awaited().await;
     let (cut, empty) = (rig.home.write("cut.json", "{\"messages\":"), rig.home.write("empty.json", "{}"));
@@ -64,7 +62,7 @@ async fn a_decision_that_cannot_be_taken_says_why_and_leaves_the_approval_open()
 
 #[tokio::test]
 async fn edits_are_what_runs_and_the_story_shows_both_versions() {
-    let mut rig = reviewing(&["request", "response"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request", "response"])).await;
     let mut ask = rig.ask(sampling("Name a colour.")).await;
     let edit = sampling("Name a fruit.")["params"].clone();
     let file = rig.home.write("edit.json", format!("\u{feff}{edit:#}\n\n").replace('\n', "\r\n"));
@@ -111,7 +109,7 @@ async fn an_approver_answers_a_form_in_place_or_from_a_file() {
 
 #[tokio::test]
 async fn of_two_processes_that_race_to_decide_one_wins() {
-    let mut rig = reviewing(&["request"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     for round in 0..8 {
         let mut ask = rig.ask(sampling(&format!("Count to {round}."))).await;
         let id = rig.home.awaited().await;
@@ -128,7 +126,7 @@ async fn of_two_processes_that_race_to_decide_one_wins() {
 
 #[tokio::test]
 async fn a_grant_waives_reviews_until_it_is_revoked() {
-    let mut rig = reviewing(&["request"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     let mut first = rig.ask(sampling("One.")).await;
     let approve = ["approvals", "approve", &rig.home.awaited().await, "--scope", "always"];
     rig.command(&approve).await.says(&["granted"]);
@@ -146,7 +144,7 @@ async fn a_grant_waives_reviews_until_it_is_revoked() {
 
 #[tokio::test]
 async fn revoking_a_session_refuses_its_open_and_its_new_asks() {
-    let mut rig = reviewing(&["request"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     let mut ask = rig.ask(sampling("One.")).await;
     rig.home.awaited().await;
     let sessions = rig.home.lines(&["sessions", "list"]).await;
@@ -165,7 +163,7 @@ async fn watch_waits_for_the_ledger_and_prints_each_approval_once() {
     let mut watch = home.spawn(&["approvals", "watch", "--json"]);
     watch.logged("no ledger").await;
     let mut lines = BufReader::new(watch.child.stdout.take().unwrap()).lines();
-    let config = json!({ "policy": { "sampling": { "review": ["request"] } } });
+    let config = reviewing(&["request"]);
     let mut rig = Rig::around(Setup::LEGACY, home, Server::on_http(None).await, config).await;
     rig.connect().await;
     let mut open = Vec::new();
@@ -178,7 +176,7 @@ async fn watch_waits_for_the_ledger_and_prints_each_approval_once() {
 
 #[tokio::test]
 async fn nothing_that_a_peer_wrote_can_steer_the_terminal() {
-    let mut rig = reviewing(&["request", "response"]).await;
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request", "response"])).await;
     let call = rig.open("tools/call", json!({ "name": HOSTILE })).await;
     let mut sent = sampling(&format!("{HOSTILE}\n  State  approved"));
     sent["params"]["tools"] = json!([{ "name": HOSTILE, "inputSchema": { "type": "object" } }]);
@@ -218,11 +216,10 @@ async fn nothing_that_a_peer_wrote_can_steer_the_terminal() {
 
 #[tokio::test]
 async fn the_webhooks_test_is_signed_and_reports_what_came_of_it() {
-    const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSwAAAAAAAAAAA=";
     let (mut home, mut hook) = (Home::new(), Server::on_http(None).await);
     home.command(&["approvals", "test"]).await.fails(&["approvals.webhook"]);
     hook.reply_by_hand();
-    home.configure(json!({ "approvals": { "webhook": { "url": hook.url(), "secret": SECRET } } }));
+    home.configure(json!({ "approvals": { "webhook": { "url": hook.url(), "secret": WEBHOOK_SECRET } } }));
     for (status, location, body, outcome) in [
         (200, None, r#"{"decision":"approve"}"#, Ok("approved")),
         (200, None, r#"{"decision":"decline"}"#, Ok("declined")),
@@ -234,8 +231,7 @@ async fn the_webhooks_test_is_signed_and_reports_what_came_of_it() {
     ] {
         let receive = async {
             let event = hook.next().await;
-            let headers = &event.head.as_ref().unwrap().headers;
-            standardwebhooks::Webhook::new(SECRET).unwrap().verify(event.text.as_bytes(), headers).unwrap();
+            assert!(event.is_signed_with(WEBHOOK_SECRET));
             assert_eq!(event.json["type"], "approval.requested");
             event.reply(status, location.map(|path| ("location", path)).as_slice(), body).await;
         };
