@@ -38,9 +38,9 @@ struct Cli {
     /// The config file. No command needs one.
     #[arg(long, global = true, env = "ASSENT_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// How much to log on stderr: off, error, warn, info or debug.
-    #[arg(long, global = true, env = "ASSENT_LOG", value_name = "LEVEL", default_value = "info")]
-    log: LevelFilter,
+    /// How much to log on stderr: off, error, warn, info or debug. For run, serve and inbox the default is info.
+    #[arg(long, global = true, env = "ASSENT_LOG", value_name = "LEVEL")]
+    log: Option<LevelFilter>,
     #[command(subcommand)]
     command: Command,
 }
@@ -79,7 +79,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let logs = crate::telemetry::start(cli.log);
+    // The other commands say for themselves what they did.
+    let is_sidecar = matches!(cli.command, Command::Run(_) | Command::Serve(_) | Command::Inbox(_));
+    let usual = if is_sidecar { LevelFilter::INFO } else { LevelFilter::ERROR };
+    let logs = crate::telemetry::start(cli.log.unwrap_or(usual));
     let mut context =
         Context { source: Source { file: cli.config, ..Source::default() }, ..Context::default() };
     let outcome = execute(cli.command, &mut context);
