@@ -149,10 +149,10 @@ impl Sidecar {
         };
         match &kept {
             Some(Ok((_, file))) => {
-                tracing::info!("admin port at {url}/ (its token is in {})", file.display())
+                tracing::info!("admin port at {url}/ (its token is in {})", file.display());
             }
             Some(Err(error)) => {
-                tracing::error!(key = "admin.token", "admin port at {url}/ has no token: {error}")
+                tracing::error!(key = "admin.token", "admin port at {url}/ has no token: {error}");
             }
             None => tracing::info!("admin port at {url}/"),
         }
