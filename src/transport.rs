@@ -16,9 +16,11 @@ mod remote;
 pub mod stdio;
 
 use std::fmt;
+use std::task::{Poll, ready};
 
 use bytes::Bytes;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt};
 
 pub use self::child::spawn;
 pub use self::client::{BodyError, Client, SendError, read_body};
@@ -67,6 +69,17 @@ impl Fault {
 pub fn parse(bytes: Bytes) -> Inbound {
     Frame::parse(bytes.clone()).map_err(|why| {
         Box::new(Fault { salvaged: Salvaged::from_whole(&bytes), cause: FaultCause::Unreadable(why, bytes) })
+    })
+}
+
+/// Lets other tasks run every so many items. tokio does that by the read, and one read can hold thousands of
+/// messages, so a server that floods its stream would otherwise keep the one thread to itself.
+fn taking_turns<T>(mut stream: impl Stream<Item = T> + Unpin) -> impl Stream<Item = T> + Unpin {
+    stream::poll_fn(move |cx| {
+        let turn = ready!(tokio::task::coop::poll_proceed(cx));
+        let item = ready!(stream.poll_next_unpin(cx));
+        turn.made_progress();
+        Poll::Ready(item)
     })
 }
 

@@ -176,6 +176,9 @@ impl Link {
     /// A line such as a version banner is logged as it is. A broken message is not, since it may hold a prompt.
     pub fn log_fault(&self, fault: &Fault) {
         let server = self.server();
+        if self.logged_faults.check().is_err() {
+            return;
+        }
         if let Some(text) = fault
             .bytes()
             .filter(|bytes| !fault.salvaged.is_message && !bytes.windows(9).any(|at| at == b"\"jsonrpc\""))

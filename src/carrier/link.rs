@@ -1,8 +1,10 @@
 //! One host joined to one server: what was negotiated between them, and what is open.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 
 use super::call::{Call, Calls};
@@ -15,6 +17,9 @@ use crate::gate::Gate;
 use crate::id::{Digest, Principal, ServerName};
 use crate::policy::{Asker, Capabilities};
 use crate::wire::IdKey;
+
+/// So that a server cannot fill the disk with the warnings that it causes.
+const LOGGED_FAULTS: Quota = Quota::per_minute(NonZeroU32::new(600).unwrap());
 
 /// How the host is connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +46,7 @@ pub struct Link {
     pub(super) unanswered: Unanswered,
     pub(super) observed: Observed,
     pub(super) memory: Memory,
+    pub(super) logged_faults: DefaultDirectRateLimiter,
 }
 
 impl Link {
@@ -65,6 +71,7 @@ impl Link {
             unanswered,
             observed,
             memory,
+            logged_faults: RateLimiter::direct(LOGGED_FAULTS),
         })
     }
 

@@ -94,7 +94,7 @@ impl Task {
             match self.step(ask).await? {
                 // The entry is the one that was admitted, whatever the server has put under its key since.
                 Some((ticket, Turn::Run(permits))) => {
-                    shown.extend(inputs::shown(ticket.envelope(), &permits))
+                    shown.extend(inputs::shown(ticket.envelope(), &permits));
                 }
                 Some((_, Turn::Deliver(deliveries))) => self.deliver(&deliveries),
                 Some((ticket, Turn::Wait)) => {
@@ -152,7 +152,7 @@ impl Task {
             };
             match ticket.answer(vec![(key, response)]).await {
                 Ok(Turn::Deliver(deliveries)) => {
-                    forwarded.extend(deliveries.iter().map(|d| (d.key().to_owned(), d.result().clone())))
+                    forwarded.extend(deliveries.iter().map(|d| (d.key().to_owned(), d.result().clone())));
                 }
                 Ok(_) => self.follow(ticket, None),
                 Err(refusal) if refusal.reason == Reason::InvalidState => return Err(refusal),

@@ -278,7 +278,7 @@ impl Served {
                 .filter_map(|peer| Some((peer.idle_for()?, peer)));
             match idle.max_by_key(|(quiet, _)| *quiet) {
                 Some((quiet, _)) if quiet < SETTLED => {
-                    tokio::time::sleep(SETTLED.saturating_sub(quiet)).await
+                    tokio::time::sleep(SETTLED.saturating_sub(quiet)).await;
                 }
                 Some((_, peer)) => peer.stopped().await,
                 None => {

@@ -82,11 +82,8 @@ impl Endpoint {
         // A compressed body fails as unreadable. One that only claims to be compressed passes as what it is.
         head.headers.remove(header::CONTENT_ENCODING);
         let body = if headers::has_type(&head.headers, &headers::EVENT_STREAM) {
-            ReplyBody::Stream(Box::pin(Events {
-                body,
-                decoder: Decoder::new(outgoing.limit),
-                limit: outgoing.limit,
-            }))
+            let events = Events { body, decoder: Decoder::new(outgoing.limit), limit: outgoing.limit };
+            ReplyBody::Stream(super::taking_turns(events).boxed())
         } else {
             match read_body(body, outgoing.limit).await {
                 Ok(bytes) if bytes.is_empty() => ReplyBody::Empty,

@@ -13,9 +13,9 @@ use crate::wire::{Ends, splice};
 const BUFFER: usize = 64 << 10;
 
 /// The messages on `reader`, until it ends or fails. Blank lines are skipped.
-pub fn read(reader: impl AsyncRead, limit: usize) -> impl Stream<Item = Inbound> {
+pub fn read(reader: impl AsyncRead + Unpin, limit: usize) -> impl Stream<Item = Inbound> {
     let lines = FramedRead::with_capacity(reader, Lines { limit, searched: 0, overflow: None }, BUFFER);
-    lines.scan((), |(), line| std::future::ready(line.ok()))
+    super::taking_turns(lines).scan((), |(), line| std::future::ready(line.ok()))
 }
 
 /// Writes the queue's messages until it is closed. Those that wait together go in one write.

@@ -14,7 +14,7 @@ const ROOM: usize = 256 << 10;
 /// What may wait before messages that can be lost are dropped.
 const FLOOD: usize = 24 << 20;
 /// The bookkeeping of one message, so that small ones count for what they cost.
-const OVERHEAD: usize = 64;
+const OVERHEAD: usize = 256;
 
 pub fn queue() -> (Sender, Receiver) {
     let (sender, receiver) = mpsc::unbounded_channel();

@@ -60,13 +60,13 @@ async fn run(session: &Arc<Session>, mut queued: queue::Receiver) -> Exit {
                 }
             }
             Frame::One(message) if message.is("notifications/initialized") => {
-                session.initialized(message).await
+                session.initialized(message).await;
             }
             // In the modern era, closing a call's stream is what cancels it.
             Frame::One(message)
                 if let Some(call) = cancelled(message).and_then(|id| modern_calls.remove(&id)) =>
             {
-                call.abort()
+                call.abort();
             }
             Frame::One(message) if message.is_modern() && message.is_request() => {
                 let id = message.raw_id().map(IdKey::of);

@@ -10,13 +10,16 @@ use super::Unreadable;
 use super::key::{self, Key};
 use super::scan::Scanner;
 
-/// An object's members in order, as key and JSON. Anything but an object has none.
-pub fn members(json: &[u8]) -> Vec<(Cow<'_, str>, &[u8])> {
+/// A key and its JSON.
+pub type Member<'a> = (Cow<'a, str>, &'a [u8]);
+
+/// An object's members in order. Anything but an object has none.
+pub fn members(json: &[u8]) -> Vec<Member<'_>> {
     try_members(json).unwrap_or_default()
 }
 
 /// Like [`members`], for where a key that cannot be read must not be overlooked.
-pub fn try_members(json: &[u8]) -> Result<Vec<(Cow<'_, str>, &[u8])>, Unreadable> {
+pub fn try_members(json: &[u8]) -> Result<Vec<Member<'_>>, Unreadable> {
     let members = raw_members(json)?.into_iter();
     members.map(|(key, value)| Ok((key::text(key.raw).ok_or(Unreadable::BadString)?, value))).collect()
 }

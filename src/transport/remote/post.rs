@@ -198,14 +198,14 @@ impl Session {
                     match response.raw_id().and_then(|id| pending.take(id)).zip(response.result()) {
                         Some((request, result)) if request.is("initialize") => self.note_version(result),
                         Some((request, result)) if request.is("tools/list") && request.is_modern() => {
-                            self.mirror.lock().learn(result)
+                            self.mirror.lock().learn(result);
                         }
                         _ => {}
                     }
                 }
             }
             Err(fault) if !fault.salvaged.has_method => {
-                drop(fault.salvaged.id.as_ref().and_then(|id| pending.take(id.json())))
+                drop(fault.salvaged.id.as_ref().and_then(|id| pending.take(id.json())));
             }
             Err(_) => {}
         }

@@ -68,7 +68,7 @@ pub fn is_response_to(message: &Value, id: &Value) -> bool {
     message.get("method").is_none() && message.get("id") == Some(id)
 }
 
-/// `null` where serde_json cannot read the bytes.
+/// `null` where `serde_json` cannot read the bytes.
 pub(super) fn parse(bytes: &[u8]) -> Value {
     serde_json::from_slice(bytes).unwrap_or_default()
 }

@@ -75,3 +75,20 @@ async fn a_stdio_peer_that_does_not_read_slows_the_other() {
     assent.terminate();
     assent.exit().await;
 }
+
+#[tokio::test]
+async fn an_endless_flood_that_assent_must_drop_stops_no_other_call_and_does_not_fill_the_log() {
+    let unreadable = r#"{"jsonrpc":"2.0","method":"a","method":"b"}"#;
+    let misplaced = notification("notifications/message", json!({ "inputRequests": {} }));
+    let flood = format!("data: {unreadable}\n\ndata: {misplaced}\n\n").repeat(5000);
+    let mut rig = Rig::start(Setup::MODERN, json!({})).await;
+    let flooding = rig.call().await.at_server;
+    for _ in 0..3 {
+        flooding.write(flood.clone()).await;
+    }
+    tokio::select! {
+        () = async { loop { flooding.write(flood.clone()).await } } => {}
+        () = async { for _ in 0..10 { rig.round_trip().await } } => {}
+    }
+    assert!(rig.assent.log().lines().count() < 2000);
+}

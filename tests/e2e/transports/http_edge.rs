@@ -93,7 +93,8 @@ async fn a_foreign_host_or_origin_gets_403_and_the_server_sees_its_own() {
 async fn the_listen_token_is_required_and_goes_no_further() {
     let token = "listen-token-0123456789abcdef";
     let mut rig = Rig::start(Setup::MODERN, json!({ "listen_token": token })).await;
-    for request in [ping(&mut rig), ping(&mut rig).header("assent-token", &token[1..]), rig.host.http("GET")]
+    for request in
+        [ping(&mut rig), ping(&mut rig).header("assent-token", "listen-token"), rig.host.http("GET")]
     {
         assert_eq!(request.send().await.status, 401);
     }
