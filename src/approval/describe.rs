@@ -83,13 +83,13 @@ fn write_blocks(out: &mut String, role: &str, blocks: &[Block<'_>]) {
         match block {
             Block::Text(text) | Block::Other(text) => quote(out, role, text),
             Block::Media { mime_type, data, .. } => {
-                quote(out, role, &format!("[{mime_type}, {} bytes]", data.len() / 4 * 3))
+                quote(out, role, &format!("[{mime_type}, {} bytes]", data.len() / 4 * 3));
             }
             Block::ToolUse { name, input, .. } => {
-                quote(out, &format!("{role} calls {}", Visible::name(name)), input)
+                quote(out, &format!("{role} calls {}", Visible::name(name)), input);
             }
             Block::ToolResult { is_error, blocks, .. } => {
-                write_blocks(out, if *is_error { "tool error" } else { "tool result" }, blocks)
+                write_blocks(out, if *is_error { "tool error" } else { "tool result" }, blocks);
             }
         }
     }

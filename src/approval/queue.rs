@@ -85,7 +85,7 @@ impl<D: Decider> Queue<D> {
                 let has_content = full && parcel.notice == Notice::Requested && parcel.poll.is_none();
                 match tx.approval(&parcel.approval)? {
                     Some(approval) if has_content => {
-                        due.push((parcel, View::load(tx, approval)?, links.clone()))
+                        due.push((parcel, View::load(tx, approval)?, links.clone()));
                     }
                     Some(approval) => due.push((parcel, View::without_content(approval), links.clone())),
                     None => tx.discard(&parcel.approval, parcel.notice)?,

@@ -107,7 +107,7 @@ impl Sender {
             }
             Ok(_) => note = Some("its reply decides nothing, because it names another approval".to_owned()),
             Err(why) if splice::get(body, &["decision"]).is_some() => {
-                note = Some(format!("its reply decides nothing: {why}"))
+                note = Some(format!("its reply decides nothing: {why}"));
             }
             Err(_) => {}
         }

@@ -96,7 +96,7 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
     match (&step.flight.stage, event) {
         (Stage::Review(Phase::Request), Event::Admitted(consents)) => step.admit(consents),
         (&Stage::Review(phase), Event::Decided { approval, verdict, ruling }) => {
-            step.decide(phase, &approval, verdict, ruling)
+            step.decide(phase, &approval, verdict, ruling);
         }
         (Stage::Running, Event::Answered(outcomes)) => step.take_answers(outcomes),
         (Stage::Running, Event::HostFailed) => step.fail(),

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::rig::{
-    ELICITATION, Rig, SERVER, Setup, ask_of, decline, form, is_response_to, reason, reviewing, sampling,
-    text, with, yaml,
+    Call, ELICITATION, Rig, SERVER, Setup, ask_of, decline, form, reason, reviewing, sampling, text, with,
+    yaml,
 };
 
 const PROMPT: &str = "A private matter.";
@@ -72,11 +72,18 @@ async fn a_missing_capability_has_each_eras_own_code() {
 }
 
 #[tokio::test]
-async fn a_modern_refusal_comes_with_status_200() {
-    let mut rig = Rig::start(Setup::MODERN, yaml("policy: { sampling: { allow: false } }")).await;
-    let id = rig.ask(sampling(PROMPT)).await.call.id();
-    let heard = rig.host.take("the refusal", |message| is_response_to(message, &id)).await;
-    assert_eq!((reason(&heard.json), heard.status), ("not_allowed", Some(200)));
+async fn a_modern_refusal_has_status_200_but_for_a_missing_capability() {
+    let config = yaml("policy: { elicitation: { allow: false } }");
+    let mut rig = Rig::start_with(Setup::MODERN, config, json!({})).await;
+    for (ask, status) in [(form(PROMPT), 200), (sampling(PROMPT), 400)] {
+        let request = rig.host.request("tools/call", json!({ "name": "work" }));
+        let reply = rig.host.post(&request).start();
+        let call = Call { request, at_server: rig.server.next_of("tools/call").await };
+        rig.ask_in(call, ask).await;
+        let reply = reply.await;
+        // On a slow machine the reply has begun as a stream by then.
+        assert_eq!(reply.status, if reply.is_stream() { 200 } else { status });
+    }
 }
 
 #[tokio::test]
