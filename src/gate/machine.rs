@@ -106,10 +106,10 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         }
         (Stage::Calling, Event::Generated(generated)) => step.take_generated(generated),
         (Stage::Calling, Event::RunnerLost) => {
-            step.drop_all(ledger::Event::Cancelled, "assent stopped while the model was answering")
+            step.drop_all(ledger::Event::Cancelled, "assent stopped while the model was answering");
         }
         (Stage::Review(_) | Stage::Calling, Event::SteppedOut { at_once }) => {
-            step.step_out(at_once.then(|| now + RETURN))
+            step.step_out(at_once.then(|| now + RETURN));
         }
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),

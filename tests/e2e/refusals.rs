@@ -169,3 +169,18 @@ async fn with_no_ledger_asks_are_unavailable_and_other_traffic_flows() {
         rig.assert_host_never_heard(PROMPT).await;
     }
 }
+
+#[tokio::test]
+async fn an_ask_that_fits_no_model_has_its_code() {
+    for setup in Setup::ERAS {
+        let mut rig = Rig::start(setup, json!({})).await;
+        rig.reconfigure(json!({
+            "policy": { "sampling": { "answer_with": "provider" } },
+            "providers": { "local": { "kind": "openai", "base_url": rig.server.url() } },
+            "models": [{ "name": "tiny", "provider": "local", "context_window": 1 }],
+        }))
+        .await;
+        let error = rig.exchange(sampling(PROMPT), text("")).await.unwrap_err();
+        check(&rig, &error, ("no_model", 5030), &[], Some("models")).await;
+    }
+}
