@@ -66,6 +66,9 @@ impl Admin {
                 Ok(text(StatusCode::SERVICE_UNAVAILABLE, "shutting down"))
             }
             (_, "/readyz") => Ok(text(StatusCode::OK, "ready")),
+            (&Method::GET, "/metrics") if !self.came_by_public_name(&head.headers) => {
+                Ok(self.metrics().await)
+            }
             _ if !listener::is_own_site(&head.headers, local, &self.config.load().settings) => {
                 Err(Failure::new(
                     StatusCode::FORBIDDEN,
@@ -81,6 +84,26 @@ impl Admin {
             _ if path == prefix => Ok(redirect(&format!("{prefix}/"))),
             _ => Ok(self.inbox(&head, path, body).await),
         }
+    }
+
+    async fn metrics(&self) -> Response {
+        self.gate.measure(self.config.load_full()).await;
+        let text = crate::telemetry::metrics().map(crate::telemetry::Metrics::render).unwrap_or_default();
+        respond::with_type(StatusCode::OK, http::HeaderValue::from_static("text/plain; version=0.0.4"), text)
+    }
+
+    /// Whether the request came by the name in `admin.public_url`, as through an ingress. Scrapes come by address.
+    fn came_by_public_name(&self, headers: &http::HeaderMap) -> bool {
+        let config = self.config.load();
+        let name = config
+            .settings
+            .admin
+            .public_url
+            .as_ref()
+            .and_then(|url| url.0.domain())
+            .filter(|name| *name != "localhost");
+        let host = headers.get(http::header::HOST).and_then(|host| host.to_str().ok()?.split(':').next());
+        name.zip(host).is_some_and(|(name, host)| name.eq_ignore_ascii_case(host))
     }
 
     /// The path of `admin.public_url`, with no slash at its end.

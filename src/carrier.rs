@@ -24,6 +24,7 @@ mod request;
 mod result;
 mod retry;
 mod task;
+mod traced;
 mod url_error;
 mod waiting;
 

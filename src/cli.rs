@@ -26,7 +26,9 @@ use tracing::level_filters::LevelFilter;
 use crate::config::{Config, Source};
 use crate::gate::Gate;
 use crate::ledger::Ledger;
+use crate::telemetry::{self, logs};
 use crate::time::Clock;
+use crate::transport::Collector;
 
 /// A command's failure, worded for the person who ran it.
 type Result<T = ExitCode, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
@@ -41,6 +43,9 @@ struct Cli {
     /// How much to log on stderr: off, error, warn, info or debug. For run, serve and inbox the default is info.
     #[arg(long, global = true, env = "ASSENT_LOG", value_name = "LEVEL")]
     log: Option<LevelFilter>,
+    /// How to write the log: text or json.
+    #[arg(long, global = true, env = "ASSENT_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
     #[command(subcommand)]
     command: Command,
 }
@@ -82,13 +87,18 @@ pub fn main() -> ExitCode {
     // The other commands say for themselves what they did.
     let is_sidecar = matches!(cli.command, Command::Run(_) | Command::Serve(_) | Command::Inbox(_));
     let usual = if is_sidecar { LevelFilter::INFO } else { LevelFilter::ERROR };
-    let logs = crate::telemetry::start(cli.log.unwrap_or(usual));
+    let logs = logs::start(cli.log.unwrap_or(usual), cli.log_format);
+    let telemetry = match cli.command {
+        Command::Run(_) => telemetry::start(false, Collector::for_signal),
+        Command::Serve(_) | Command::Inbox(_) => telemetry::start(true, Collector::for_signal),
+        _ => telemetry::Guard::default(),
+    };
     let mut context =
         Context { source: Source { file: cli.config, ..Source::default() }, ..Context::default() };
     let outcome = execute(cli.command, &mut context);
     // The tasks are gone, and what they left waiting is being parked.
     context.ledger.inspect(Ledger::close);
-    drop(logs);
+    drop((telemetry, logs));
     outcome.unwrap_or_else(|error| output::failure(&*error))
 }
 

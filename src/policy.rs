@@ -27,6 +27,7 @@ pub use self::detect::find_builtin;
 pub use self::estimate::unread as estimate_unread;
 pub use self::rule::{Facts, Review, review};
 use crate::id::{Principal, ServerName};
+use crate::telemetry::Trace;
 
 /// The host's call during which an ask came.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -51,6 +52,8 @@ pub struct Asker {
     /// What the host itself declared.
     pub capabilities: Capabilities,
     pub cause: Option<Cause>,
+    /// The span that the ask comes under.
+    pub trace: Option<Trace>,
 }
 
 /// What the checks noticed without refusing.

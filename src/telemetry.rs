@@ -1,21 +1,15 @@
-//! Logs. They go to stderr, and never hold a prompt, an answer or a secret.
+//! Logs, spans and metrics. None of them holds a prompt, an answer or a secret.
+//!
+//! An ask may begin in one process and end in another, so its spans cannot be objects in memory. They are
+//! written whole, once the ask has ended, with ids that follow from the ask's.
 
-use std::io::IsTerminal;
+mod export;
+pub mod logs;
+mod metrics;
+mod span;
+mod trace;
 
-use tracing::level_filters::LevelFilter;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
-
-/// How many lines may wait for a slow reader of stderr. Past it they are dropped, and traffic keeps flowing.
-const BACKLOG: usize = 8192;
-
-/// Starts logging. Dropping the guard writes what is left.
-pub fn start(level: LevelFilter) -> WorkerGuard {
-    let (writer, guard) = NonBlockingBuilder::default()
-        .buffered_lines_limit(BACKLOG)
-        .thread_name("log")
-        .finish(std::io::stderr());
-    let format = tracing_subscriber::fmt().with_writer(writer).with_max_level(level).with_target(false);
-    // At a terminal the time is noise, and anywhere else it is needed.
-    drop(if std::io::stderr().is_terminal() { format.without_time().try_init() } else { format.try_init() });
-    guard
-}
+pub use self::export::{Guard, is_secret_variable, is_tracing, otlp_setting, start};
+pub use self::metrics::{Metrics, metrics};
+pub use self::span::{Role, Span};
+pub use self::trace::{TRACEPARENT, Trace};

@@ -5,6 +5,7 @@
 
 mod child;
 mod client;
+mod collector;
 mod endpoint;
 pub mod headers;
 mod lines;
@@ -24,6 +25,7 @@ use futures_util::{Stream, StreamExt};
 
 pub use self::child::spawn;
 pub use self::client::{BodyError, Client, SendError, read_body};
+pub use self::collector::Collector;
 pub use self::endpoint::{Endpoint, Outgoing, Reply, ReplyBody, Streamed};
 pub use self::mirror::Mirror;
 pub use self::remote::connect;

@@ -99,10 +99,16 @@ impl<D: Decider> Queue<D> {
     async fn deliver(self: Arc<Self>, sender: Arc<Sender>, mut parcel: Parcel, view: View, links: Links) {
         let (approval, notice, began) = (&view.approval.id, parcel.notice, self.clock.now());
         let outcome = match parcel.poll.as_ref().and_then(|target| target.parse().ok()) {
-            Some(target) => sender.poll(target, approval).await,
+            Some(target) => sender.poll(target, &view.approval).await,
             None => sender.post(notice, &view, &links).await,
         };
         parcel.attempts += 1;
+        // A poll may be turned down until there is a decision.
+        if matches!(outcome, Outcome::Unknown { .. })
+            || (matches!(outcome, Outcome::Rejected(_)) && parcel.poll.is_none())
+        {
+            crate::telemetry::metrics().inspect(|metrics| metrics.webhook_failed());
+        }
         let (now, is_request) = (self.clock.now(), notice == Notice::Requested);
         let next_poll =
             parcel.poll.as_ref().map(|_| began + doubled(FIRST_POLL, parcel.attempts).min(LONGEST_POLL));

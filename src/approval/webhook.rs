@@ -9,7 +9,7 @@ use http::{Method, Request, StatusCode, Uri, header};
 use super::{Decision, Links, View, notice, signature};
 use crate::config::Webhook;
 use crate::id::ApprovalId;
-use crate::ledger::Notice;
+use crate::ledger::{Approval, Notice};
 use crate::time::Clock;
 use crate::transport::{BodyError, Client, headers, read_body};
 use crate::wire::splice;
@@ -49,11 +49,12 @@ impl Sender {
         let id = &view.approval.id;
         let message = if notice == Notice::Requested { id.to_string() } else { format!("{id}-closed") };
         let body = notice::body(notice, view, links, self.webhook.format);
-        self.request(Method::POST, self.client.target("").unwrap_or_default(), &message, id, body).await
+        self.request(Method::POST, self.client.target("").unwrap_or_default(), &message, &view.approval, body)
+            .await
     }
 
-    pub async fn poll(&self, target: Uri, id: &ApprovalId) -> Outcome {
-        self.request(Method::GET, target, id.as_str(), id, Bytes::new()).await
+    pub async fn poll(&self, target: Uri, approval: &Approval) -> Outcome {
+        self.request(Method::GET, target, approval.id.as_str(), approval, Bytes::new()).await
     }
 
     async fn request(
@@ -61,12 +62,13 @@ impl Sender {
         method: Method,
         target: Uri,
         message: &str,
-        id: &ApprovalId,
+        approval: &Approval,
         body: Bytes,
     ) -> Outcome {
         let mut map = self.webhook.headers.0.clone();
         map.entry(header::USER_AGENT).or_insert(headers::USER_AGENT);
         map.extend((!body.is_empty()).then_some((header::CONTENT_TYPE, headers::JSON)));
+        headers::set_trace(&mut map, approval.trace);
         signature::sign(&mut map, &self.webhook.secrets, message, self.clock.now(), &body);
         let mut request = Request::new(body);
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, target, map);
@@ -84,7 +86,7 @@ impl Sender {
             .await
             .unwrap_or_else(|_| Err(format!("no reply within {timeout}")))
         {
-            Ok((head, body)) => self.interpret(&head, &body, id),
+            Ok((head, body)) => self.interpret(&head, &body, &approval.id),
             Err(why) => Outcome::Unknown { why, retry_after: None },
         }
     }

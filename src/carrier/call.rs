@@ -6,8 +6,10 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
+use super::traced::{self, Traced};
 use crate::id::{self, Digest};
 use crate::policy::{Capabilities, Cause};
+use crate::telemetry::Trace;
 use crate::text::Visible;
 use crate::time::Time;
 use crate::wire::{Id, IdKey, Message, Node, Refusal, splice};
@@ -31,7 +33,10 @@ pub struct Call {
     key: IdKey,
     state: Mutex<State>,
     cancelled: SetOnce<()>,
-    identity: OnceLock<Box<(Digest, Cause)>>,
+    digest: OnceLock<Digest>,
+    cause: OnceLock<Box<Cause>>,
+    /// The trace context in the request's HTTP headers.
+    ambient: Option<Trace>,
 }
 
 struct State {
@@ -42,6 +47,7 @@ struct State {
     results: Option<u32>,
     /// The highest progress that the host has been told, and whether assent made it up.
     progress: Option<(f64, bool)>,
+    traced: Option<Box<Traced>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,14 +61,27 @@ enum Stage {
 }
 
 impl Call {
-    pub(super) fn new(request: Message, rewritten: Option<Message>) -> Arc<Self> {
+    pub(super) fn new(
+        request: Message,
+        rewritten: Option<Message>,
+        ambient: Option<Trace>,
+        traced: Option<Traced>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             key: IdKey::of(request.raw_id().unwrap_or_default()),
             request,
             rewritten: rewritten.map(Box::new),
-            state: Mutex::new(State { stage: Stage::New, alias: None, results: None, progress: None }),
+            state: Mutex::new(State {
+                stage: Stage::New,
+                alias: None,
+                results: None,
+                progress: None,
+                traced: traced.map(Box::new),
+            }),
+            ambient,
             cancelled: SetOnce::new(),
-            identity: OnceLock::new(),
+            digest: OnceLock::new(),
+            cause: OnceLock::new(),
         })
     }
 
@@ -83,7 +102,24 @@ impl Call {
     }
 
     pub fn refused(&self, refusal: &Refusal) -> Message {
-        refusal.to_response(self.request.id().as_ref(), self.is_modern())
+        let response = refusal.to_response(self.request.id().as_ref(), self.is_modern());
+        self.responded(&response);
+        response
+    }
+
+    pub(super) fn responded(&self, response: &Message) {
+        self.state.lock().traced.iter_mut().for_each(|traced| traced.responded(response));
+    }
+
+    /// The span that its asks come under: its own while spans are exported, and else the host's.
+    pub(super) fn trace(&self) -> Option<Trace> {
+        let own = self.state.lock().traced.as_ref().map(|traced| traced.context());
+        own.or_else(|| traced::context_in(self.request.params()?)).or(self.ambient)
+    }
+
+    /// Notes that this is a retry of the call that `first` is the span of.
+    pub(super) fn join(&self, first: Trace) {
+        self.state.lock().traced.iter_mut().for_each(|traced| traced.join(first));
     }
 
     pub(super) fn id(&self) -> Id {
@@ -99,24 +135,22 @@ impl Call {
 
     /// Calls compare by method and params, never by id, and a retry is the same call.
     pub(super) fn digest(&self) -> Digest {
-        self.identity().0
-    }
-
-    pub(super) fn cause(&self) -> Cause {
-        self.identity().1.clone()
-    }
-
-    fn identity(&self) -> &(Digest, Cause) {
         const PER_ROUND: [&str; 3] = ["_meta", "requestState", "inputResponses"];
-        self.identity.get_or_init(|| {
-            let method = self.request.method().unwrap_or_default();
+        *self.digest.get_or_init(|| {
             let members = splice::members(self.request.params().unwrap_or_default());
             let params = splice::object(members.into_iter().filter(|(key, _)| !PER_ROUND.contains(&&**key)));
             let params = Node::parse(&params).map_or_else(|_| Digest::of(&params), |node| node.digest());
-            let short = |text: &str| Visible::line(text, 200).to_string();
-            let cause = Cause { method: short(&method), name: self.request.subject().as_deref().map(short) };
-            Box::new((Digest::of_parts([method.as_bytes(), params.as_ref()]), cause))
+            Digest::of_parts([self.request.method().unwrap_or_default().as_bytes(), params.as_ref()])
         })
+    }
+
+    pub(super) fn cause(&self) -> Cause {
+        let short = |text: &str| Visible::line(text, 200).to_string();
+        let read = || Cause {
+            method: short(&self.request.method().unwrap_or_default()),
+            name: self.request.subject().as_deref().map(short),
+        };
+        Cause::clone(self.cause.get_or_init(|| Box::new(read())))
     }
 
     pub(super) fn results(&self) -> Option<u32> {
@@ -198,7 +232,12 @@ impl Calls {
     }
 
     pub fn finish(&self, call: &Arc<Call>) {
-        call.state.lock().stage = Stage::Finished;
+        let traced = {
+            let mut state = call.state.lock();
+            state.stage = Stage::Finished;
+            state.traced.take()
+        };
+        traced.into_iter().for_each(|traced| traced.end(&call.request, &call.cause()));
         let mut calls = self.0.lock();
         if let Some(same_id) = calls.get_mut(&call.key) {
             same_id.retain(|open| !Arc::ptr_eq(open, call));

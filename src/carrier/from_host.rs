@@ -4,13 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::call::{self, Call};
+use super::traced::{self, Traced};
 use super::{FromHost, LineSource, Link, Side, retry, task};
 use crate::policy::Capabilities;
+use crate::telemetry::{TRACEPARENT, Trace};
 use crate::transport::{Fault, FaultCause};
-use crate::wire::{Message, Unreadable, meta, rpc};
+use crate::wire::{Message, Unreadable, meta, rpc, splice};
 
 impl Link {
-    pub fn host_sent(self: &Arc<Self>, message: Message, line: LineSource<'_>) -> FromHost {
+    /// `ambient` is the trace context in the HTTP headers.
+    pub fn host_sent(
+        self: &Arc<Self>,
+        message: Message,
+        ambient: Option<Trace>,
+        line: LineSource<'_>,
+    ) -> FromHost {
         if message.is_response() {
             let Some(response) = self.unanswered.take(message, line) else { return FromHost::Taken };
             self.observed.response(&response);
@@ -21,8 +29,7 @@ impl Link {
             return FromHost::Pass(message);
         }
 
-        let rewritten = self.rewrite_capabilities(&message);
-        let call = Call::new(message, rewritten);
+        let call = self.open_call(message, ambient);
         if call.is_modern() {
             self.has_modern_calls.store(true, Relaxed);
         } else if self.side == Side::Stdio && call.request().is("initialize") {
@@ -48,6 +55,31 @@ impl Link {
             Some(job) => FromHost::Held(call, job),
             None => FromHost::Call(Arc::clone(&call), call.forward(call.request().clone())),
         }
+    }
+
+    fn open_call(&self, request: Message, ambient: Option<Trace>) -> Arc<Call> {
+        let mut rewritten = self.rewrite_capabilities(&request);
+        let traced = Traced::is_wanted().then(|| {
+            let in_meta = request.params().and_then(traced::context_in);
+            let traced =
+                Traced::begin(in_meta, ambient, self.server().clone(), self.side, self.gate.clock().now());
+            // A stdio server sees no headers. Where the host sent no context, no byte changes.
+            if in_meta.is_none()
+                && ambient.is_some()
+                && request.params().is_none_or(splice::is_object)
+                && !self.observes()
+            {
+                let context = splice::quote(&traced.context().to_string());
+                rewritten = Some(
+                    rewritten
+                        .as_ref()
+                        .unwrap_or(&request)
+                        .with(&["params", "_meta", TRACEPARENT.as_str()], context),
+                );
+            }
+            traced
+        });
+        Call::new(request, rewritten, ambient, traced)
     }
 
     /// The request with the capabilities that the server is to see, if they are not the host's.

@@ -76,7 +76,10 @@ impl Link {
         } else {
             result::pass(self, call.as_deref(), response)
         };
-        call.iter().for_each(|call| self.finish(call));
+        if let Some(call) = &call {
+            call.responded(&passed);
+            self.finish(call);
+        }
         FromServer::Pass(passed)
     }
 

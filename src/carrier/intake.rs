@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Call, Job, Link};
+use super::{Call, Job, Link, traced};
 use crate::config::Terms;
 use crate::gate::{Admission, Carrier, NewHandle, RawAsk, Throttled, Ticket, Turn};
 use crate::policy::Asker;
+use crate::telemetry::Trace;
 use crate::wire::{Kind, Reason, Refusal};
 
 /// The asks in a message, or why they cannot be taken as asks. That counts as one ask of the given kind.
@@ -26,7 +27,11 @@ pub struct Intake {
 impl Intake {
     /// Counts the asks against the rate at once, so that those which came first are the ones that pass.
     pub fn new(link: &Arc<Link>, call: Option<Arc<Call>>, found: Found) -> Self {
-        let (asker, terms) = (link.asker(call.as_deref()), link.terms());
+        let (mut asker, terms) = (link.asker(call.as_deref()), link.terms());
+        // The server's own span is the nearer parent, unless it is in another trace than the call.
+        let servers = found.iter().flatten().next().and_then(|ask| traced::context_in(&ask.params));
+        let servers = servers.filter(|servers| asker.trace.is_none_or(|call| servers.is_in_trace_of(call)));
+        asker.trace = Some(servers.map(Trace::entered).or(asker.trace).unwrap_or_else(Trace::root));
         let count = |kind| link.gate.throttle(&asker, &terms, kind);
         let counted = match &found {
             Ok(asks) => asks.iter().try_for_each(|ask| count(ask.kind)),

@@ -126,6 +126,7 @@ impl Link {
             principal: self.principal.clone(),
             capabilities,
             cause: call.map(Call::cause),
+            trace: call.and_then(Call::trace),
         }
     }
 

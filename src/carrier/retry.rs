@@ -33,6 +33,8 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
             return Err(unknown_handle(&link, &call).await);
         };
 
+        ticket.trace().into_iter().for_each(|first| call.join(first));
+
         let (mut answers, mut others) = (Vec::new(), None::<Vec<_>>);
         let (dialogs, passed) = (ticket.open_approvals(), inputs::shown(result::requests(&ticket), &[]));
         for (key, response) in inputs::responses(call.request()) {

@@ -14,6 +14,8 @@ use crate::approval::{Links, Queue};
 use crate::config::{Command, Headers, HttpUrl, Live, Provider, ProviderKind, Remote, Source, Upstream};
 use crate::gate::Gate;
 
+const MEASURE_EVERY: std::time::Duration = std::time::Duration::from_secs(15);
+
 #[derive(clap::Args)]
 pub struct ServerArgs {
     /// The endpoint of an HTTP server, in place of the config's servers.
@@ -120,6 +122,15 @@ impl Sidecar {
             reloading.providers().update(&reloaded.load().settings);
             on_reload();
         }));
+        if crate::telemetry::metrics().is_some_and(|metrics| metrics.are_pushed) {
+            let (gate, config) = (Arc::clone(gate), Arc::clone(config));
+            tokio::spawn(async move {
+                loop {
+                    gate.measure(config.load_full()).await;
+                    tokio::time::sleep(MEASURE_EVERY).await;
+                }
+            });
+        }
         let (signal, stopping) = (stop_signal()?, gate.stopping().clone());
         tokio::spawn(async move {
             signal.await;

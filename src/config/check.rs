@@ -109,6 +109,7 @@ impl Checker<'_> {
             let provider = self.settings.providers.get(&model.provider)?;
             Some(Offer {
                 model: model.clone(),
+                kind: provider.kind,
                 region: provider.region.clone(),
                 endpoint: provider.endpoint(&model.provider),
             })

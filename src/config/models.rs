@@ -146,6 +146,7 @@ impl Model {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     pub model: Model,
+    pub kind: ProviderKind,
     pub region: Option<String>,
     pub endpoint: Digest,
 }

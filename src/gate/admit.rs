@@ -9,6 +9,7 @@ use super::desk::Desk;
 use super::flight::{Ask, Caller, Carrier, Consent, Flight, Handle, Place, Stage};
 use super::machine::Event;
 use super::refuse::{self, Refused};
+use super::report::Timeline;
 use super::ticket::{Ticket, Turn, Visit};
 use super::{Gate, off_path, revoke};
 use crate::config::{Phase, Terms};
@@ -274,5 +275,6 @@ fn new_ask(
         answer: None,
         next: None,
         ended: false,
+        timeline: Timeline::default(),
     })
 }

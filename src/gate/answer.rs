@@ -111,6 +111,8 @@ impl Gate {
             }
             tx.save_terms(&terms)?;
             let (outcome, model) = (ledger::Event::Delivered, checked.model.as_deref());
+            crate::telemetry::metrics()
+                .inspect(|metrics| metrics.asks_ended(&server, kind, outcome.name(), None, 1));
             tx.tally(&ledger::Tally {
                 time: now,
                 server: &server,

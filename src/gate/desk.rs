@@ -79,7 +79,7 @@ impl<'a> Desk<'a> {
                 }
             }
             Effect::OpenApproval(approval) => {
-                tracing::info!(server = %approval.server, approval = %approval.id, "waiting for review: {}", approval.summary);
+                tracing::info!(server = %approval.server, approval = %approval.id, trace_id = approval.trace.map(crate::telemetry::Trace::id), "waiting for review: {}", approval.summary);
                 self.reviewed.push(approval.request_digest);
                 self.reviewed.extend((approval.kind == Kind::Sampling).then_some(approval.digest));
                 tx.open_approval(&approval)?;
@@ -152,8 +152,9 @@ impl<'a> Desk<'a> {
     }
 
     /// Writes the flight back. Content touches the disk only if a later step, perhaps elsewhere, will need it.
-    pub fn save(&self) -> Result<()> {
-        let Self { tx, flight, .. } = self;
+    pub fn save(&mut self) -> Result<()> {
+        self.changed |= self.flight.report(&self.terms);
+        let Self { tx, flight, .. } = &*self;
         if !self.changed {
             return Ok(());
         }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::report::Timeline;
 use crate::config::Phase;
-use crate::cost::Cost;
+use crate::cost::{Cost, Tokens};
 use crate::id::{ApprovalId, AskId, Digest, FlightId, GrantId, OwnerId, ReceiptId, SessionId};
 use crate::ledger::{FlightRow, GrantKey};
 use crate::policy::routing::Standing;
@@ -109,6 +110,7 @@ pub struct Ask {
     /// The consent that its answer has, kept until the flight's answers are reviewed together.
     pub next: Option<Consent>,
     pub ended: bool,
+    pub timeline: Timeline,
 }
 
 /// Where an ask stands in its loop.
@@ -163,6 +165,8 @@ pub struct Answer {
     pub turn: Option<Digest>,
     pub findings: Findings,
     pub is_cached: bool,
+    /// The input and output that a provider reported.
+    pub usage: Option<(Tokens, Tokens)>,
 }
 
 impl Answer {
@@ -177,6 +181,7 @@ impl Answer {
             turn: None,
             findings: Findings::default(),
             is_cached: false,
+            usage: None,
         }
     }
 }
@@ -191,6 +196,7 @@ impl From<&CheckedAnswer> for Answer {
             turn: *turn,
             findings: findings.clone(),
             is_cached: false,
+            usage: None,
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Gate;
+use super::{Gate, report};
 use crate::config::Terms;
 use crate::cost::Cost;
 use crate::id::{AskId, Digest};
 use crate::ledger::{Detail, Entry, Event, LedgerError, Result, Tally, Tx};
 use crate::policy::Asker;
+use crate::telemetry::{Trace, metrics};
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
@@ -51,6 +52,7 @@ pub fn record(
         let detail = Detail {
             kind: Some(kind),
             cause: asker.cause.clone(),
+            trace_id: asker.trace.map(Trace::id),
             reason: Some(refusal.reason),
             message: Some(refusal.to_string()),
             ..Detail::default()
@@ -66,6 +68,7 @@ pub fn record(
             ..Entry::new(refusal_event(terms), now, detail)
         };
         log(&entry);
+        report::at_once(asker, &entry);
         tx.append(&entry)?;
         tally(tx, asker, terms, (kind, refusal.reason), 1, now)?;
         refusal.receipt.get_or_insert(entry.id);
@@ -83,6 +86,7 @@ pub fn tally(
 ) -> Result<()> {
     let Asker { server, principal, .. } = asker;
     let (outcome, reason) = (refusal_event(terms), Some(reason.name()));
+    metrics().inspect(|metrics| metrics.asks_ended(server, kind, outcome.name(), reason, asks));
     tx.tally(&Tally {
         time,
         server,
@@ -122,6 +126,6 @@ pub fn log(entry: &Entry) {
     } = entry
     {
         let verb = if entry.event == Event::WouldRefuse { "would refuse" } else { "refused" };
-        tracing::warn!(%server, %reason, receipt = %entry.id, "{verb} {kind}: {why}");
+        tracing::warn!(%server, %reason, receipt = %entry.id, trace_id = entry.detail.trace_id, "{verb} {kind}: {why}");
     }
 }

@@ -33,6 +33,7 @@ enum Outcome {
         checked: Box<CheckedAnswer>,
         cost: Cost,
         is_cached: bool,
+        usage: Option<(Tokens, Tokens)>,
     },
     /// Nothing was billed, so another model may be tried.
     Unbilled(Refusal),
@@ -62,14 +63,14 @@ impl Desk<'_> {
         self.contents.insert(ask.profile.digest, params.clone());
         Ok(match outcome {
             Outcome::Failed(refusal, cost) => Generated::Failed(refusal, cost),
-            Outcome::Answered { mut checked, cost, is_cached } => {
+            Outcome::Answered { mut checked, cost, is_cached, usage } => {
                 match self.vet_answer(&ask, &mut checked, cost)? {
                     Ok(review) => {
                         let consent =
                             self.standing_consent(&ask, Phase::Response, checked.model.as_ref(), review)?;
                         self.contents.insert(checked.digest, checked.result.clone());
                         Generated::Answer(
-                            Box::new(Answer { given: None, is_cached, ..Answer::from(&*checked) }),
+                            Box::new(Answer { given: None, is_cached, usage, ..Answer::from(&*checked) }),
                             cost,
                             consent,
                         )
@@ -156,7 +157,8 @@ impl Gate {
         let (Some((routed, offer)), Ok(params)) = (route, Node::parse(permit.params())) else {
             return Outcome::Failed(Reason::NoModel.because("the ask has no route"), Cost::default());
         };
-        let prompt = Prompt::read(&params, routed.need.output(&offer.model));
+        let prompt = Prompt::read(&params, routed.need.output(&offer.model))
+            .within(run.flight.lap_context(ask, false));
         let cache =
             terms.policy.sampling.cache.map(|lifetime| (cache_key(&run.flight, offer, &params), lifetime.0));
         let cached = cache
@@ -171,6 +173,7 @@ impl Gate {
             },
         };
 
+        let usage = completion.usage.filter(|_| !is_cached).map(|usage| (usage.input, usage.output));
         let price = price_of_answer(&offer.model, completion.model.as_deref(), &terms.models);
         let cost = match completion.usage {
             _ if is_cached => Cost::new(Tokens(0), Tokens(0), price),
@@ -192,7 +195,7 @@ impl Gate {
                 if let Some((key, _)) = cache.filter(|_| !is_cached) {
                     self.providers.cache.insert(key, completion, self.clock.now());
                 }
-                Outcome::Answered { checked: Box::new(checked), cost, is_cached }
+                Outcome::Answered { checked: Box::new(checked), cost, is_cached, usage }
             }
             Err(refusal) => Outcome::Failed(refusal, cost),
         }

@@ -66,7 +66,9 @@ impl Gate {
         }
         for flight in tx.flights_due::<Flight>(now, STEP)? {
             if flight.is_over() {
-                tx.delete_flight(&flight.id)?;
+                let mut desk = Desk::open(self, tx, flight)?;
+                desk.flight.report(&desk.terms);
+                tx.delete_flight(&desk.flight.id)?;
             } else {
                 Desk::notify(self, tx, flight, Event::Tick)?;
             }

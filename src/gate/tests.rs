@@ -80,6 +80,7 @@ impl Rig {
         let clock = Clock::Virtual { origin, started: tokio::time::Instant::now() };
         let gate = Gate::new(Ledger::start(&folder.path().join("ledger.db")).unwrap(), clock);
         let asker = Asker {
+            trace: None,
             server: "docs".into(),
             principal: Principal::local(),
             capabilities: Capabilities::ALL,

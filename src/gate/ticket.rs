@@ -258,6 +258,10 @@ impl Ticket {
         self.flight.call
     }
 
+    pub fn trace(&self) -> Option<crate::telemetry::Trace> {
+        self.flight.asker.trace
+    }
+
     pub fn carrier(&self) -> Carrier {
         self.flight.carrier
     }

@@ -9,6 +9,7 @@ use crate::config::Phase;
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Digest, FlightId, Principal, ServerName, SessionId};
 use crate::policy::{Cause, Class, Route};
+use crate::telemetry::Trace;
 use crate::text::named_enum;
 use crate::time::Time;
 use crate::wire::Kind;
@@ -41,6 +42,8 @@ pub struct Approval {
     pub created_at: Time,
     pub expires_at: Time,
     pub webhook: Option<Digest>,
+    /// The span of the wait for it.
+    pub trace: Option<Trace>,
     pub state: ApprovalState,
     pub closed_at: Option<Time>,
     pub ruling: Option<Ruling>,

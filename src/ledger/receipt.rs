@@ -136,6 +136,7 @@ optional_fields! {
         tool_loop: AskId,
         /// The receipt of the loop's previous delivery.
         previous: ReceiptId,
+        trace_id: String,
         /// The last receipt that a purge removed.
         through: Checkpoint,
     }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::cost::Tokens;
+use crate::telemetry::Trace;
 use crate::wire::Node;
 use crate::wire::prompt::{self, Speech};
 
@@ -17,6 +18,7 @@ pub struct Prompt<'a> {
     pub(super) stop: Vec<Cow<'a, str>>,
     pub(super) temperature: Option<f64>,
     pub(super) max_tokens: Tokens,
+    pub(super) trace: Option<Trace>,
 }
 
 pub(super) struct Tool<'a> {
@@ -41,7 +43,13 @@ impl<'a> Prompt<'a> {
             stop: list("stopSequences").filter_map(Node::text).filter(|stop| !stop.is_empty()).collect(),
             temperature: ask.get("temperature").and_then(Node::number),
             max_tokens,
+            trace: None,
         }
+    }
+
+    /// Has the provider told which span its work comes under.
+    pub fn within(self, trace: Option<Trace>) -> Self {
+        Self { trace, ..self }
     }
 }
 

@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
 
 use super::{Completion, Failure, Prompt, anthropic, openai};
 use crate::config::{Model, Provider, ProviderKind};
+use crate::telemetry::Trace;
 use crate::text::Visible;
 use crate::time::Clock;
 use crate::transport::{Client, SendError, headers, read_body};
@@ -85,7 +86,8 @@ impl Endpoint {
         let mut retries = 0;
         let reply = loop {
             let timeout = self.provider.timeout;
-            let attempt = tokio::time::timeout(timeout.0, self.attempt(body.clone(), limit)).await;
+            let attempt =
+                tokio::time::timeout(timeout.0, self.attempt(body.clone(), prompt.trace, limit)).await;
             match attempt.unwrap_or(Err((Failure::TimedOut(timeout), None))) {
                 Ok(reply) => break reply,
                 Err((_, Some(asked))) if retries < self.provider.retries && asked <= LONGEST_PAUSE => {
@@ -104,10 +106,11 @@ impl Endpoint {
         })
     }
 
-    async fn attempt(&self, body: Bytes, limit: usize) -> Attempt {
+    async fn attempt(&self, body: Bytes, trace: Option<Trace>, limit: usize) -> Attempt {
         let mut request = Request::new(body);
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) =
             (Method::POST, self.target.clone(), self.headers.clone());
+        headers::set_trace(request.headers_mut(), trace);
         let lost = |cause: &dyn std::fmt::Display| {
             tracing::warn!(provider = self.name, "the reply was lost: {cause}");
             (Failure::Unknown("did not finish its reply".to_owned()), None)

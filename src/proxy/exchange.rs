@@ -27,6 +27,7 @@ pub use self::reply::{Body, reply, whole};
 use super::served::{Payload, Sent};
 use super::session::{Address, HttpLine, Session};
 use crate::carrier::{Call, FromHost, Job, Line, Next};
+use crate::telemetry::{TRACEPARENT, Trace};
 use crate::transport::{Inbound, Reply, Streamed, headers};
 use crate::wire::sse::Event;
 use crate::wire::{Frame, Message, Reason, Refusal, rpc};
@@ -151,20 +152,23 @@ impl Exchange {
                 return self.emit(&error);
             }
         };
-        let forwarded = frame.filter_map(|message| match link.host_sent(message, &mut || self.ends.line()) {
-            FromHost::Pass(message) => Some(message),
-            FromHost::Call(call, message) => {
-                self.calls.push(call);
-                Some(message)
-            }
-            FromHost::Held(call, job) => {
-                self.calls.push(Arc::clone(&call));
-                self.head.0 = StatusCode::OK;
-                self.hold(call, job);
-                None
-            }
-            FromHost::Taken => None,
-        });
+        let ambient =
+            self.ends.address.headers.get(TRACEPARENT).and_then(|value| Trace::parse(value.as_bytes()));
+        let forwarded =
+            frame.filter_map(|message| match link.host_sent(message, ambient, &mut || self.ends.line()) {
+                FromHost::Pass(message) => Some(message),
+                FromHost::Call(call, message) => {
+                    self.calls.push(call);
+                    Some(message)
+                }
+                FromHost::Held(call, job) => {
+                    self.calls.push(Arc::clone(&call));
+                    self.head.0 = StatusCode::OK;
+                    self.hold(call, job);
+                    None
+                }
+                FromHost::Taken => None,
+            });
         if let Some(frame) = forwarded {
             self.send(Payload::Frame(frame));
         }

@@ -59,7 +59,7 @@ impl Pipes {
         while let Some(inbound) = inbound.next().await {
             let forwarded = match inbound {
                 Ok(frame) => frame
-                    .filter_map(|message| match self.link.host_sent(message, &mut line) {
+                    .filter_map(|message| match self.link.host_sent(message, None, &mut line) {
                         FromHost::Pass(message) | FromHost::Call(_, message) => Some(message),
                         FromHost::Held(call, job) => self.hold(call, job),
                         FromHost::Taken => None,

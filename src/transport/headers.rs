@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
+use crate::telemetry::{TRACEPARENT, Trace};
 use crate::time::Time;
 
 pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -83,4 +84,10 @@ pub fn retry_after(headers: &HeaderMap, now: Time) -> Option<Duration> {
         .ok()
         .map(Duration::from_secs)
         .or_else(|| Some(Time::from_millis(date()?.as_millisecond()).since(now)))
+}
+
+pub fn set_trace(headers: &mut HeaderMap, trace: Option<Trace>) {
+    if let Some(value) = trace.and_then(|trace| trace.to_string().parse().ok()) {
+        headers.insert(TRACEPARENT, value);
+    }
 }

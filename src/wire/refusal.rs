@@ -38,7 +38,7 @@ impl Reason {
         Refusal { reason: self, why: why.to_string(), key: None, data: Box::default(), receipt: None }
     }
 
-    const fn code(self, modern: bool) -> i64 {
+    pub const fn code(self, modern: bool) -> i64 {
         match self {
             Self::NotNegotiated if modern => rpc::MISSING_CAPABILITY,
             Self::NotNegotiated

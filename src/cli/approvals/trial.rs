@@ -88,6 +88,7 @@ fn sample(config: &Config, now: Time) -> Result<Approval> {
         request_digest: digest,
         created_at: now,
         expires_at: now + config.settings.approvals.timeout.0,
+        trace: Some(crate::telemetry::Trace::root().child()),
         webhook: None,
         state: ApprovalState::Open,
         closed_at: None,

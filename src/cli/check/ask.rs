@@ -90,7 +90,8 @@ impl Case {
         })?;
         let capabilities =
             self.capabilities.map_or(Capabilities::ALL, |json| Capabilities::parse(json.get().as_bytes()));
-        let asker = Asker { server, principal: principal.into(), capabilities, cause: self.cause };
+        let asker =
+            Asker { server, principal: principal.into(), capabilities, cause: self.cause, trace: None };
         let bytes = |json: Box<RawValue>| Bytes::from(json.get().to_owned());
         let params = self.params.map_or(Bytes::from_static(b"null"), bytes);
         Ok(Forecast::of(terms, &asker, kind, &params, self.answer.map(bytes).as_ref()))

@@ -5,12 +5,14 @@ use crate::cost::Cost;
 use crate::gate::flight::Consent;
 use crate::id::ReceiptId;
 use crate::ledger::{Detail, Entry, Event};
+use crate::telemetry::Trace;
 use crate::wire::Kind;
 
 impl Step<'_> {
     pub(super) fn record(&mut self, index: usize, event: Event, detail: Detail) -> Option<ReceiptId> {
         let ask = self.flight.asks.get_mut(index)?;
         ask.receipts += 1;
+        ask.timeline.note(self.now, event, &detail);
         let id = ask.id.receipt(ask.receipts);
         self.effects.push(Effect::Record(Box::new(Entry {
             id: id.clone(),
@@ -22,7 +24,11 @@ impl Step<'_> {
             session: Some(self.flight.session.clone()),
             digest: Some(ask.profile.digest),
             config: Some(self.flight.terms),
-            detail: Detail { kind: Some(ask.profile.kind), ..detail },
+            detail: Detail {
+                kind: Some(ask.profile.kind),
+                trace_id: self.flight.asker.trace.map(Trace::id),
+                ..detail
+            },
         })));
         Some(id)
     }

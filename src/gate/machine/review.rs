@@ -97,6 +97,7 @@ impl Step<'_> {
             created_at: self.now,
             expires_at: flight.deadline,
             webhook: self.terms.webhook,
+            trace: flight.lap_context(ask, true),
             state: ApprovalState::Open,
             closed_at: None,
             ruling: None,

@@ -11,8 +11,13 @@ fn reviewed(rules: &[(&str, &str)]) -> Result<Review, Reason> {
     params["tools"] = json!([{ "name": "look" }]);
     let checked = ask(&policy, &params).unwrap();
     let cause = Some(Cause { method: "tools/call".to_owned(), name: Some("hello".to_owned()) });
-    let asker =
-        Asker { server: "docs".into(), principal: "ada".into(), capabilities: Capabilities::ALL, cause };
+    let asker = Asker {
+        server: "docs".into(),
+        principal: "ada".into(),
+        capabilities: Capabilities::ALL,
+        cause,
+        trace: None,
+    };
     let facts = Facts {
         asker: &asker,
         profile: &checked.profile,

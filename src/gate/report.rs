@@ -1,0 +1,205 @@
+//! The spans and metrics of an ask that has ended.
+//!
+//! They are made from the laps that its flight recorded. So a review that was decided at a terminal, or in
+//! another replica, is reported by whichever sidecar sees the flight next.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::flight::{Ask, Flight};
+use crate::config::{Phase, Terms};
+use crate::id::AskId;
+use crate::ledger::{Detail, Entry, Event};
+use crate::policy::Asker;
+use crate::telemetry::{Role, Span, Trace, metrics};
+use crate::time::Time;
+use crate::wire::{Kind, Reason};
+
+/// What an ask has been through, and is yet to be reported.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timeline {
+    laps: Vec<Lap>,
+    end: Option<(Time, Event, Option<Reason>)>,
+}
+
+/// A wait for a reviewer, or for whoever answers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Lap {
+    review: Option<Phase>,
+    /// The provider's model that was called.
+    model: Option<String>,
+    began: Time,
+    ended: Option<(Time, Event)>,
+}
+
+impl Timeline {
+    /// Every receipt but a note on the caller ends the lap that is open, and two kinds begin one.
+    pub fn note(&mut self, now: Time, event: Event, detail: &Detail) {
+        if let Some(lap) = self.laps.last_mut().filter(|_| !matches!(event, Event::Parked | Event::Resumed)) {
+            lap.ended.get_or_insert((now, event));
+        }
+        match event {
+            Event::ReviewRequested | Event::Started => {
+                self.laps.push(Lap {
+                    review: detail.phase,
+                    model: detail.model.clone(),
+                    began: now,
+                    ended: None,
+                });
+            }
+            Event::Delivered
+            | Event::Shown
+            | Event::Refused
+            | Event::Failed
+            | Event::Cancelled
+            | Event::WouldRefuse => {
+                self.end = Some((now, event, detail.reason));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Flight {
+    /// The span of the lap that begins with the ask's next receipt, or else of the one that is open.
+    pub(super) fn lap_context(&self, ask: &Ask, is_next: bool) -> Option<Trace> {
+        let lap = (ask.timeline.laps.len() + usize::from(is_next)).checked_sub(1)?;
+        Some(lap_span(self.asker.trace?, &ask.id, lap))
+    }
+
+    /// Reports the asks that have ended, once. Returns whether there were any.
+    pub(super) fn report(&mut self, terms: &Terms) -> bool {
+        let is_due = |ask: &Ask| ask.timeline.end.is_some() && metrics().is_some();
+        let due: Vec<_> = self
+            .asks
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, ask)| is_due(ask))
+            .map(|(index, ask)| (index, std::mem::take(&mut ask.timeline)))
+            .collect();
+        for (ask, timeline) in
+            due.iter().filter_map(|(index, timeline)| Some((self.asks.get(*index)?, timeline)))
+        {
+            self.count(ask, timeline, terms);
+            self.trace(ask, timeline, terms);
+        }
+        !due.is_empty()
+    }
+
+    fn count(&self, ask: &Ask, timeline: &Timeline, terms: &Terms) -> Option<()> {
+        let (metrics, server, (_, outcome, reason)) = (metrics()?, &self.asker.server, timeline.end?);
+        metrics.asks_ended(server, ask.profile.kind, outcome.name(), reason.map(Reason::name), 1);
+        metrics.charged(server, ask.profile.model().map(String::as_str), ask.charged);
+        for lap in &timeline.laps {
+            if let Some(phase) = lap.review {
+                metrics.approval_closed(server, phase.name(), lap.lasted());
+            } else if let Some(offer) = lap.model.as_ref().and_then(|model| terms.offer(model)) {
+                let answer = ask.answer.as_ref().filter(|_| lap.is_answered());
+                if !answer.is_some_and(|answer| answer.is_cached) {
+                    metrics.inferred(
+                        offer.kind.name(),
+                        offer.model.id(),
+                        lap.lasted(),
+                        answer.and_then(|answer| answer.usage),
+                    );
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn trace(&self, ask: &Ask, timeline: &Timeline, terms: &Terms) -> Option<()> {
+        let ((ended, outcome, reason), is_sampling) = (timeline.end?, ask.profile.kind == Kind::Sampling);
+        let (span, own) = ask_span(&self.asker, &ask.id, ask.profile.kind, outcome, reason)?;
+        span.text("assent.session", Some(&self.session))
+            .text("assent.route", Some(ask.profile.route))
+            .count("assent.round", is_sampling.then_some(ask.place.round.into()))
+            .count("assent.tokens", is_sampling.then_some(ask.charged.tokens.0))
+            .attribute("assent.usd", ask.charged.usd.map(f64::from))
+            .export(self.admitted, ended.since(self.admitted));
+
+        let moment = |name: &str, time| {
+            Some(
+                Span::new(|| name.to_owned(), Role::Internal, own.child(), own)?.export(time, Duration::ZERO),
+            )
+        };
+        moment("check", self.admitted);
+        for (index, lap) in timeline.laps.iter().enumerate() {
+            lap.span(ask, terms, lap_span(own, &ask.id, index), own)?.export(lap.began, lap.lasted());
+        }
+        if matches!(outcome, Event::Delivered | Event::Shown) {
+            moment("deliver", ended);
+        }
+        Some(())
+    }
+}
+
+impl Lap {
+    fn lasted(&self) -> Duration {
+        self.ended.map(|(ended, _)| ended.since(self.began)).unwrap_or_default()
+    }
+
+    fn is_answered(&self) -> bool {
+        matches!(self.ended, Some((_, Event::Answered)))
+    }
+
+    fn span(&self, ask: &Ask, terms: &Terms, own: Trace, parent: Trace) -> Option<Span> {
+        let outcome = self.ended.map(|(_, event)| event);
+        if let Some(phase) = self.review {
+            return Some(
+                Span::new(|| format!("review {phase}"), Role::Internal, own, parent)?
+                    .text("assent.outcome", outcome),
+            );
+        }
+        let error = (!self.is_answered()).then_some("unanswered");
+        if ask.profile.kind == Kind::Elicitation {
+            return Some(Span::new(|| "elicit".to_owned(), Role::Client, own, parent)?.error(error));
+        }
+        let offer = self.model.as_ref().and_then(|model| terms.offer(model));
+        let answer = ask.answer.as_ref().filter(|_| self.is_answered());
+        let (input, output) = answer.and_then(|answer| answer.usage).unzip();
+        let name = || offer.map_or_else(|| "chat".to_owned(), |offer| format!("chat {}", offer.model.id()));
+        let span = Span::new(name, Role::Client, own, parent)?
+            .text("gen_ai.operation.name", Some("chat"))
+            .text("gen_ai.provider.name", offer.map(|offer| offer.kind))
+            .text("gen_ai.request.model", offer.map(|offer| offer.model.id()))
+            .count("gen_ai.request.max_tokens", Some(ask.profile.max_tokens.0))
+            .text("gen_ai.response.model", answer.and_then(|answer| answer.model.as_ref()))
+            .count("gen_ai.usage.input_tokens", input.map(|tokens| tokens.0))
+            .count("gen_ai.usage.output_tokens", output.map(|tokens| tokens.0))
+            .attribute("assent.cached", answer.is_some_and(|answer| answer.is_cached).then_some(true));
+        Some(span.error(error))
+    }
+}
+
+fn lap_span(trace: Trace, ask: &AskId, lap: usize) -> Trace {
+    trace.named(&format!("{ask}/{lap}"))
+}
+
+fn ask_span(
+    asker: &Asker,
+    ask: &AskId,
+    kind: Kind,
+    outcome: Event,
+    reason: Option<Reason>,
+) -> Option<(Span, Trace)> {
+    let parent = asker.trace?;
+    let own = parent.named(ask.as_str());
+    let span = Span::new(|| kind.method().to_owned(), Role::Server, own, parent)?
+        .text("mcp.method.name", Some(kind.method()))
+        .text("assent.server", Some(&asker.server))
+        .text("assent.ask", Some(ask))
+        .text("assent.outcome", Some(outcome))
+        .text("assent.reason", reason)
+        .error(reason.filter(|_| outcome == Event::Refused).map(|reason| reason.code(false)));
+    Some((span, own))
+}
+
+/// The span of an ask whose one receipt this is.
+pub fn at_once(asker: &Asker, entry: &Entry) -> Option<()> {
+    let (span, _) =
+        ask_span(asker, entry.ask.as_ref()?, entry.detail.kind?, entry.event, entry.detail.reason)?;
+    span.export(entry.time, Duration::ZERO);
+    Some(())
+}
