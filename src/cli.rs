@@ -23,7 +23,7 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use crate::config::{Config, Source};
+use crate::config::{Config, Location, Source};
 use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::telemetry::{self, logs};
@@ -154,8 +154,8 @@ impl Context {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no ledger at {}; if assent has run, give the same --config that it runs with", .0.display())]
-struct NoLedger(PathBuf);
+#[error("there is no ledger at {}; if assent has run, give the same --config that it runs with", .0)]
+struct NoLedger(Location);
 
 /// A listing of a ledger that does not exist yet is empty, which is no failure.
 fn or_empty(listed: Result) -> Result {

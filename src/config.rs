@@ -4,6 +4,7 @@ mod approvals;
 mod check;
 mod error;
 mod load;
+mod location;
 mod models;
 mod policy;
 mod scalar;
@@ -12,7 +13,6 @@ mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -22,6 +22,8 @@ use serde::{Deserialize, Serialize};
 pub use self::approvals::{Admin, Approvals, Approver, Role, Webhook, WebhookContent, WebhookFormat};
 pub use self::error::{ConfigError, Problem};
 pub use self::load::Source;
+use self::location::LedgerUrl;
+pub use self::location::{Database, Location, Trust};
 pub use self::models::{
     Modality, Model, Offer, Parameter, Priorities, Provider, ProviderKind, Rollout, Routing, Share,
 };
@@ -46,7 +48,7 @@ pub struct Config {
     pub servers: BTreeMap<ServerName, Arc<Server>>,
     /// The terms of a server that overrides nothing.
     pub default_terms: Arc<Terms>,
-    pub ledger: PathBuf,
+    pub ledger: Location,
     /// The environment variables that the config reads. Children do not inherit them.
     pub variables: BTreeSet<String>,
 }
@@ -164,8 +166,8 @@ impl Default for Settings {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LedgerSettings {
-    /// The SQLite file, relative to the config file. By default it is in the user's state folder.
-    url: Option<PathBuf>,
+    /// A SQLite file, relative to the config file, or a `postgres://` URL. By default, a file in the user's state folder.
+    url: Option<LedgerUrl>,
     pub keep: Keep,
 }
 

@@ -1,4 +1,4 @@
-//! The ledger: receipts, approvals, budgets and the outbox, in one SQLite file that processes may share.
+//! The ledger: receipts, approvals, budgets and the outbox, in a SQLite file or a PostgreSQL database.
 //!
 //! Callers hand it closures. One thread runs them in order and commits those that arrive together as one, so
 //! a slow disk stalls no socket. A closure's result is returned only once its commit is durable.
@@ -12,17 +12,21 @@ mod grant;
 mod outbox;
 mod owner;
 mod page;
+mod postgres;
 mod receipt;
 mod retention;
 mod session;
+mod sqlite;
 mod store;
 mod tx;
 mod usage;
+mod value;
 mod watch;
 mod worker;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot};
 
@@ -33,19 +37,31 @@ pub use self::flight::FlightRow;
 pub use self::grant::{Grant, GrantKey};
 pub use self::outbox::{Notice, Parcel};
 pub use self::page::DaySpend;
+use self::postgres::Postgres;
 pub use self::receipt::{Detail, Entry, Event, Receipt, ReceiptFilter};
 pub use self::session::Session;
-pub use self::store::private_file;
+use self::sqlite::Sqlite;
+pub use self::sqlite::private_file;
+use self::store::Store;
 pub use self::tx::Tx;
 pub use self::usage::{Tally, Usage};
-use self::worker::{Job, Worker};
+use self::worker::{Message, Worker};
+use crate::config::Location;
+use crate::id::OwnerId;
+use crate::time::Clock;
+
+/// The pause before a job that was interrupted is tried again.
+const RETRY: Duration = Duration::from_millis(250);
 
 pub type Result<T, E = LedgerError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LedgerError {
-    #[error("cannot open the ledger {}: {cause}", path.display())]
-    Open { path: PathBuf, cause: String },
+    #[error("cannot open the ledger {place}: {cause}")]
+    Open { place: String, cause: String },
+    /// The database is away or busy, which may pass.
+    #[error("the ledger cannot be reached: {0}")]
+    Interrupted(String),
     #[error("the ledger cannot be used: {0}")]
     Store(String),
     #[error("the ledger holds a record that cannot be read: {0}")]
@@ -56,9 +72,9 @@ pub enum LedgerError {
     Closed,
 }
 
-impl From<rusqlite::Error> for LedgerError {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Store(store::cause(&error))
+impl LedgerError {
+    const fn may_pass(&self) -> bool {
+        matches!(self, Self::Interrupted(_))
     }
 }
 
@@ -77,39 +93,48 @@ impl From<serde_json::Error> for LedgerError {
 /// A handle to the ledger's thread.
 #[derive(Clone)]
 pub struct Ledger {
-    path: Arc<Path>,
-    jobs: mpsc::Sender<Option<Box<dyn Job>>>,
+    location: Arc<Location>,
+    queue: Arc<mpsc::Sender<Message>>,
     outbox_changed: Arc<Notify>,
     thread: Arc<parking_lot::Mutex<Option<std::thread::JoinHandle<()>>>>,
 }
 
 impl Ledger {
-    /// Starts the thread. The file is opened by the first job, and by every later one for as long as that fails.
-    pub fn start(path: &Path) -> std::io::Result<Self> {
-        let (jobs, queue) = mpsc::channel();
-        let outbox_changed = Arc::new(Notify::new());
-        let (file, changed) = (path.to_owned(), Arc::clone(&outbox_changed));
-        let runtime = tokio::runtime::Handle::try_current().ok();
+    /// Starts the thread. The store is opened by the first job, and by every later one for as long as that fails.
+    pub fn start(location: &Location) -> std::io::Result<Self> {
+        let (queue, messages) = mpsc::channel();
+        let (queue, outbox_changed) = (Arc::new(queue), Arc::new(Notify::new()));
+        let own = OwnerId::mint(Clock::System.now());
+        let store: Box<dyn Store + Send> = match location {
+            Location::File(path) => Box::new(Sqlite::new(path)),
+            Location::Postgres(database) => {
+                // Weak, so that the thread still ends with the last handle.
+                let queue = Arc::downgrade(&queue);
+                let tell = move |news| drop(queue.upgrade().map(|queue| queue.send(Message::News(news))));
+                Box::new(Postgres::new(database, &own, tell)?)
+            }
+        };
+        let (runtime, changed) = (tokio::runtime::Handle::try_current().ok(), Arc::clone(&outbox_changed));
         let run = move || {
             // Jobs read the clock, and a virtual one is the runtime's.
             let _context = runtime.as_ref().map(tokio::runtime::Handle::enter);
-            Worker::new(file, changed).run(&queue);
+            Worker::new(store, own, changed).run(&messages);
         };
         let thread = std::thread::Builder::new().name("ledger".to_owned()).spawn(run)?;
-        Ok(Self { path: path.into(), jobs, outbox_changed, thread: Arc::new(Some(thread).into()) })
+        let (location, thread) = (Arc::new(location.clone()), Arc::new(Some(thread).into()));
+        Ok(Self { location, queue, outbox_changed, thread })
     }
 
-    /// Whether no ledger has been made at `path`. Any other trouble with it shows when it is opened.
-    pub fn is_missing(path: &Path) -> bool {
-        match path.metadata() {
-            Ok(file) => file.is_file() && file.len() == 0,
-            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+    /// Whether no ledger has been made there. Any other trouble with it shows when it is opened.
+    pub fn is_missing(location: &Location) -> bool {
+        match location {
+            Location::File(path) => sqlite::is_missing(path),
+            Location::Postgres(database) => postgres::is_missing(database),
         }
     }
 
-    /// The file `<ledger>.<extension>`, for what is kept with the ledger but not in it.
-    pub fn beside(&self, extension: &str) -> PathBuf {
-        self.path.with_added_extension(extension)
+    pub fn location(&self) -> &Location {
+        &self.location
     }
 
     /// Runs `job` on a snapshot.
@@ -133,6 +158,35 @@ impl Ledger {
         self.submit(true, job)
     }
 
+    /// Like [`Ledger::write`], but while the database is away it is tried again, for up to `patience`.
+    ///
+    /// An attempt that was interrupted may have been kept, so `job` must be safe to repeat. The first is queued
+    /// at once, and the others are made only while the future is polled.
+    pub fn write_patiently<T, F>(
+        &self,
+        patience: Duration,
+        job: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
+    {
+        self.persist(true, patience, job)
+    }
+
+    /// The same for [`Ledger::read`].
+    pub fn read_patiently<T, F>(
+        &self,
+        patience: Duration,
+        job: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
+    {
+        self.persist(false, patience, job)
+    }
+
     /// A secret that every process on this ledger shares, for signing links.
     pub async fn link_key(&self) -> Result<String> {
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]
@@ -144,12 +198,34 @@ impl Ledger {
         self.outbox_changed.notified().await;
     }
 
-    /// Finishes the jobs that are queued, and closes the file.
+    /// Finishes the jobs that are queued, and closes the store.
     pub fn close(&self) {
         if let Some(thread) = self.thread.lock().take()
-            && self.jobs.send(None).is_ok()
+            && self.queue.send(Message::Close).is_ok()
         {
             drop(thread.join());
+        }
+    }
+
+    fn persist<T, F>(
+        &self,
+        writes: bool,
+        patience: Duration,
+        job: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
+    {
+        let (ledger, first, began) =
+            (self.clone(), self.submit(writes, job.clone()), tokio::time::Instant::now());
+        async move {
+            let mut result = first.await;
+            while result.as_ref().is_err_and(LedgerError::may_pass) && began.elapsed() < patience {
+                tokio::time::sleep(RETRY).await;
+                result = ledger.submit(writes, job.clone()).await;
+            }
+            result
         }
     }
 
@@ -160,7 +236,12 @@ impl Ledger {
         F: FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
     {
         let (reply, result) = oneshot::channel();
-        drop(self.jobs.send(Some(Box::new(worker::Closure { writes, job: Some(job), result: None, reply }))));
+        drop(self.queue.send(Message::Job(Box::new(worker::Closure {
+            writes,
+            job: Some(job),
+            result: None,
+            reply,
+        }))));
         async { result.await.unwrap_or_else(|_| Err(LedgerError::Closed.into())) }
     }
 }

@@ -24,7 +24,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 
 pub use self::child::spawn;
-pub use self::client::{BodyError, Client, SendError, read_body};
+pub use self::client::{BodyError, Client, SendError, read_body, roots_in};
 pub use self::collector::Collector;
 pub use self::endpoint::{Endpoint, Outgoing, Reply, ReplyBody, Streamed};
 pub use self::mirror::Mirror;

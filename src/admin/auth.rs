@@ -1,15 +1,15 @@
 //! Who is at the admin port.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use http::{HeaderMap, StatusCode, header};
 
 use super::Admin;
 use super::respond::Failure;
-use crate::config::{Role, Secret};
+use crate::config::{Location, Role, Secret};
 use crate::id;
-use crate::ledger::{Ledger, private_file};
+use crate::ledger::{Ledger, LedgerError, private_file};
 
 /// The name of whoever has the admin token.
 const ADMIN: &str = "admin";
@@ -64,18 +64,32 @@ impl Admin {
     }
 }
 
-/// The random admin token that is kept beside the ledger, and its file. The first caller makes it.
-pub async fn kept_token(ledger: &Ledger) -> io::Result<(Secret, PathBuf)> {
-    let path = ledger.beside("token");
+/// The random admin token that is kept with the ledger, and where it is. The first caller makes it.
+pub async fn kept_token(ledger: &Ledger) -> io::Result<(Secret, String)> {
+    let (token, place) = match ledger.location() {
+        Location::File(file) => {
+            let path = file.with_added_extension("token");
+            (token_in(&path, ledger).await?, path.display().to_string())
+        }
+        Location::Postgres(_) => {
+            #[expect(
+                clippy::redundant_closure_for_method_calls,
+                reason = "the method is tied to one lifetime"
+            )]
+            let token = ledger.write(|tx| tx.admin_token()).await.map_err(io::Error::other)?;
+            (token, "the ledger's table `meta`".to_owned())
+        }
+    };
+    Ok((Secret::try_from(token).map_err(io::Error::other)?, place))
+}
+
+async fn token_in(path: &Path, ledger: &Ledger) -> io::Result<String> {
     if !path.exists() {
         // Under the ledger's lock, so that processes which start together agree on one.
-        let file = path.clone();
-        ledger
-            .write(move |_| Ok::<_, crate::ledger::LedgerError>(create(&file)?))
-            .await
-            .map_err(io::Error::other)?;
+        let file = path.to_owned();
+        ledger.write(move |_| Ok::<_, LedgerError>(create(&file)?)).await.map_err(io::Error::other)?;
     }
-    Ok((Secret::try_from(std::fs::read_to_string(&path)?).map_err(io::Error::other)?, path))
+    std::fs::read_to_string(path)
 }
 
 fn create(path: &Path) -> io::Result<()> {

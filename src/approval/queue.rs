@@ -15,6 +15,8 @@ use crate::time::{Clock, Time};
 const MAX_IN_FLIGHT: usize = 256;
 /// How often to look for events that other processes have posted, and for a changed config.
 const LOOK: Duration = Duration::from_secs(1);
+/// How long a claim on an event outlasts the webhook's time-out.
+const LEASE_MARGIN: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(400);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const FIRST_POLL: Duration = Duration::from_secs(1);
@@ -74,10 +76,8 @@ impl<D: Decider> Queue<D> {
             return Ok((Vec::new(), next));
         }
         let (config, admin) = (Arc::clone(config), self.admin);
-        let (lease, full) = (
-            sender.webhook.timeout.0 + Duration::from_secs(10),
-            sender.webhook.content == WebhookContent::Full,
-        );
+        let (lease, full) =
+            (sender.webhook.timeout.0 + LEASE_MARGIN, sender.webhook.content == WebhookContent::Full);
         let claimed = self.ledger.write(move |tx| {
             let links = Links::new(&config.settings.admin, admin, tx.link_key()?);
             let mut due = Vec::new();
@@ -149,7 +149,7 @@ impl<D: Decider> Queue<D> {
             }
         };
         // If this fails, the claim runs out and the event is sent again.
-        let noted = self.ledger.write(move |tx| {
+        let noted = self.ledger.write_patiently(sender.webhook.timeout.0 + LEASE_MARGIN, move |tx| {
             due.map_or_else(|| tx.discard(&parcel.approval, notice), |due| tx.reschedule(&parcel, due))
         });
         drop(noted.await);

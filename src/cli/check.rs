@@ -37,7 +37,7 @@ pub fn run(args: &Args, context: &Context) -> Result {
                 "{} is valid: {}, and the ledger is {}",
                 file.as_deref().unwrap_or("the default config"),
                 count(config.servers.len(), "server"),
-                config.ledger.display()
+                config.ledger
             ))?;
         }
     }

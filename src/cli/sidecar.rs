@@ -159,8 +159,8 @@ impl Sidecar {
             None
         };
         match &kept {
-            Some(Ok((_, file))) => {
-                tracing::info!("admin port at {url}/ (its token is in {})", file.display());
+            Some(Ok((_, place))) => {
+                tracing::info!("admin port at {url}/ (its token is in {place})");
             }
             Some(Err(error)) => {
                 tracing::error!(key = "admin.token", "admin port at {url}/ has no token: {error}");

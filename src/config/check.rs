@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use etcetera::BaseStrategy;
 use serde::Deserialize;
 
 use super::policy::both_phases;
 use super::server::check_name;
 use super::yaml::Node;
 use super::{
-    Modality, Mode, Model, Offer, Policy, Problem, ProviderKind, Sampler, Server, Settings, Source, Terms,
-    WebhookFormat,
+    Location, Modality, Mode, Model, Offer, Policy, Problem, ProviderKind, Sampler, Server, Settings, Source,
+    Terms, WebhookFormat,
 };
 use crate::id::ServerName;
 
@@ -243,25 +242,10 @@ impl Checker<'_> {
         }
     }
 
-    pub fn ledger(&mut self) -> PathBuf {
-        let path = match &self.settings.ledger.url {
-            Some(url) if url.to_string_lossy().contains("://") => {
-                Err("expected the path of a file, not a URL")
-            }
-            Some(path) => Ok(path
-                .strip_prefix("~")
-                .ok()
-                .zip(std::env::home_dir())
-                .map_or_else(|| self.folder.join(path), |(rest, home)| home.join(rest))),
-            None => etcetera::choose_base_strategy()
-                .map(|folders| {
-                    folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("assent/ledger.db")
-                })
-                .map_err(|_| "there is no home folder to keep the ledger in; give it a path"),
-        };
-        path.unwrap_or_else(|why| {
-            self.require(false, &["ledger", "url"], why);
-            PathBuf::new()
+    pub fn ledger(&mut self) -> Location {
+        Location::of(self.settings.ledger.url.as_ref(), self.folder).unwrap_or_else(|why| {
+            self.require(false, &["ledger", "url"], &why);
+            Location::File(PathBuf::new())
         })
     }
 }

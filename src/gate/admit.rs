@@ -159,7 +159,7 @@ impl Admission {
         checked: &Checked,
     ) -> Result<Option<Desk<'a>>> {
         let Some(fingerprint) = fingerprint else { return Ok(None) };
-        for flight in tx.unattended_flights(fingerprint, gate.clock.now())? {
+        for flight in tx.unattended_flights(fingerprint)? {
             let mut desk = Desk::open(gate, tx, flight)?;
             desk.apply(match &desk.flight.caller {
                 Caller::Here(attendant) if !tx.is_alive(&attendant.owner) => Event::Left(attendant.clone()),

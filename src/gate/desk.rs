@@ -110,7 +110,7 @@ impl<'a> Desk<'a> {
                 })?;
             }
             Effect::Start => self.started = true,
-            Effect::Call => (self.calls, flight.runner) = (true, Some(tx.owner(*now)?)),
+            Effect::Call => (self.calls, flight.runner) = (true, Some(tx.owner()?)),
         }
         Ok(())
     }

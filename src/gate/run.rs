@@ -28,6 +28,7 @@ pub struct Run {
     changed: Arc<Notify>,
 }
 
+#[derive(Clone)]
 enum Outcome {
     Answered {
         checked: Box<CheckedAnswer>,
@@ -114,7 +115,8 @@ impl Gate {
             () = self.called_off(&run) => return,
         };
         let (gate, id) = (Arc::clone(&self), run.flight.id.clone());
-        let recorded = self.ledger.write(move |tx| {
+        let patience = run.flight.deadline.since(self.clock.now());
+        let recorded = self.ledger.write_patiently(patience, move |tx| {
             let Some(flight) = tx.flight::<Flight>(&id)?.filter(|flight| flight.stage == Stage::Calling)
             else {
                 return Ok(());

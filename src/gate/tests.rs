@@ -1,6 +1,8 @@
 //! The gate over a real ledger, on a clock that the tests advance. They cover what takes minutes or days.
 
 mod budgets;
+#[path = "../../tests/e2e/rig/database.rs"]
+mod database;
 mod interleavings;
 mod lifetimes;
 
@@ -11,6 +13,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use self::database::Database;
 use super::{Admission, Carrier, Gate, NewHandle, RawAsk, Ticket, Turn};
 use crate::approval::{DecideError, Decider, Decision};
 use crate::config::{Source, Terms};
@@ -67,18 +70,20 @@ struct Rig {
     gate: Arc<Gate>,
     terms: Arc<Terms>,
     asker: Asker,
-    _folder: TempDir,
+    _store: (TempDir, Option<Database>),
 }
 
 impl Rig {
     /// It is noon on the last day of a month.
     fn new(config: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let config = format!("ledger: {{ url: unused }}\n{config}");
-        let terms = Source::default().parse(&config, &|_| None).unwrap().default_terms;
+        let (folder, database) = (tempfile::tempdir().unwrap(), Database::from_env());
+        let url =
+            database.as_ref().map_or_else(|| json!(folder.path().join("ledger.db")), |it| json!(it.url()));
+        let config = format!("ledger: {{ url: {url} }}\n{config}");
+        let config = Source::default().parse(&config, &|_| None).unwrap();
         let origin = "2027-01-31T12:00:00Z".parse().unwrap();
         let clock = Clock::Virtual { origin, started: tokio::time::Instant::now() };
-        let gate = Gate::new(Ledger::start(&folder.path().join("ledger.db")).unwrap(), clock);
+        let gate = Gate::new(Ledger::start(&config.ledger).unwrap(), clock);
         let asker = Asker {
             trace: None,
             server: "docs".into(),
@@ -86,7 +91,7 @@ impl Rig {
             capabilities: Capabilities::ALL,
             cause: None,
         };
-        Self { gate, terms, asker, _folder: folder }
+        Self { gate, terms: config.default_terms, asker, _store: (folder, database) }
     }
 
     async fn admit(&self, carrier: Carrier, params: &Value) -> Result<(Ticket, Turn), Refusal> {

@@ -1,6 +1,7 @@
 //! A carrier's hold on a flight. Dropping it is how a caller gives up.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::Notify;
@@ -16,6 +17,9 @@ use crate::id::{ApprovalId, Digest};
 use crate::ledger::{LedgerError, Result};
 use crate::policy::{self, Asker};
 use crate::wire::{Reason, Refusal};
+
+/// How long a host's retry, which may hold an answer, waits for a database that is away. SDKs give up after a minute.
+const RETRY_PATIENCE: Duration = Duration::from_secs(30);
 
 /// What the carrier is to do next.
 #[derive(Debug)]
@@ -80,7 +84,7 @@ impl Gate {
     /// The flight behind a handle, if it is this asker's.
     pub async fn find(self: &Arc<Self>, asker: &Asker, token: String) -> Result<Option<Ticket>, Refusal> {
         let (gate, server, principal) = (Arc::clone(self), asker.server.clone(), asker.principal.clone());
-        let found = self.ledger.read(move |tx| {
+        let found = self.ledger.read_patiently(RETRY_PATIENCE, move |tx| {
             let is_own =
                 |flight: &Flight| flight.asker.server == server && flight.asker.principal == principal;
             let flight = tx.flight_with_handle(&token)?.filter(is_own);
@@ -204,7 +208,7 @@ impl Ticket {
     /// Notes that the host is being told to come back with the handle: at once, or after showing a dialog.
     pub async fn step_out(mut self, at_once: bool) -> Result<(), Refusal> {
         let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone());
-        let written = self.gate.ledger.write(move |tx| {
+        let written = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
             let flight = tx.flight(&id)?.filter(|flight| visit.holds(flight));
             flight.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, Event::SteppedOut { at_once }))
         });
@@ -215,12 +219,12 @@ impl Ticket {
 
     async fn transact(
         &mut self,
-        act: impl FnOnce(&mut Desk<'_>) -> Result<Result<(), Refusal>> + Send + 'static,
+        act: impl FnOnce(&mut Desk<'_>) -> Result<Result<(), Refusal>> + Clone + Send + 'static,
     ) -> Result<Turn, Refusal> {
         let (gate, id, visit, contents) =
             (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone(), self.contents.clone());
         self.attending = self.visit.attends;
-        let stepped = self.gate.ledger.write(move |tx| {
+        let stepped = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
             let Some(flight) = tx.flight(&id)?.filter(|flight| visit.holds(flight)) else {
                 return Ok((None, None, Err(gone())));
             };
@@ -238,6 +242,11 @@ impl Ticket {
         (self.flight, self.run) = (flight.unwrap_or_else(|| self.flight.clone()), run);
         self.launch();
         turn
+    }
+
+    /// Until its deadline, an admitted ask outlasts a database that is away.
+    fn time_left(&self) -> Duration {
+        self.flight.deadline.since(self.gate.clock.now())
     }
 
     /// What the carrier stored with the handle.
@@ -295,10 +304,11 @@ impl Drop for Ticket {
         }
         let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.number);
         // If this write fails, the flight still ends at its deadline.
-        drop(self.gate.ledger.write(move |tx| {
-            let left = Event::Left(Attendant { owner: tx.owner(gate.clock.now())?, visit });
+        let written = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
+            let left = Event::Left(Attendant { owner: tx.owner()?, visit });
             tx.flight(&id)?.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, left))
-        }));
+        });
+        drop(tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn(written)));
     }
 }
 
@@ -307,7 +317,7 @@ impl Desk<'_> {
     fn next_turn(&mut self, visit: &Visit) -> Result<Result<Turn, Refusal>> {
         let attendant = visit
             .attends
-            .then(|| self.tx.owner(self.now))
+            .then(|| self.tx.owner())
             .transpose()?
             .map(|owner| Attendant { owner, visit: visit.number });
         self.apply(Event::Proceed(attendant))?;

@@ -1,9 +1,8 @@
 //! Approvals. The table is the queue: the webhook, the inbox and the terminal are views of it.
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::tx::int;
+use super::value::{int, params};
 use super::{Notice, Result, Tx};
 use crate::config::Phase;
 use crate::cost::Cost;
@@ -133,7 +132,7 @@ impl Tx<'_> {
     }
 
     pub fn approval(&self, id: &ApprovalId) -> Result<Option<Approval>> {
-        self.record("SELECT record FROM approvals WHERE id = ?1", [id])
+        self.record("SELECT record FROM approvals WHERE id = ?1", params![id])
     }
 
     /// The approvals that can still be decided, oldest first.
@@ -147,7 +146,7 @@ impl Tx<'_> {
     pub fn open_approval_ids(&self, now: Time) -> Result<Vec<ApprovalId>> {
         self.rows(
             "SELECT id FROM approvals WHERE state = 'open' AND expires > ?1 ORDER BY created",
-            [now],
+            params![now],
             |row| row.get(0),
         )
     }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::tx::int;
+use super::value::{Row, int, params};
 use super::{Result, Tx};
 use crate::cost::Cost;
 use crate::id::{AskId, Digest, ReceiptId, ServerName, SessionId};
@@ -68,9 +67,9 @@ pub struct Turn {
 impl Tx<'_> {
     /// What is spent or reserved.
     pub fn spent(&self, account: Account<'_>) -> Result<Cost> {
-        let read = |row: &rusqlite::Row<'_>| Ok(Cost { tokens: row.get(0)?, usd: row.get(1)? });
+        let read = |row: &Row<'_>| Ok(Cost { tokens: row.get(0)?, usd: row.get(1)? });
         Ok(self
-            .row("SELECT tokens, usd FROM spend WHERE account = ?1", [account.key()], read)?
+            .row("SELECT tokens, usd FROM spend WHERE account = ?1", params![account.key()], read)?
             .unwrap_or_default())
     }
 
@@ -95,12 +94,10 @@ impl Tx<'_> {
     pub fn continue_turn(&self, session: &SessionId, uses: Digest, tool_turns: u32) -> Result<Option<Turn>> {
         let newest = "SELECT seq, round, record FROM turns WHERE session = ?1 AND uses = ?2 AND continued = ?3 \
                       ORDER BY seq DESC LIMIT ?4";
-        let read = |row: &rusqlite::Row<'_>| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?, row.get::<_, String>(2)?))
-        };
-        let mut found = self.rows(newest, params![session, uses, false, 256], read)?;
+        let read = |row: &Row<'_>| Ok((row.get::<i64>(0)?, row.get::<u32>(1)?, row.get::<String>(2)?));
+        let mut found = self.rows(newest, params![session, uses, false, 256_i64], read)?;
         if found.is_empty() {
-            found = self.rows(newest, params![session, uses, true, 1], read)?;
+            found = self.rows(newest, params![session, uses, true, 1_i64], read)?;
         }
         let Some((seq, _, record)) =
             found.iter().find(|(_, round, _)| *round == tool_turns).or(found.first())

@@ -1,8 +1,8 @@
 //! Prompts, answers and servers' states, by digest. They are the only content that the ledger ever holds.
 
 use bytes::Bytes;
-use rusqlite::params;
 
+use super::value::params;
 use super::{Result, Tx};
 use crate::id::{Digest, FlightId};
 use crate::time::Time;
@@ -15,7 +15,7 @@ impl Tx<'_> {
 
     pub fn content(&self, flight: &FlightId, digest: Digest) -> Result<Option<Bytes>> {
         let sql = "SELECT body FROM contents WHERE flight = ?1 AND digest = ?2";
-        self.row(sql, params![flight, digest], |row| row.get::<_, Vec<u8>>(0).map(Into::into))
+        self.row(sql, params![flight, digest], |row| row.get::<Vec<u8>>(0).map(Into::into))
     }
 
     /// Lets reviewed content outlive its flight.
@@ -28,8 +28,10 @@ impl Tx<'_> {
     /// Erases the flight's content, but for what is kept and what is `needed`.
     pub fn erase_contents(&self, flight: &FlightId, needed: &[Digest]) -> Result<()> {
         let sql = "SELECT digest FROM contents WHERE flight = ?1 AND keep_until IS NULL";
-        for digest in
-            self.rows(sql, [flight], |row| row.get(0))?.iter().filter(|digest| !needed.contains(digest))
+        for digest in self
+            .rows(sql, params![flight], |row| row.get(0))?
+            .iter()
+            .filter(|digest| !needed.contains(digest))
         {
             self.execute("DELETE FROM contents WHERE flight = ?1 AND digest = ?2", params![flight, digest])?;
             self.shared.erased.set(true);

@@ -1,10 +1,9 @@
 //! The gate's records of asks in flight, and of the terms that admitted them.
 
-use rusqlite::params;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::tx::int;
+use super::value::{int, params};
 use super::{Result, Tx};
 use crate::config::Terms;
 use crate::id::{Digest, FlightId, OwnerId, SessionId};
@@ -34,30 +33,30 @@ impl Tx<'_> {
     }
 
     pub fn delete_flight(&self, id: &FlightId) -> Result<()> {
-        self.execute("DELETE FROM flights WHERE id = ?1", [id])?;
+        self.execute("DELETE FROM flights WHERE id = ?1", params![id])?;
         self.erase_contents(id, &[])
     }
 
     pub fn flight<T: DeserializeOwned>(&self, id: &FlightId) -> Result<Option<T>> {
-        self.record("SELECT record FROM flights WHERE id = ?1", [id])
+        self.record("SELECT record FROM flights WHERE id = ?1", params![id])
     }
 
     pub fn flight_with_handle<T: DeserializeOwned>(&self, handle: &str) -> Result<Option<T>> {
-        self.record("SELECT record FROM flights WHERE handle = ?1", [handle])
+        self.record("SELECT record FROM flights WHERE handle = ?1", params![handle])
     }
 
     /// The flights with this fingerprint that no living process attends, oldest first.
-    pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest, now: Time) -> Result<Vec<T>> {
+    pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest) -> Result<Vec<T>> {
         let sql = "SELECT record FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
-        self.records(sql, params![fingerprint, self.owner(now)?])
+        self.records(sql, params![fingerprint, self.shared.own])
     }
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
-        self.records("SELECT record FROM flights WHERE session = ?1", [session])
+        self.records("SELECT record FROM flights WHERE session = ?1", params![session])
     }
 
     pub fn flights_of_owner<T: DeserializeOwned>(&self, owner: &OwnerId) -> Result<Vec<T>> {
-        self.records("SELECT record FROM flights WHERE owner = ?1", [owner])
+        self.records("SELECT record FROM flights WHERE owner = ?1", params![owner])
     }
 
     pub fn flights_due<T: DeserializeOwned>(&self, now: Time, limit: usize) -> Result<Vec<T>> {
@@ -68,13 +67,13 @@ impl Tx<'_> {
     }
 
     pub fn save_terms(&self, terms: &Terms) -> Result<()> {
-        if self.row("SELECT 1 FROM terms WHERE digest = ?1", [terms.digest()], |_| Ok(()))?.is_none() {
+        if self.row("SELECT 1 FROM terms WHERE digest = ?1", params![terms.digest()], |_| Ok(()))?.is_none() {
             self.execute("INSERT INTO terms VALUES (?1, ?2)", params![terms.digest(), terms.to_json()])?;
         }
         Ok(())
     }
 
     pub fn terms(&self, digest: Digest) -> Result<Option<Terms>> {
-        self.record("SELECT record FROM terms WHERE digest = ?1", [digest])
+        self.record("SELECT record FROM terms WHERE digest = ?1", params![digest])
     }
 }

@@ -1,8 +1,8 @@
 //! Grants: consent that covers later asks of the same class.
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use super::value::params;
 use super::{Result, Scope, Tx};
 use crate::config::Phase;
 use crate::id::{ApprovalId, Digest, GrantId, Principal, ServerName, SessionId};
@@ -61,14 +61,14 @@ impl Tx<'_> {
     pub fn grants(&self, now: Time) -> Result<Vec<Grant>> {
         let sql = "SELECT record FROM grants WHERE session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1) \
                    ORDER BY id";
-        self.records(sql, [now])
+        self.records(sql, params![now])
     }
 
     pub fn remove_grant(&self, id: &GrantId) -> Result<Option<Grant>> {
-        self.record("DELETE FROM grants WHERE id = ?1 RETURNING record", [id])
+        self.record("DELETE FROM grants WHERE id = ?1 RETURNING record", params![id])
     }
 
     pub fn remove_session_grants(&self, session: &SessionId) -> Result<Vec<Grant>> {
-        self.records("DELETE FROM grants WHERE session = ?1 RETURNING record", [session])
+        self.records("DELETE FROM grants WHERE session = ?1 RETURNING record", params![session])
     }
 }

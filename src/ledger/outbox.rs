@@ -1,8 +1,6 @@
 //! The webhook's outbox. An event is written in the transaction that causes it, and leaves when it is acknowledged.
 
-use rusqlite::params;
-
-use super::tx::int;
+use super::value::{int, params};
 use super::{Approval, Result, Tx};
 use crate::id::{ApprovalId, Digest, OwnerId};
 use crate::text::named_enum;
@@ -40,7 +38,9 @@ impl Tx<'_> {
     }
 
     pub fn next_due(&self, target: Digest) -> Result<Option<Time>> {
-        self.row("SELECT due FROM outbox WHERE target = ?1 ORDER BY due LIMIT 1", [target], |row| row.get(0))
+        self.row("SELECT due FROM outbox WHERE target = ?1 ORDER BY due LIMIT 1", params![target], |row| {
+            row.get(0)
+        })
     }
 
     /// Takes the events that are due, so that no other process sends them before `until`.
@@ -56,7 +56,7 @@ impl Tx<'_> {
         })?;
         for parcel in &parcels {
             let sql = "UPDATE outbox SET due = ?3, owner = ?4 WHERE approval = ?1 AND notice = ?2";
-            self.execute(sql, params![parcel.approval, parcel.notice, until, self.owner(now)?])?;
+            self.execute(sql, params![parcel.approval, parcel.notice, until, self.owner()?])?;
         }
         Ok(parcels)
     }

@@ -1,8 +1,6 @@
 //! The ledger a page at a time, for readers whose cost must not grow with it.
 
-use rusqlite::params;
-
-use super::tx::int;
+use super::value::{int, params};
 use super::{Approval, Grant, Result, Session, Tx};
 use crate::cost::Cost;
 use crate::id::{ServerName, SessionId};
@@ -20,7 +18,7 @@ impl Tx<'_> {
     /// Reads an index alone, so it counts an expired approval until the next sweep closes it.
     pub fn count_open_approvals(&self) -> Result<u32> {
         let sql = "SELECT count(*) FROM approvals WHERE state = 'open'";
-        Ok(self.row(sql, (), |row| row.get(0))?.unwrap_or_default())
+        Ok(self.row(sql, params![], |row| row.get(0))?.unwrap_or_default())
     }
 
     /// The approvals that can still be decided, oldest first, from the one after `after`.
@@ -55,8 +53,9 @@ impl Tx<'_> {
 
     /// The daily totals from the UTC day of `since` on, summed for each server.
     pub fn daily_spend(&self, since: Time) -> Result<Vec<DaySpend>> {
-        let sql = "SELECT day, server, sum(tokens), sum(usd) FROM usage WHERE day >= ?1 GROUP BY day, server";
-        self.rows(sql, [since.day()], |row| {
+        let sql = "SELECT day, server, CAST(sum(tokens) AS BIGINT), CAST(sum(usd) AS BIGINT) FROM usage \
+                   WHERE day >= ?1 GROUP BY day, server";
+        self.rows(sql, params![since.day()], |row| {
             let cost = Cost { tokens: row.get(2)?, usd: row.get(3)? };
             Ok(DaySpend { day: row.get(0)?, server: row.get(1)?, cost })
         })

@@ -2,11 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use rusqlite::{Row, params};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::tx::int;
+use super::value::{Row, int, params};
 use super::{Checkpoint, LedgerError, Result, Scope, Tx, chain};
 use crate::config::Phase;
 use crate::cost::{Tokens, Usd};
@@ -172,13 +171,13 @@ impl Receipt {
     const SELECT: &str = "SELECT id, seq, time, ask, event, server, principal, session, digest, config, prev_hash, hash, \
                           detail FROM receipts";
 
-    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+    fn read(row: &Row<'_>) -> Result<Self> {
         // assent writes only text. Anything else reads as a mark, which fails the receipt's hash.
         let optional = |column: usize| row.get(column).unwrap_or_else(|_| Some("\u{fffd}".to_owned()));
         let text = |column| optional(column).unwrap_or_default();
         Ok(Self {
             id: text(0),
-            seq: row.get::<_, i64>(1)?.cast_unsigned(),
+            seq: row.get::<i64>(1)?.cast_unsigned(),
             time: text(2),
             ask: optional(3),
             event: text(4),
@@ -230,9 +229,15 @@ impl Tx<'_> {
             return Ok(head);
         }
         let read =
-            |row: &Row<'_>| Ok(Checkpoint { seq: row.get::<_, i64>(0)?.cast_unsigned(), hash: row.get(1)? });
-        let head = self.row("SELECT seq, hash FROM receipts ORDER BY seq DESC LIMIT 1", (), read)?;
+            |row: &Row<'_>| Ok(Checkpoint { seq: row.get::<i64>(0)?.cast_unsigned(), hash: row.get(1)? });
+        let head = self.row("SELECT seq, hash FROM receipts ORDER BY seq DESC LIMIT 1", params![], read)?;
         Ok(head.unwrap_or(Checkpoint::START))
+    }
+
+    /// Whether the chain has this very receipt.
+    pub(super) fn has_receipt(&self, place: Checkpoint) -> Result<bool> {
+        let sql = "SELECT 1 FROM receipts WHERE seq = ?1 AND hash = ?2";
+        Ok(self.row(sql, params![int(place.seq), place.hash], |_| Ok(()))?.is_some())
     }
 
     pub fn append(&self, entry: &Entry) -> Result<()> {
@@ -279,7 +284,7 @@ impl Tx<'_> {
     /// The newest receipts that pass the filter, oldest first.
     pub fn latest_receipts(&self, filter: &ReceiptFilter) -> Result<Vec<Receipt>> {
         let sql = format!(
-            "{} WHERE seq < ?1 AND (?2 IS NULL OR server = ?2) AND (?3 IS NULL OR event = ?3) ORDER BY seq DESC LIMIT ?4",
+            "{} WHERE seq < ?1 AND (server = ?2 OR ?2 IS NULL) AND (event = ?3 OR ?3 IS NULL) ORDER BY seq DESC LIMIT ?4",
             Receipt::SELECT
         );
         let params = params![
@@ -294,7 +299,7 @@ impl Tx<'_> {
     /// Up to `limit` receipts from the start of `seqs`.
     pub fn receipts(&self, seqs: RangeInclusive<u64>, limit: usize) -> Result<Vec<Receipt>> {
         let sql = format!("{} WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq LIMIT ?3", Receipt::SELECT);
-        self.rows(&sql, [int(*seqs.start()), int(*seqs.end()), int(limit)], Receipt::read)
+        self.rows(&sql, params![int(*seqs.start()), int(*seqs.end()), int(limit)], Receipt::read)
     }
 
     /// Shows every row of the table to `visit`, in order and one at a time, until it fails.
@@ -302,13 +307,17 @@ impl Tx<'_> {
         &self,
         mut visit: impl FnMut(Receipt) -> Result<(), E>,
     ) -> Result<Result<(), E>> {
-        let mut statement = self.connection.prepare(&format!("{} ORDER BY seq", Receipt::SELECT))?;
-        for receipt in statement.query_map((), Receipt::read)? {
-            if let Err(error) = visit(receipt?) {
+        // Each page starts at the last one's end and skips one row, so that a forged repeat of it is still seen.
+        let sql = format!("{} WHERE seq >= ?1 ORDER BY seq LIMIT 1000 OFFSET ?2", Receipt::SELECT);
+        let (mut from, mut skip) = (i64::MIN, 0_i64);
+        loop {
+            let page = self.rows(&sql, params![from, skip], Receipt::read)?;
+            let Some(last) = page.last() else { return Ok(Ok(())) };
+            (from, skip) = (last.seq.cast_signed(), 1);
+            if let Err(error) = page.into_iter().try_for_each(&mut visit) {
                 return Ok(Err(error));
             }
         }
-        Ok(Ok(()))
     }
 
     /// The `seq` of the first and the last receipt in a stretch of time. An export has all that lie between
@@ -319,11 +328,11 @@ impl Tx<'_> {
         until: Option<Time>,
     ) -> Result<Option<RangeInclusive<u64>>> {
         let end =
-            |sql, time: Option<Time>| self.row(sql, [time.map(String::from)], |row| row.get::<_, i64>(0));
+            |sql, time: Option<Time>| self.row(sql, params![time.map(String::from)], |row| row.get::<i64>(0));
         let first =
-            end("SELECT seq FROM receipts WHERE ?1 IS NULL OR time >= ?1 ORDER BY seq LIMIT 1", since)?;
+            end("SELECT seq FROM receipts WHERE time >= ?1 OR ?1 IS NULL ORDER BY seq LIMIT 1", since)?;
         let last =
-            end("SELECT seq FROM receipts WHERE ?1 IS NULL OR time < ?1 ORDER BY seq DESC LIMIT 1", until)?;
+            end("SELECT seq FROM receipts WHERE time < ?1 OR ?1 IS NULL ORDER BY seq DESC LIMIT 1", until)?;
         Ok(first.zip(last).map(|(first, last)| first.max(0).cast_unsigned()..=last.cast_unsigned()))
     }
 
@@ -331,7 +340,7 @@ impl Tx<'_> {
     pub fn story(&self, id: &str) -> Result<Vec<Receipt>> {
         let named = match id.parse() {
             Ok(seq) => self.receipts(seq..=seq, 1)?,
-            Err(_) => self.rows(&format!("{} WHERE id = ?1", Receipt::SELECT), [id], Receipt::read)?,
+            Err(_) => self.rows(&format!("{} WHERE id = ?1", Receipt::SELECT), params![id], Receipt::read)?,
         };
         let ask = match named.first() {
             Some(Receipt { ask: Some(ask), .. }) => ask.into(),

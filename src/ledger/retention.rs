@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use rusqlite::params;
-
-use super::tx::int;
+use super::value::{int, params};
 use super::{Checkpoint, Detail, Entry, Event, ReceiptFilter, Result, Tx, Verifier};
 use crate::time::Time;
 
@@ -17,12 +15,12 @@ impl Tx<'_> {
     /// Whether any reviewed content is past its time and no longer needed.
     pub fn has_stale_content(&self, now: Time) -> Result<bool> {
         let sql = "SELECT 1 FROM contents WHERE keep_until <= ?1 AND flight NOT IN (SELECT id FROM flights) LIMIT 1";
-        Ok(self.row(sql, [now], |_| Ok(()))?.is_some())
+        Ok(self.row(sql, params![now], |_| Ok(()))?.is_some())
     }
 
     pub fn purge_content(&self, now: Time) -> Result<()> {
         let sql = "DELETE FROM contents WHERE keep_until <= ?1 AND flight NOT IN (SELECT id FROM flights)";
-        if self.execute(sql, [now])? > 0 {
+        if self.execute(sql, params![now])? > 0 {
             self.shared.erased.set(true);
         }
         Ok(())
@@ -34,15 +32,15 @@ impl Tx<'_> {
         for table in ["turns", "grants"] {
             let sql =
                 format!("DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE ends < ?1)");
-            self.execute(&sql, [long_over])?;
+            self.execute(&sql, params![long_over])?;
         }
-        self.execute("DELETE FROM sessions WHERE ends < ?1 AND open_asks = 0", [long_over])?;
-        self.execute("DELETE FROM outbox WHERE due < ?1", [long_over])?;
-        self.execute("DELETE FROM spend WHERE expires < ?1", [now])?;
-        self.execute("DELETE FROM negotiations WHERE expires < ?1", [now])?;
-        self.execute("DELETE FROM approvals WHERE created < ?1 AND state <> 'open'", [cutoff])?;
-        self.execute("DELETE FROM usage WHERE day < ?1", [cutoff.day()])?;
-        self.forget_dead_owners();
+        self.execute("DELETE FROM sessions WHERE ends < ?1 AND open_asks = 0", params![long_over])?;
+        self.execute("DELETE FROM outbox WHERE due < ?1", params![long_over])?;
+        self.execute("DELETE FROM spend WHERE expires < ?1", params![now])?;
+        self.execute("DELETE FROM negotiations WHERE expires < ?1", params![now])?;
+        self.execute("DELETE FROM approvals WHERE created < ?1 AND state <> 'open'", params![cutoff])?;
+        self.execute("DELETE FROM usage WHERE day < ?1", params![cutoff.day()])?;
+        self.store.forget_dead_owners();
         // A process may have died between erasing content and clearing the log of it.
         self.shared.erased.set(true);
         self.purge_receipts(cutoff, now)

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use rusqlite::{Row, params};
 use serde::Serialize;
 
-use super::tx::int;
+use super::value::{Row, int, params};
 use super::{Result, Tx};
 use crate::id::{Digest, Principal, ServerName, SessionId};
 use crate::policy::Capabilities;
@@ -30,7 +29,7 @@ pub struct Session {
 impl Session {
     const SELECT: &str = "SELECT id, server, principal, started, ends, open_asks, revoked FROM sessions";
 
-    fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+    fn read(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.get(0)?,
             server: row.get(1)?,
@@ -77,24 +76,25 @@ impl Tx<'_> {
     }
 
     pub fn ask_ended(&self, session: &SessionId) -> Result<()> {
-        self.execute("UPDATE sessions SET open_asks = open_asks - 1 WHERE id = ?1", [session]).map(drop)
+        self.execute("UPDATE sessions SET open_asks = open_asks - 1 WHERE id = ?1", params![session])
+            .map(drop)
     }
 
     pub fn session(&self, id: &SessionId) -> Result<Option<Session>> {
-        self.row(&format!("{} WHERE id = ?1", Session::SELECT), [id], Session::read)
+        self.row(&format!("{} WHERE id = ?1", Session::SELECT), params![id], Session::read)
     }
 
     /// The sessions that are in progress or still have an ask open, oldest first.
     pub fn sessions(&self, now: Time) -> Result<Vec<Session>> {
         self.rows(
             &format!("{} WHERE ends > ?1 OR open_asks > 0 ORDER BY started", Session::SELECT),
-            [now],
+            params![now],
             Session::read,
         )
     }
 
     pub fn mark_revoked(&self, session: &SessionId) -> Result<()> {
-        self.execute("UPDATE sessions SET revoked = TRUE WHERE id = ?1", [session]).map(drop)
+        self.execute("UPDATE sessions SET revoked = TRUE WHERE id = ?1", params![session]).map(drop)
     }
 
     /// Keeps what a legacy host declared, since its HTTP session may outlive this process.
@@ -104,6 +104,6 @@ impl Tx<'_> {
     }
 
     pub fn negotiation(&self, link: Digest) -> Result<Option<Capabilities>> {
-        self.record("SELECT capabilities FROM negotiations WHERE link = ?1", [link])
+        self.record("SELECT capabilities FROM negotiations WHERE link = ?1", params![link])
     }
 }

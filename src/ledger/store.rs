@@ -1,135 +1,65 @@
-//! The SQLite file: opening it, and its schema.
+//! What a database must do to hold the ledger. The tables' code and the rules are written once, above this.
 
-use std::fs::{DirBuilder, OpenOptions};
-use std::path::Path;
-use std::time::Duration;
-
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
-
-use super::LedgerError;
+use super::Result;
+use super::value::{Params, Row};
+use crate::id::OwnerId;
 
 /// Each entry takes the schema from one version to the next. A released entry never changes.
+///
+/// They, and every query, are in the SQL that both stores share, with SQLite's `?1` for a parameter.
 const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
-/// Marks the file as assent's: `asnt` in ASCII.
-const APPLICATION: i64 = 0x6173_6e74;
-/// How long to wait for another process's write before an ask is refused.
-const BUSY: Duration = Duration::from_secs(5);
+/// The version of the schema that this assent writes.
+pub const FORMAT: usize = MIGRATIONS.len();
 
-pub fn open(path: &Path) -> Result<Connection, LedgerError> {
-    connect(path).map_err(|error| LedgerError::Open {
-        path: path.to_owned(),
-        cause: error.downcast_ref().map_or_else(|| error.to_string(), cause),
-    })
+/// The migrations that a ledger of this format has yet to run.
+pub fn migrations_after(format: i64) -> Result<&'static [&'static str], String> {
+    let pending = usize::try_from(format).ok().and_then(|format| MIGRATIONS.get(format..));
+    pending.ok_or_else(|| format!("it has format {format}, from a newer assent; upgrade this one"))
 }
 
-/// SQLite's words, with the remedy where they do not imply it.
-pub fn cause(error: &rusqlite::Error) -> String {
-    let remedy = match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy) => "; another program is holding it open for writing",
-        Some(ErrorCode::NotADatabase) => "; give assent a file of its own",
-        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
-            "; this user must be able to write both the file and its folder"
-        }
-        _ => "",
-    };
-    format!("{error}{remedy}")
+/// What a commit has for other processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum News {
+    Receipts,
+    /// Events for the webhook, and perhaps receipts.
+    Outbox,
 }
 
-fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
-    if path.is_dir() {
-        return Err("it is a folder; name a file in it".into());
-    } else if let Some(file) = path.ancestors().skip(1).find(|above| above.is_file()) {
-        return Err(format!("{} is a file, not a folder", file.display()).into());
+pub trait Store {
+    /// Connects if it must, and begins a transaction. One that `writes` has the ledger to itself, among all
+    /// processes, and one that does not sees a snapshot.
+    fn begin(&mut self, writes: bool) -> Result<()>;
+    fn commit(&self, news: Option<News>) -> Result<()>;
+    /// Ends the transaction, if one is open.
+    fn roll_back(&self);
+
+    /// Returns the number of rows that changed.
+    fn execute(&self, sql: &str, params: Params<'_>) -> Result<usize>;
+    fn query(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        visit: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()>;
+
+    /// From now until this process ends, [`Store::is_alive`] is true of `own` in every process.
+    fn hold(&self, own: &OwnerId) -> Result<()>;
+    /// In doubt, it is.
+    fn is_alive(&self, owner: &OwnerId) -> bool;
+    /// Those of `owners` whose work may be taken away.
+    fn dead_among(&self, mut owners: Vec<OwnerId>) -> Vec<OwnerId> {
+        owners.retain(|owner| !self.is_alive(owner));
+        owners
     }
-    path.parent().map_or(Ok(()), private_folder)?;
-    // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it, so
-    // one that exists is left for SQLite alone to open.
-    match private_file().create_new(true).open(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
-        _ => {}
+    /// Removes what dead processes left outside the tables.
+    fn forget_dead_owners(&self) {}
+
+    /// Whether another process has committed since the last call. A store that sends [`News`] is not asked to know.
+    fn others_committed(&mut self) -> bool {
+        false
     }
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(BUSY)?;
-    connection.set_prepared_statement_cache_capacity(96);
-    let version = schema_version(&connection)?;
-    use_write_ahead_log(&connection)?;
-    connection
-        .execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
-    if version < MIGRATIONS.len() {
-        // Another process may be migrating too, so the version is read again under the lock.
-        let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for migration in MIGRATIONS.iter().skip(schema_version(&tx)?) {
-            tx.execute_batch(migration)?;
-        }
-        tx.execute("INSERT INTO meta VALUES ('link_key', ?1) ON CONFLICT DO NOTHING", [crate::id::random()])?;
-        tx.execute_batch(&format!("PRAGMA application_id = {APPLICATION}"))?;
-        tx.execute_batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))?;
-        tx.commit()?;
+    /// Removes the store's own copies of erased content. Returns false if it must be tried again.
+    fn clear_log(&self) -> bool {
+        true
     }
-    Ok(connection)
-}
-
-fn schema_version(connection: &Connection) -> Result<usize, Box<dyn std::error::Error>> {
-    let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema) \
-               FROM pragma_application_id, pragma_user_version";
-    match connection.query_row(sql, (), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?, row.get(2)?)))? {
-        (0, 0, false) => Ok(0),
-        (APPLICATION, version, _) => usize::try_from(version)
-            .ok()
-            .filter(|version| *version <= MIGRATIONS.len())
-            .ok_or_else(|| format!("it has format {version}, from a newer assent; upgrade this one").into()),
-        _ => Err("it is another program's database; give assent a file of its own".into()),
-    }
-}
-
-/// SQLite does not wait for the lock that this takes, so processes that start together take turns here.
-fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
-    const PAUSE: Duration = Duration::from_millis(10);
-    let started = std::time::Instant::now();
-    loop {
-        match connection.execute_batch("PRAGMA journal_mode = WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY =>
-            {
-                std::thread::sleep(PAUSE);
-            }
-            done => return done,
-        }
-    }
-}
-
-/// Empties the write-ahead log, which still holds what was erased. Returns false if a reader was in the way.
-pub fn clear_log(connection: &Connection) -> bool {
-    drop(connection.busy_timeout(Duration::ZERO));
-    let blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
-    drop(connection.busy_timeout(BUSY));
-    blocked != Ok(true)
-}
-
-/// Tells a file from another that later has its path.
-pub type Identity = u64;
-
-pub fn identity(path: &Path) -> Option<Identity> {
-    let metadata = path.metadata().ok();
-    #[cfg(unix)]
-    return metadata.as_ref().map(std::os::unix::fs::MetadataExt::ino);
-    // Windows lets nobody remove or replace a file that SQLite has open.
-    #[cfg(not(unix))]
-    return metadata.map(|_| 0);
-}
-
-/// Options that write a file which only this user can read.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true);
-    options
-}
-
-pub fn private_folder(path: &Path) -> std::io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }

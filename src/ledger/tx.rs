@@ -1,129 +1,109 @@
-//! A transaction: the few calls that the tables' code is written in, and how assent's types are stored.
+//! A transaction: the few calls that the tables' code is written in.
 
 use std::cell::{Cell, RefCell};
-use std::path::Path;
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, ValueRef};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
 use serde::de::DeserializeOwned;
 
-use super::owner::Owners;
+use super::store::{News, Store};
+use super::value::{Params, Row, params};
 use super::watch::Watchers;
-use super::{Checkpoint, Notice, Result};
-use crate::cost::{Tokens, Usd};
-use crate::id::{
-    ApprovalId, AskId, Digest, FlightId, GrantId, OwnerId, Principal, ReceiptId, ServerName, SessionId,
-};
-use crate::time::Time;
+use super::{Checkpoint, LedgerError, Result};
+use crate::id::{self, OwnerId};
 
 /// What the ledger's thread keeps between transactions.
 pub struct Shared {
+    /// This process.
+    pub own: OwnerId,
     pub watchers: RefCell<Watchers>,
-    pub owners: Owners,
-    /// Whether the write-ahead log holds content that was erased.
+    /// Whether the store's log holds content that was erased.
     pub erased: Cell<bool>,
     /// Whether the outbox has something new.
     pub posted: Cell<bool>,
 }
 
 impl Shared {
-    pub fn new(path: &Path) -> Self {
-        Self {
-            watchers: RefCell::default(),
-            owners: Owners::new(path),
-            erased: false.into(),
-            posted: false.into(),
-        }
+    pub fn new(own: OwnerId) -> Self {
+        Self { own, watchers: RefCell::default(), erased: false.into(), posted: false.into() }
     }
 }
 
 pub struct Tx<'a> {
-    pub(super) connection: &'a Connection,
+    pub(super) store: &'a dyn Store,
     pub(super) shared: &'a Shared,
+    /// The last receipt that this transaction has appended.
     pub(super) head: Cell<Option<Checkpoint>>,
 }
 
 impl<'a> Tx<'a> {
-    pub(super) fn new(connection: &'a Connection, shared: &'a Shared) -> Self {
-        Self { connection, shared, head: None.into() }
+    pub(super) fn new(store: &'a dyn Store, shared: &'a Shared) -> Self {
+        Self { store, shared, head: None.into() }
     }
 
-    pub(super) fn forget_head(&self) {
-        self.head.set(None);
+    /// Undoes what `work` did, unless it returns true.
+    pub(super) fn attempt(&self, work: impl FnOnce(&Self) -> bool) -> Result<()> {
+        let head = self.head.get();
+        self.execute("SAVEPOINT job", params![])?;
+        if !work(self) {
+            self.execute("ROLLBACK TO job", params![])?;
+            self.head.set(head);
+        }
+        self.execute("RELEASE job", params![]).map(drop)
+    }
+
+    pub(super) fn commit(&self) -> Result<()> {
+        let posted = self.shared.posted.get().then_some(News::Outbox);
+        self.store.commit(posted.or(self.head.get().map(|_| News::Receipts)))
     }
 
     /// Returns the number of rows that changed.
-    pub(super) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
-    }
-
-    pub(super) fn row<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(params, read).optional()?)
+    pub(super) fn execute(&self, sql: &str, params: Params<'_>) -> Result<usize> {
+        self.store.execute(sql, params)
     }
 
     pub(super) fn rows<T>(
         &self,
         sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+        params: Params<'_>,
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>()?)
+        let mut rows = Vec::new();
+        self.store.query(sql, params, &mut |row| read(row).map(|value| rows.push(value)))?;
+        Ok(rows)
+    }
+
+    /// For a query that gives one row at most.
+    pub(super) fn row<T>(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.rows(sql, params, read)?.into_iter().next())
     }
 
     /// The values that the query's first column holds as JSON.
-    pub(super) fn records<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        let records = self.rows(sql, params, |row| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)))?;
-        Ok(records.into_iter().collect::<serde_json::Result<_>>()?)
+    pub(super) fn records<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
+        self.rows(sql, params, |row| Ok(serde_json::from_str(&row.text(0)?)?))
     }
 
-    pub(super) fn record<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+    pub(super) fn record<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Option<T>> {
         Ok(self.records(sql, params)?.pop())
     }
 
     /// A secret that every process on this ledger shares, for signing links.
     pub fn link_key(&self) -> Result<String> {
-        let key = self.row("SELECT value FROM meta WHERE name = 'link_key'", (), |row| row.get(0))?;
-        key.ok_or_else(|| super::LedgerError::Record("it has no link key".to_owned()))
+        self.meta("link_key")
     }
-}
 
-/// A count as SQL takes it.
-pub fn int(count: impl TryInto<i64>) -> i64 {
-    count.try_into().unwrap_or(i64::MAX)
-}
+    /// A random token that every process on this ledger shares. The first caller makes it.
+    pub fn admin_token(&self) -> Result<String> {
+        let sql = "INSERT INTO meta VALUES ('admin_token', ?1) ON CONFLICT DO NOTHING";
+        self.execute(sql, params![id::random() + &id::random()])?;
+        self.meta("admin_token")
+    }
 
-macro_rules! stored {
-    ($($type:ty: |$value:ident| $to:expr, |$column:ident| $from:expr;)+) => {$(
-        impl ToSql for $type {
-            fn to_sql(&self, assign: Assign<'_>) -> rusqlite::Result<()> {
-                let $value = self;
-                $to.to_sql(assign)
-            }
-        }
-
-        impl FromSql for $type {
-            fn column_result($column: ValueRef<'_>) -> FromSqlResult<Self> {
-                Ok($from)
-            }
-        }
-    )+};
-}
-
-macro_rules! stored_ids {
-    ($($type:ty),+) => { stored! { $($type: |id| id.as_str(), |column| column.as_str()?.into();)+ } };
-}
-
-stored_ids!(ApprovalId, AskId, FlightId, GrantId, OwnerId, Principal, ReceiptId, ServerName, SessionId);
-
-stored! {
-    Time: |time| time.millis(), |column| Time::from_millis(column.as_i64()?);
-    Tokens: |tokens| int(tokens.0), |column| Tokens(column.as_i64()?.max(0).cast_unsigned());
-    Usd: |usd| int(usd.0), |column| Usd(column.as_i64()?.max(0).cast_unsigned());
-    Digest: |digest| digest.to_string(), |column| column.as_str()?.parse().map_err(|_| FromSqlError::InvalidType)?;
-    Notice: |notice| notice.name(), |column| column.as_str()?.parse().map_err(|_| FromSqlError::InvalidType)?;
+    fn meta(&self, name: &str) -> Result<String> {
+        let value = self.row("SELECT value FROM meta WHERE name = ?1", params![name], |row| row.get(0))?;
+        value.ok_or_else(|| LedgerError::Record(format!("it has no {name}")))
+    }
 }

@@ -1,13 +1,16 @@
 //! Daily totals, kept as asks end, so that a report costs the same however many receipts there are.
 
-use rusqlite::params;
 use serde::Serialize;
 
+use super::value::params;
 use super::{Event, Result, Tx};
 use crate::cost::{Cost, Tokens, Usd};
 use crate::id::{Principal, ServerName};
 use crate::time::Time;
 use crate::wire::Kind;
+
+/// A host may give its model any name, and the keys of an index are bounded.
+const LONGEST_MODEL: usize = 256;
 
 /// What to add to a day's totals.
 #[derive(Debug)]
@@ -44,6 +47,7 @@ impl Tx<'_> {
     pub fn tally(&self, tally: &Tally<'_>) -> Result<()> {
         let Tally { time, server, principal, kind, model, outcome, reason, asks, cost } = tally;
         let (model, reason) = (model.unwrap_or_default(), reason.unwrap_or_default());
+        let model = model.get(..model.floor_char_boundary(LONGEST_MODEL));
         self.execute(
             "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) \
              ON CONFLICT (day, server, principal, kind, model, outcome, reason) \
@@ -68,7 +72,7 @@ impl Tx<'_> {
     pub fn usage(&self, since: Time) -> Result<Vec<Usage>> {
         let sql = "SELECT day, server, principal, kind, NULLIF(model, ''), outcome, NULLIF(reason, ''), asks, tokens, usd \
                    FROM usage WHERE day >= ?1 ORDER BY day, server, principal, kind, model, outcome, reason";
-        self.rows(sql, [since.day()], |row| {
+        self.rows(sql, params![since.day()], |row| {
             Ok(Usage {
                 day: row.get(0)?,
                 server: row.get(1)?,
@@ -77,7 +81,7 @@ impl Tx<'_> {
                 model: row.get(4)?,
                 outcome: row.get(5)?,
                 reason: row.get(6)?,
-                asks: row.get::<_, i64>(7)?.cast_unsigned(),
+                asks: row.get::<i64>(7)?.cast_unsigned(),
                 tokens: row.get(8)?,
                 usd: row.get(9)?,
             })

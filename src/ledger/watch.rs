@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Notify;
 
+use super::value::params;
 use super::{Result, Tx};
 use crate::id::AskId;
 
@@ -43,16 +44,15 @@ impl Watchers {
         !self.by_ask.is_empty()
     }
 
-    pub fn wake(&mut self, tx: &Tx<'_>) {
+    pub fn wake(&mut self, tx: &Tx<'_>) -> Result<()> {
         if !self.any() {
-            return;
+            return Ok(());
         }
         let sql = "SELECT seq, ask FROM receipts WHERE seq > ?1 ORDER BY seq";
-        let news = tx.rows(sql, [self.seen.cast_signed()], |row| {
-            Ok((row.get::<_, i64>(0)?, row.get::<_, Option<AskId>>(1)?))
+        let news = tx.rows(sql, params![self.seen.cast_signed()], |row| {
+            Ok((row.get::<i64>(0)?, row.get::<Option<AskId>>(1)?))
         });
-        // If the ledger cannot be read now, the next poll tries again, and each waiter still has its deadline.
-        for (seq, ask) in news.unwrap_or_default() {
+        for (seq, ask) in news? {
             self.seen = seq.cast_unsigned();
             let Some((ask, mut waiting)) = ask.and_then(|ask| self.by_ask.remove_entry(&ask)) else {
                 continue;
@@ -63,6 +63,7 @@ impl Watchers {
                 self.by_ask.insert(ask, waiting);
             }
         }
+        Ok(())
     }
 
     /// Forgets the waiters that have gone, so that polling can stop. The more there are, the less often it looks.

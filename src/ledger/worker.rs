@@ -1,15 +1,16 @@
 //! The ledger's thread: it groups jobs into commits, and wakes those who wait for a change.
 
-use std::path::PathBuf;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
 use tokio::sync::{Notify, oneshot};
 
+use super::store::{News, Store};
 use super::tx::{Shared, Tx};
-use super::{LedgerError, Result, store};
+use super::{Checkpoint, LedgerError, Result};
+use crate::id::OwnerId;
 
 /// How often other processes' commits are looked for while an ask waits. It costs no disk access.
 const POLL: Duration = Duration::from_millis(40);
@@ -18,6 +19,13 @@ const QUIET: Duration = Duration::from_millis(250);
 /// How long that may be put off on a ledger which is never quiet.
 const OVERDUE: Duration = Duration::from_secs(5);
 const MAX_GROUP: usize = 256;
+
+pub enum Message {
+    Job(Box<dyn Job>),
+    /// Another process has committed.
+    News(News),
+    Close,
+}
 
 pub trait Job: Send {
     fn writes(&self) -> bool;
@@ -59,33 +67,19 @@ where
 }
 
 pub struct Worker {
-    path: PathBuf,
-    connection: Option<Connection>,
+    store: Box<dyn Store>,
     shared: Shared,
     outbox_changed: Arc<Notify>,
-    /// SQLite's count of other processes' commits.
-    data_version: i64,
     /// When the log was last free of erased content, or an attempt was made to free it.
     log_cleared: Instant,
-    /// Which file the connection is to.
-    file: Option<store::Identity>,
 }
 
 impl Worker {
-    pub fn new(path: PathBuf, outbox_changed: Arc<Notify>) -> Self {
-        Self {
-            shared: Shared::new(&path),
-            path,
-            connection: None,
-            outbox_changed,
-            data_version: 0,
-            log_cleared: Instant::now(),
-            file: None,
-        }
+    pub fn new(store: Box<dyn Store>, own: OwnerId, outbox_changed: Arc<Notify>) -> Self {
+        Self { store, shared: Shared::new(own), outbox_changed, log_cleared: Instant::now() }
     }
 
-    /// Runs jobs until it is sent `None`.
-    pub fn run(mut self, queue: &Receiver<Option<Box<dyn Job>>>) {
+    pub fn run(mut self, queue: &Receiver<Message>) {
         let mut quiet_for = Duration::ZERO;
         loop {
             let has_erased = self.shared.erased.get();
@@ -96,12 +90,8 @@ impl Worker {
             }
             match first {
                 Ok(first) => {
-                    let group: Vec<_> =
-                        std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP).collect();
-                    let closing = group.iter().any(Option::is_none);
-                    self.run_group(group.into_iter().flatten().collect());
                     quiet_for = Duration::ZERO;
-                    if closing {
+                    if self.take(std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP)).is_break() {
                         break;
                     }
                 }
@@ -118,72 +108,69 @@ impl Worker {
         self.clear_log();
     }
 
-    fn run_group(&mut self, mut jobs: Vec<Box<dyn Job>>) {
-        if jobs.is_empty() {
-            return;
+    fn take(&mut self, messages: impl Iterator<Item = Message>) -> ControlFlow<()> {
+        let (mut jobs, mut next) = (Vec::new(), ControlFlow::Continue(()));
+        for message in messages {
+            match message {
+                Message::Job(job) => jobs.push(job),
+                Message::News(News::Outbox) => self.outbox_changed.notify_one(),
+                Message::News(News::Receipts) => {}
+                Message::Close => next = ControlFlow::Break(()),
+            }
         }
-        let commit = self.transact(&mut jobs);
-        if let Some(connection) = self.connection.as_ref().filter(|connection| !connection.is_autocommit()) {
-            drop(connection.execute_batch("ROLLBACK"));
-        }
-        for job in jobs {
-            job.finish(commit.clone());
+        if !jobs.is_empty() {
+            let commit = self.transact(&mut jobs);
+            jobs.into_iter().for_each(|job| job.finish(commit.clone()));
         }
         self.announce();
+        next
     }
 
     fn transact(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<()> {
-        let connection = match &mut self.connection {
-            Some(connection) => connection,
-            closed => closed.insert(store::open(&self.path)?),
-        };
-        // SQLite would go on writing to a file that nobody can find any more.
-        let file = store::identity(&self.path);
-        if file.is_none_or(|file| file != *self.file.get_or_insert(file)) {
-            return Err(LedgerError::Moved(self.path.clone()));
+        let writes = jobs.iter().any(|job| job.writes());
+        let mut last_receipt = None;
+        let committed = self.store.begin(writes).and_then(|()| {
+            let tx = Tx::new(&*self.store, &self.shared);
+            jobs.iter_mut().try_for_each(|job| tx.attempt(|tx| job.run(tx)))?;
+            last_receipt = tx.head.get();
+            tx.commit()
+        });
+        let Err(error) = committed else { return Ok(()) };
+        self.store.roll_back();
+        if error.may_pass() && last_receipt.is_some_and(|receipt| self.was_kept(receipt)) {
+            Ok(())
+        } else {
+            Err(error)
         }
-        let tx = Tx::new(connection, &self.shared);
-        tx.execute(if jobs.iter().any(|job| job.writes()) { "BEGIN IMMEDIATE" } else { "BEGIN" }, ())?;
-        for job in jobs {
-            tx.execute("SAVEPOINT job", ())?;
-            if !job.run(&tx) {
-                tx.execute("ROLLBACK TO job", ())?;
-                tx.forget_head();
-            }
-            tx.execute("RELEASE job", ())?;
-        }
-        tx.execute("COMMIT", ()).map(drop)
+    }
+
+    /// A commit whose reply was lost may have been kept. The lock for writing waits until that is settled.
+    fn was_kept(&mut self, receipt: Checkpoint) -> bool {
+        let kept =
+            self.store.begin(true).and_then(|()| Tx::new(&*self.store, &self.shared).has_receipt(receipt));
+        self.store.roll_back();
+        kept.unwrap_or(false)
     }
 
     fn idle(&mut self) {
-        if self.others_committed() {
+        if self.store.others_committed() {
+            self.shared.posted.set(true);
             self.announce();
         }
         self.shared.watchers.borrow_mut().prune();
     }
 
     fn clear_log(&mut self) {
-        if let Some(connection) = self.connection.as_ref().filter(|_| self.shared.erased.get()) {
-            self.shared.erased.set(!store::clear_log(connection));
+        if self.shared.erased.get() {
+            self.shared.erased.set(!self.store.clear_log());
             self.log_cleared = Instant::now();
         }
     }
 
-    fn others_committed(&mut self) -> bool {
-        let version = self.connection.as_ref().and_then(|connection| {
-            Tx::new(connection, &self.shared).row("PRAGMA data_version", (), |row| row.get(0)).ok()?
-        });
-        let changed =
-            version.is_some_and(|version| std::mem::replace(&mut self.data_version, version) != version);
-        self.shared.posted.set(self.shared.posted.get() || changed);
-        changed
-    }
-
     /// Every change to an ask leaves a receipt, so the new receipts say whom to wake.
     fn announce(&mut self) {
-        if let Some(connection) = &self.connection {
-            self.shared.watchers.borrow_mut().wake(&Tx::new(connection, &self.shared));
-        }
+        // If the ledger cannot be read now, the next job tries again, and each waiter still has its deadline.
+        drop(self.shared.watchers.borrow_mut().wake(&Tx::new(&*self.store, &self.shared)));
         if self.shared.posted.take() {
             self.outbox_changed.notify_one();
         }

@@ -4,7 +4,7 @@
 //! for each request, and closes the upstream stream the moment that its reader is dropped.
 
 use std::future::poll_fn;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -135,19 +135,22 @@ fn connector(ca: Option<PathBuf>) -> Result<TlsConnector, Cause> {
         rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let builder = match ca {
         None => builder.with_platform_verifier()?,
-        Some(ca) => {
-            let unreadable = |error| format!("cannot read the `ca` file {}: {error}", ca.display());
-            let mut roots = rustls::RootCertStore::empty();
-            for certificate in CertificateDer::pem_file_iter(&ca).map_err(unreadable)? {
-                roots.add(certificate.map_err(unreadable)?)?;
-            }
-            if roots.is_empty() {
-                return Err(format!("the `ca` file {} has no PEM certificate in it", ca.display()).into());
-            }
-            builder.with_root_certificates(roots)
-        }
+        Some(ca) => builder.with_root_certificates(roots_in(&ca, "ca")?),
     };
     Ok(Arc::new(builder.with_no_client_auth()).into())
+}
+
+/// The certificates in the PEM file that the setting `key` names.
+pub fn roots_in(file: &Path, key: &str) -> Result<rustls::RootCertStore, Cause> {
+    let unreadable = |error| format!("cannot read the `{key}` file {}: {error}", file.display());
+    let mut roots = rustls::RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(file).map_err(unreadable)? {
+        roots.add(certificate.map_err(unreadable)?)?;
+    }
+    if roots.is_empty() {
+        return Err(format!("the `{key}` file {} has no PEM certificate in it", file.display()).into());
+    }
+    Ok(roots)
 }
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}

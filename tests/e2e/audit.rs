@@ -23,7 +23,7 @@ impl Audit {
         rig.assent.exit().await;
         let home = rig.home;
         home.write("head.json", home.command(&["receipts", "checkpoint"]).await.ok());
-        home.database().execute_batch("CREATE TABLE original AS SELECT * FROM receipts").unwrap();
+        home.sql("CREATE TABLE original AS SELECT * FROM receipts");
         let lines: Vec<_> =
             home.command(&["receipts", "export"]).await.ok().lines().map(Into::into).collect();
         assert_eq!(lines.len(), 8);
@@ -33,7 +33,7 @@ impl Audit {
     /// Verifies the original ledger after `sql` has run on it.
     async fn ledger_after(&self, sql: &str, flags: &[&str]) -> Output {
         let sql = format!("DELETE FROM receipts; INSERT INTO receipts SELECT * FROM original; {sql}");
-        self.home.database().execute_batch(&sql).unwrap();
+        self.home.sql(&sql);
         self.home.command(&[&["receipts", "verify"], flags].concat()).await
     }
 
@@ -74,7 +74,7 @@ async fn an_untouched_chain_verifies_and_follows_the_documented_recipe() {
 }
 
 #[tokio::test]
-async fn a_change_to_any_column_is_named() {
+async fn a_change_to_any_sqlite_column_is_named() {
     let audit = Audit::new().await;
     let database = audit.home.database();
     let mut columns =
@@ -198,7 +198,7 @@ async fn an_export_takes_a_stretch_by_time_or_after_a_receipt() {
     audit.home.command(&["receipts", "export", "--after", "rct_0"]).await.fails(&["rct_0"]);
 
     let daily = "UPDATE receipts SET time = '2020-01-0' || seq || 'T00:00:00.000Z'";
-    audit.home.database().execute_batch(daily).unwrap();
+    audit.home.sql(daily);
     assert_eq!(seqs(&["--since", "2020-01-03", "--until", "2020-01-05"]).await, [3, 4]);
     assert_eq!(seqs(&["--since", "2020-01-07T01:00:00+01:00"]).await, [7, 8]);
     assert!(seqs(&["--since", "1h"]).await.is_empty());
@@ -222,7 +222,7 @@ async fn an_export_of_many_pages_has_each_receipt_once() {
 }
 
 #[tokio::test]
-async fn a_missing_ledger_is_reported_and_not_made() {
+async fn a_missing_sqlite_file_is_reported_and_not_made() {
     let home = Home::new();
     for listing in ["approvals list", "grants list", "sessions list", "receipts list", "usage"] {
         let output = home.command(&listing.split(' ').collect::<Vec<_>>()).await;

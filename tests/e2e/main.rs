@@ -13,6 +13,7 @@ mod budgets;
 mod carriers;
 mod cases;
 mod check;
+mod fleet;
 mod grants;
 mod in_host;
 mod inbox;

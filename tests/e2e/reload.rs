@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::rig::{Home, Rig, Server, Setup, reason, sampling, text};
+use crate::rig::{Home, Rig, Server, Setup, reason, sampling, text, with, yaml};
 
 async fn samples(rig: &mut Rig) -> bool {
     let outcome = rig.exchange(sampling(&format!("Say {}.", rand::random::<u32>())), text("Teal.")).await;
@@ -54,7 +54,10 @@ async fn a_bad_file_keeps_the_old_config_and_says_why() {
     for (text, why) in [
         (Some("polcy: {}".to_owned()), "did you mean `policy`"),
         (Some(String::new()), "the file is empty"),
-        (Some(good.replace("false", "true").replace("ledger.db", "other.db")), "takes a restart"),
+        (
+            Some(with(yaml(&good.replace("false", "true")), yaml("ledger: { url: other.db }")).to_string()),
+            "takes a restart",
+        ),
         (None, "cannot read the config"),
     ] {
         let file = rig.home.config_file();

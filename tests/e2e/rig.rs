@@ -15,6 +15,7 @@
 mod ask;
 mod assent;
 mod commands;
+pub mod database;
 mod host;
 pub mod http;
 mod inbox;
@@ -31,7 +32,7 @@ pub use self::host::{Heard, Host};
 pub use self::inbox::{Inbox, eventually, within};
 pub use self::messages::*;
 pub use self::reviewer::{approve, decline, reviewing, with};
-pub use self::server::{Received, Server};
+pub use self::server::{Received, Server, authority};
 pub use self::webhook::{WEBHOOK_SECRET, Webhook};
 
 /// The name of the one server in the rig's config.

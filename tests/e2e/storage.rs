@@ -33,7 +33,7 @@ async fn reviewed(rig: &mut Rig, ask: serde_json::Value, answer: serde_json::Val
 }
 
 #[tokio::test]
-async fn unreviewed_prompts_and_answers_are_not_kept() {
+async fn the_sqlite_file_keeps_no_unreviewed_prompt_or_answer() {
     for setup in Setup::ERAS {
         let refusing = json!([{ "pattern": "forbidden", "name": "word", "then": "refuse" }]);
         let mut rig = Rig::start(setup, json!({ "policy": { "filters": refusing } })).await;
@@ -47,7 +47,7 @@ async fn unreviewed_prompts_and_answers_are_not_kept() {
 }
 
 #[tokio::test]
-async fn a_reviewed_forms_answer_is_not_kept() {
+async fn the_sqlite_file_keeps_no_reviewed_forms_answer() {
     let review = json!({ "policy": { "elicitation": { "review": ["request", "response"] } } });
     let mut rig = Rig::start(Setup::LEGACY, review).await;
     reviewed(&mut rig, form("kept-question"), accept("private-name")).await;
@@ -62,7 +62,7 @@ async fn a_reviewed_forms_answer_is_not_kept() {
 }
 
 #[tokio::test]
-async fn reviewed_content_goes_after_its_time_and_the_chain_still_verifies() {
+async fn reviewed_content_leaves_the_sqlite_file_after_its_time_and_the_chain_still_verifies() {
     let mut rig =
         Rig::start(Setup::LEGACY, json!({ "policy": { "sampling": { "review": ["request", "response"] } } }))
             .await;
@@ -100,7 +100,7 @@ async fn old_receipts_are_purged_and_the_chain_still_verifies() {
         let against_head = rig.command(&verify).await;
         if through == 4 { against_head.says(&["agrees"]) } else { against_head.fails(&["newer checkpoint"]) }
     }
-    rig.home.database().execute_batch("DELETE FROM receipts WHERE seq = 10").unwrap();
+    rig.home.sql("DELETE FROM receipts WHERE seq = 10");
     rig.command(&["receipts", "verify"]).await.fails(&["receipt 10 is missing"]);
 }
 
@@ -109,7 +109,7 @@ async fn a_purge_does_not_bury_tampering() {
     for tampering in ["DELETE FROM receipts WHERE seq = 1", "UPDATE receipts SET server = 'x' WHERE seq = 1"]
     {
         let mut rig = due_for_a_purge().await;
-        rig.home.database().execute_batch(tampering).unwrap();
+        rig.home.sql(tampering);
         rig.restart().await;
         rig.assent.logged("old receipts are kept").await;
         rig.command(&["receipts", "verify"]).await.fails(&["receipt 1 "]);
@@ -117,7 +117,7 @@ async fn a_purge_does_not_bury_tampering() {
 }
 
 #[tokio::test]
-async fn only_the_user_can_read_the_ledgers_files() {
+async fn only_the_user_can_read_the_sqlite_files() {
     let config = json!({ "admin": { "token": null }, "policy": { "sampling": { "review": ["request"] } } });
     let mut rig = Rig::start(Setup::LEGACY, config).await;
     let _waiting = rig.ask(sampling("One.")).await;
@@ -131,7 +131,7 @@ async fn only_the_user_can_read_the_ledgers_files() {
 }
 
 #[tokio::test]
-async fn processes_that_start_together_share_one_new_ledger() {
+async fn processes_that_start_together_share_one_new_sqlite_file() {
     let mut home = Home::new();
     let shared = json!({ "ledger": { "url": home.path().join("new/ledger.db") } });
     home.configure(shared.clone());
@@ -155,10 +155,10 @@ async fn refuses_asks_and_passes_the_rest(rig: &mut Rig, cause: &str) {
 }
 
 #[tokio::test]
-async fn a_ledger_that_cannot_be_opened_is_named_and_left_alone() {
+async fn a_sqlite_file_that_cannot_be_opened_is_named_and_left_alone() {
     let made_by = |sql: &str| {
         let home = Home::new();
-        home.database().execute_batch(sql).unwrap();
+        home.sql(sql);
         std::fs::read(home.ledger_file()).unwrap()
     };
     for (url, content, cause) in [
@@ -192,7 +192,7 @@ async fn a_ledger_that_cannot_be_opened_is_named_and_left_alone() {
 }
 
 #[tokio::test]
-async fn a_locked_ledger_refuses_asks_until_it_is_free() {
+async fn a_locked_sqlite_file_refuses_asks_until_it_is_free() {
     let mut rig = Rig::start(Setup::LEGACY, json!(null)).await;
     rig.exchange(sampling("Before."), text("Teal.")).await.unwrap();
     let database = rig.home.database();
@@ -204,21 +204,21 @@ async fn a_locked_ledger_refuses_asks_until_it_is_free() {
 }
 
 #[tokio::test]
-async fn a_write_that_fails_midway_leaves_nothing_behind() {
+async fn a_write_that_fails_midway_leaves_the_sqlite_file_as_it_was() {
     let mut rig = Rig::start(Setup::LEGACY, json!(null)).await;
     rig.exchange(sampling("Before."), text("Teal.")).await.unwrap();
     let before = (rig.receipts().await, rig.home.lines(&["usage"]).await);
     let full = "CREATE TRIGGER no_room BEFORE INSERT ON flights BEGIN SELECT RAISE(FAIL, 'no room'); END";
-    rig.home.database().execute_batch(full).unwrap();
+    rig.home.sql(full);
     refuses_asks_and_passes_the_rest(&mut rig, "no room").await;
     assert_eq!((rig.receipts().await, rig.home.lines(&["usage"]).await), before);
-    rig.home.database().execute_batch("DROP TRIGGER no_room").unwrap();
+    rig.home.sql("DROP TRIGGER no_room");
     rig.exchange(sampling("After."), text("Teal.")).await.unwrap();
     rig.command(&["receipts", "verify"]).await.says(&["8 receipts"]);
 }
 
 #[tokio::test]
-async fn a_ledger_that_is_removed_while_in_use_refuses_asks() {
+async fn a_sqlite_file_that_is_removed_while_in_use_refuses_asks() {
     let mut rig = Rig::start(Setup::LEGACY, json!(null)).await;
     rig.exchange(sampling("Before."), text("Teal.")).await.unwrap();
     std::fs::remove_file(rig.home.ledger_file()).unwrap();
@@ -226,7 +226,7 @@ async fn a_ledger_that_is_removed_while_in_use_refuses_asks() {
 }
 
 #[tokio::test]
-async fn erased_content_leaves_a_ledger_that_is_never_quiet() {
+async fn erased_content_leaves_a_sqlite_file_that_is_never_quiet() {
     let mut rig = Rig::start(
         Setup::LEGACY,
         json!({ "policy": { "elicitation": { "review": ["request", "response"] } } }),
@@ -241,7 +241,7 @@ async fn erased_content_leaves_a_ledger_that_is_never_quiet() {
 }
 
 #[tokio::test]
-async fn what_a_killed_process_erased_leaves_the_log_at_the_next_start() {
+async fn what_a_killed_process_erased_leaves_the_sqlite_log_at_the_next_start() {
     let mut rig = Rig::start(
         Setup::LEGACY,
         json!({ "policy": { "elicitation": { "review": ["request", "response"] } } }),

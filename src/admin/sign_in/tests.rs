@@ -5,7 +5,7 @@ use tempfile::TempDir;
 use tokio::time::{Instant, advance};
 
 use super::*;
-use crate::config::{Config, Source};
+use crate::config::{Config, Location, Source};
 use crate::gate::Gate;
 use crate::ledger::Ledger;
 use crate::time::Clock;
@@ -16,7 +16,7 @@ fn config(token: &str) -> Arc<Config> {
 }
 
 fn admin(folder: &TempDir) -> Arc<Admin> {
-    let ledger = Ledger::start(&folder.path().join("ledger.db")).unwrap();
+    let ledger = Ledger::start(&Location::File(folder.path().join("ledger.db"))).unwrap();
     let gate = Gate::new(ledger, Clock::Virtual { origin: Time::EPOCH, started: Instant::now() });
     Admin::new(
         gate,

@@ -9,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
+use super::database::Database;
 use super::{ADMIN_TOKEN, within};
 
 /// Objects merge key by key, and `null` removes a key.
@@ -32,6 +33,8 @@ pub fn yaml(text: &str) -> Value {
 
 pub struct Home {
     folder: TempDir,
+    /// Where the ledger is, if the tests run on PostgreSQL.
+    pub(super) postgres: Option<Database>,
     config: Value,
     /// Added to the environment of each command.
     pub env: Vec<(String, String)>,
@@ -39,11 +42,13 @@ pub struct Home {
 
 impl Home {
     pub fn new() -> Self {
-        let mut home = Self { folder: TempDir::new().unwrap(), config: json!({}), env: Vec::new() };
+        let postgres = Database::from_env();
+        let ledger = postgres.as_ref().map_or_else(|| json!("ledger.db"), |database| json!(database.url()));
+        let mut home = Self { folder: TempDir::new().unwrap(), postgres, config: json!({}), env: Vec::new() };
         home.configure(json!({
             "listen": "127.0.0.1:0",
             "admin": { "listen": "127.0.0.1:0", "token": ADMIN_TOKEN },
-            "ledger": { "url": "ledger.db" },
+            "ledger": { "url": ledger },
         }));
         home
     }

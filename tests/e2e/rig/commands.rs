@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Home, Output, eventually};
+use super::{Home, Output, database, eventually};
 
 impl Home {
     /// Writes a file, and returns the name by which commands find it.
@@ -25,7 +25,15 @@ impl Home {
         eventually("an open approval", first).await
     }
 
-    /// The ledger, opened as any other program could open it.
+    /// Runs SQL on the ledger, whichever store it is in.
+    pub fn sql(&self, sql: &str) {
+        match &self.postgres {
+            Some(postgres) => database::execute(&postgres.url(), sql).unwrap(),
+            None => self.database().execute_batch(sql).unwrap(),
+        }
+    }
+
+    /// The SQLite file, opened as any other program could open it.
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.ledger_file()).unwrap()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rcgen::{CertificateParams, KeyPair};
 use serde_json::{Value, json};
 use tokio_rustls::rustls;
 
@@ -17,13 +17,6 @@ async fn failure_of_a_call(rig: &mut Rig) -> String {
         rig.host.request(if rig.setup.era == Era::Legacy { "initialize" } else { "tools/list" }, json!({}));
     rig.host.send(&call).await;
     error_text(&rig.host.response(&call["id"]).await).to_owned()
-}
-
-fn authority() -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::default();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 }
 
 /// A rig whose server has a certificate for `name`, and whose `ca` is as `trust` makes it from the issuer's.

@@ -1,0 +1,138 @@
+//! The SQLite file: opening it, and its schema.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+
+use crate::ledger::LedgerError;
+use crate::ledger::store::{FORMAT, migrations_after};
+
+/// Marks the file as assent's: `asnt` in ASCII.
+const APPLICATION: i64 = 0x6173_6e74;
+/// How long to wait for another process's write before an ask is refused.
+const BUSY: Duration = Duration::from_secs(5);
+
+pub fn open(path: &Path) -> Result<Connection, LedgerError> {
+    connect(path).map_err(|error| LedgerError::Open {
+        place: path.display().to_string(),
+        cause: error.downcast_ref().map_or_else(|| error.to_string(), cause),
+    })
+}
+
+/// Whether no ledger has been made at `path`.
+pub fn is_missing(path: &Path) -> bool {
+    match path.metadata() {
+        Ok(file) => file.is_file() && file.len() == 0,
+        Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+    }
+}
+
+/// SQLite's words, with the remedy where they do not imply it.
+pub fn cause(error: &rusqlite::Error) -> String {
+    let remedy = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => "; another program is holding it open for writing",
+        Some(ErrorCode::NotADatabase) => "; give assent a file of its own",
+        Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+            "; this user must be able to write both the file and its folder"
+        }
+        _ => "",
+    };
+    format!("{error}{remedy}")
+}
+
+fn connect(path: &Path) -> Result<Connection, Box<dyn std::error::Error>> {
+    if path.is_dir() {
+        return Err("it is a folder; name a file in it".into());
+    } else if let Some(file) = path.ancestors().skip(1).find(|above| above.is_file()) {
+        return Err(format!("{} is a file, not a folder", file.display()).into());
+    }
+    path.parent().map_or(Ok(()), private_folder)?;
+    // SQLite gives its side files the mode of this one. Closing a file drops the process's locks on it, so
+    // one that exists is left for SQLite alone to open.
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY)?;
+    connection.set_prepared_statement_cache_capacity(96);
+    let is_behind = !pending(&connection)?.is_empty();
+    use_write_ahead_log(&connection)?;
+    connection
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
+    if is_behind {
+        // Another process may be migrating too, so the version is read again under the lock.
+        let tx = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for migration in pending(&tx)? {
+            tx.execute_batch(migration)?;
+        }
+        tx.execute("INSERT INTO meta VALUES ('link_key', ?1) ON CONFLICT DO NOTHING", [crate::id::random()])?;
+        tx.execute_batch(&format!("PRAGMA application_id = {APPLICATION}"))?;
+        tx.execute_batch(&format!("PRAGMA user_version = {FORMAT}"))?;
+        tx.commit()?;
+    }
+    Ok(connection)
+}
+
+fn pending(connection: &Connection) -> Result<&'static [&'static str], Box<dyn std::error::Error>> {
+    let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema) \
+               FROM pragma_application_id, pragma_user_version";
+    match connection.query_row(sql, (), |row| Ok((row.get(0)?, row.get::<_, i64>(1)?, row.get(2)?)))? {
+        (0, format @ 0, false) | (APPLICATION, format, _) => Ok(migrations_after(format)?),
+        _ => Err("it is another program's database; give assent a file of its own".into()),
+    }
+}
+
+/// SQLite does not wait for the lock that this takes, so processes that start together take turns here.
+fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    const PAUSE: Duration = Duration::from_millis(10);
+    let started = std::time::Instant::now();
+    loop {
+        match connection.execute_batch("PRAGMA journal_mode = WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < BUSY =>
+            {
+                std::thread::sleep(PAUSE);
+            }
+            done => return done,
+        }
+    }
+}
+
+/// Empties the write-ahead log, which still holds what was erased. Returns false if a reader was in the way.
+pub fn clear_log(connection: &Connection) -> bool {
+    drop(connection.busy_timeout(Duration::ZERO));
+    let blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", (), |row| row.get::<_, bool>(0));
+    drop(connection.busy_timeout(BUSY));
+    blocked != Ok(true)
+}
+
+/// Tells a file from another that later has its path.
+pub type Identity = u64;
+
+pub fn identity(path: &Path) -> Option<Identity> {
+    let metadata = path.metadata().ok();
+    #[cfg(unix)]
+    return metadata.as_ref().map(std::os::unix::fs::MetadataExt::ino);
+    // Windows lets nobody remove or replace a file that SQLite has open.
+    #[cfg(not(unix))]
+    return metadata.map(|_| 0);
+}
+
+/// Options that write a file which only this user can read.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+pub fn private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}

@@ -1,0 +1,60 @@
+//! Liveness beside a file. Each process locks a file of its own, and the system drops the lock when it dies.
+
+use std::cell::OnceCell;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::file::{private_file, private_folder};
+use crate::id::OwnerId;
+
+pub struct Owners {
+    folder: PathBuf,
+    own: OnceCell<(PathBuf, File)>,
+}
+
+impl Owners {
+    pub fn new(ledger: &Path) -> Self {
+        Self { folder: ledger.with_added_extension("owners"), own: OnceCell::new() }
+    }
+
+    pub fn hold(&self, own: &OwnerId) -> io::Result<()> {
+        if self.own.get().is_none() {
+            private_folder(&self.folder)?;
+            let path = self.folder.join(own.as_str());
+            let file = private_file().create(true).truncate(true).open(&path)?;
+            file.lock()?;
+            drop(self.own.set((path, file)));
+        }
+        Ok(())
+    }
+
+    pub fn is_alive(&self, owner: &OwnerId) -> bool {
+        self.is_locked(&self.folder.join(owner.as_str()))
+    }
+
+    /// In a write, no process is between making its file and locking it.
+    pub fn forget_dead(&self) {
+        for path in fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|file| file.path()) {
+            if !self.is_locked(&path) {
+                drop(fs::remove_file(path));
+            }
+        }
+    }
+
+    fn is_locked(&self, path: &Path) -> bool {
+        self.own.get().is_some_and(|(own, _)| own == path)
+            || match File::open(path) {
+                Ok(file) => file.try_lock_shared().is_err(),
+                Err(error) => error.kind() != io::ErrorKind::NotFound,
+            }
+    }
+}
+
+impl Drop for Owners {
+    fn drop(&mut self) {
+        if let Some((path, _lock)) = self.own.take() {
+            drop(fs::remove_file(path));
+        }
+    }
+}
