@@ -9,6 +9,7 @@ mod input;
 mod output;
 mod receipts;
 mod reload;
+mod route;
 mod run;
 mod serve;
 mod sessions;
@@ -72,6 +73,9 @@ enum Command {
     Receipts(receipts::Command),
     /// Report spend, budgets, and what was or would have been refused.
     Usage(usage::Args),
+    /// Explain, replay and compare the choices of a model.
+    #[command(subcommand)]
+    Route(route::Command),
     /// Report the config's errors, or explain what it would do with an ask.
     Check(check::Args),
     /// Put assent in front of each server in a host's own config file.
@@ -116,6 +120,7 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Sessions(command) => sessions::run(command, context).await,
             Command::Receipts(command) => receipts::run(command, context).await,
             Command::Usage(args) => or_empty(usage::run(args, context).await),
+            Command::Route(command) => route::run(command, context).await,
             Command::Check(args) => check::run(&args, context),
             Command::Wrap(args) => wrap::wrap(&args, context),
             Command::Unwrap(target) => wrap::unwrap(&target),

@@ -101,6 +101,20 @@ impl Cost {
     }
 }
 
+/// The tokens that a provider says one call took.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Metered {
+    /// Cached tokens included.
+    pub input: Tokens,
+    pub output: Tokens,
+}
+
+impl Metered {
+    pub fn cost(self, price: Option<Price>) -> Cost {
+        Cost::new(self.input, self.output, price)
+    }
+}
+
 /// Dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use self::cache::CacheKey;
-pub use self::completion::{Completion, Prompt, Usage};
+pub use self::completion::{Completion, Prompt};
 use self::endpoint::Endpoint;
 use crate::config::{Offer, Settings};
 use crate::id::Digest;

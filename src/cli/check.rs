@@ -1,7 +1,7 @@
 //! `assent check`
 
-mod ask;
-mod forecast;
+pub(super) mod ask;
+pub(super) mod forecast;
 
 use std::process::ExitCode;
 

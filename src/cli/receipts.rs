@@ -139,23 +139,34 @@ async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {
     Ok(receipt.ok_or_else(|| format!("--after: there is no receipt {name}; give its seq"))?.seq)
 }
 
-/// Reads a page at a time, so that a slow reader of the output holds no snapshot of the ledger open.
 async fn stream(
     ledger: &Ledger,
     seqs: Option<RangeInclusive<u64>>,
     is_wanted: impl Fn(&Receipt) -> bool,
 ) -> Result {
+    let print = async |page: &[Receipt]| {
+        Ok(output::json_lines(page.iter().filter(|receipt| is_wanted(receipt)).map(Receipt::to_json))?)
+    };
+    each_page(ledger, seqs, print).await.map(|()| ExitCode::SUCCESS)
+}
+
+/// Reads a page at a time, so that a slow reader of the output holds no snapshot of the ledger open.
+pub(super) async fn each_page(
+    ledger: &Ledger,
+    seqs: Option<RangeInclusive<u64>>,
+    mut visit: impl AsyncFnMut(&[Receipt]) -> Result<()>,
+) -> Result<()> {
     let mut rest = seqs;
     while let Some((next, last)) = rest.filter(|rest| !rest.is_empty()).map(RangeInclusive::into_inner) {
         let read = ledger.read(move |tx| Ok((tx.receipts(0..=next, 1)?, tx.receipts(next..=last, PAGE)?)));
         let (earlier, page) = read.await?;
         if earlier.is_empty() && next > 0 {
-            return Err(format!("receipt {next} was purged while the receipts were being printed").into());
+            return Err(format!("receipt {next} was purged while the receipts were being read").into());
         }
-        output::json_lines(page.iter().filter(|receipt| is_wanted(receipt)).map(Receipt::to_json))?;
+        visit(&page).await?;
         rest = page.last().map(|receipt| receipt.seq + 1..=last);
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 async fn checkpoint(context: &mut Context) -> Result {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::desk::Desk;
 use super::flight::{Ask, Caller, Carrier, Consent, Flight, Handle, Place, Stage};
 use super::machine::Event;
-use super::refuse::{self, Refused};
+use super::refuse::{self, Denial, Refused};
 use super::report::Timeline;
 use super::ticket::{Ticket, Turn, Visit};
 use super::{Gate, off_path, revoke};
@@ -113,7 +113,7 @@ impl Admission {
             checked.iter().map(|(_, ask)| (ask.profile.kind, Some(ask.profile.digest))).collect();
 
         let mut desk = if session.revoked {
-            Err(revoke::refusal())
+            Err(revoke::refusal().into())
         } else if let Some(flight) =
             self.handle.as_ref().map_or(Ok(None), |handle| tx.flight_with_handle(&handle.token))?
         {
@@ -189,14 +189,15 @@ impl Admission {
         session: &Session,
         fingerprint: Option<Digest>,
         checked: Checked,
-    ) -> Result<Result<Desk<'a>, Refusal>> {
+    ) -> Result<Result<Desk<'a>, Denial>> {
         let (terms, now) = (&self.terms, gate.clock.now());
         if session.open_asks as usize + checked.len() > terms.limits.open_asks {
             return Ok(Err(Refusal::too_large(
                 "the number of open asks in this session",
                 terms.limits.open_asks,
                 "limits.open_asks",
-            )));
+            )
+            .into()));
         }
         let flight = Flight {
             id: FlightId::mint(now),
@@ -222,7 +223,7 @@ impl Admission {
             let mut ask = new_ask(tx, terms, &session.id, key, profile, now)?;
             let review = match desk.vet_request(&mut ask, &params, &desk.flight.asks)? {
                 Ok(review) => review,
-                Err(refusal) => return Ok(Err(refusal)),
+                Err(refusal) => return Ok(Err(Denial::of(ask.profile, refusal))),
             };
             consents.push(desk.standing_consent(&ask, Phase::Request, ask.profile.model(), review)?);
             desk.contents.insert(ask.profile.digest, params);

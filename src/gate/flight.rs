@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::report::Timeline;
 use crate::config::Phase;
-use crate::cost::{Cost, Tokens};
+use crate::cost::{Cost, Metered};
 use crate::id::{ApprovalId, AskId, Digest, FlightId, GrantId, OwnerId, ReceiptId, SessionId};
 use crate::ledger::{FlightRow, GrantKey};
 use crate::policy::routing::Standing;
@@ -164,9 +164,8 @@ pub struct Answer {
     pub model: Option<String>,
     pub turn: Option<Digest>,
     pub findings: Findings,
+    pub usage: Option<Metered>,
     pub is_cached: bool,
-    /// The input and output that a provider reported.
-    pub usage: Option<(Tokens, Tokens)>,
 }
 
 impl Answer {
@@ -180,8 +179,8 @@ impl Answer {
             model: None,
             turn: None,
             findings: Findings::default(),
-            is_cached: false,
             usage: None,
+            is_cached: false,
         }
     }
 }
@@ -195,8 +194,8 @@ impl From<&CheckedAnswer> for Answer {
             model: model.clone(),
             turn: *turn,
             findings: findings.clone(),
-            is_cached: false,
             usage: None,
+            is_cached: false,
         }
     }
 }

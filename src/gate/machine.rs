@@ -249,6 +249,7 @@ impl Step<'_> {
             model: answer.model.clone(),
             route: Some(ask.profile.route),
             provider: ask.profile.routed.as_ref().and_then(|routed| routed.provider.clone()),
+            usage: answer.usage,
             cached: answer.is_cached.then_some(true),
             ..with_cost(ask.profile.kind, cost, Detail::from(&answer.findings))
         };

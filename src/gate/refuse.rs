@@ -7,13 +7,33 @@ use crate::config::Terms;
 use crate::cost::Cost;
 use crate::id::{AskId, Digest};
 use crate::ledger::{Detail, Entry, Event, LedgerError, Result, Tally, Tx};
-use crate::policy::Asker;
+use crate::policy::routing::Routed;
+use crate::policy::{Asker, Profile};
 use crate::telemetry::{Trace, metrics};
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
 /// What is known of a refused ask.
 pub type Refused = (Kind, Option<Digest>);
+
+/// A refusal with, if no model could take one of the asks, that ask's digest and the reasons.
+pub struct Denial {
+    refusal: Refusal,
+    unrouted: Option<(Digest, Box<Routed>)>,
+}
+
+impl Denial {
+    pub fn of(ask: Profile, refusal: Refusal) -> Self {
+        let route = ask.routed.filter(|route| route.model.is_none());
+        Self { refusal, unrouted: route.map(|route| (ask.digest, route)) }
+    }
+}
+
+impl From<Refusal> for Denial {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, unrouted: None }
+    }
+}
 
 impl Gate {
     /// Records that these asks were refused. Returns the refusal, naming its receipt if one could be written.
@@ -41,9 +61,10 @@ pub fn record(
     asker: &Asker,
     terms: &Terms,
     asks: &[Refused],
-    refusal: Refusal,
+    denial: impl Into<Denial>,
     now: Time,
 ) -> Result<Refusal> {
+    let Denial { refusal, mut unrouted } = denial.into();
     let mut refusal = located(refusal, terms);
     let session = tx.session_for(&asker.server, &asker.principal, now)?.id;
     tx.save_terms(terms)?;
@@ -55,6 +76,7 @@ pub fn record(
             trace_id: asker.trace.map(Trace::id),
             reason: Some(refusal.reason),
             message: Some(refusal.to_string()),
+            routing: unrouted.take_if(|(own, _)| Some(*own) == digest).map(|(_, route)| route),
             ..Detail::default()
         };
         let entry = Entry {

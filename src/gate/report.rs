@@ -158,7 +158,7 @@ impl Lap {
         }
         let offer = self.model.as_ref().and_then(|model| terms.offer(model));
         let answer = ask.answer.as_ref().filter(|_| self.is_answered());
-        let (input, output) = answer.and_then(|answer| answer.usage).unzip();
+        let usage = answer.and_then(|answer| answer.usage);
         let name = || offer.map_or_else(|| "chat".to_owned(), |offer| format!("chat {}", offer.model.id()));
         let span = Span::new(name, Role::Client, own, parent)?
             .text("gen_ai.operation.name", Some("chat"))
@@ -166,8 +166,8 @@ impl Lap {
             .text("gen_ai.request.model", offer.map(|offer| offer.model.id()))
             .count("gen_ai.request.max_tokens", Some(ask.profile.max_tokens.0))
             .text("gen_ai.response.model", answer.and_then(|answer| answer.model.as_ref()))
-            .count("gen_ai.usage.input_tokens", input.map(|tokens| tokens.0))
-            .count("gen_ai.usage.output_tokens", output.map(|tokens| tokens.0))
+            .count("gen_ai.usage.input_tokens", usage.map(|usage| usage.input.0))
+            .count("gen_ai.usage.output_tokens", usage.map(|usage| usage.output.0))
             .attribute("assent.cached", answer.is_some_and(|answer| answer.is_cached).then_some(true));
         Some(span.error(error))
     }

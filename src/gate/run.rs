@@ -12,7 +12,7 @@ use super::flight::{Answer, Ask, Flight, Stage};
 use super::machine::{Event, Generated};
 use super::{Gate, off_path};
 use crate::config::{Offer, Phase, Terms};
-use crate::cost::{Cost, Tokens};
+use crate::cost::{Cost, Metered, Tokens};
 use crate::ledger::{LedgerError, Result};
 use crate::policy::routing::{Need, price_of_answer};
 use crate::policy::{self, CheckedAnswer, Route};
@@ -33,8 +33,8 @@ enum Outcome {
     Answered {
         checked: Box<CheckedAnswer>,
         cost: Cost,
+        usage: Option<Metered>,
         is_cached: bool,
-        usage: Option<(Tokens, Tokens)>,
     },
     /// Nothing was billed, so another model may be tried.
     Unbilled(Refusal),
@@ -64,14 +64,14 @@ impl Desk<'_> {
         self.contents.insert(ask.profile.digest, params.clone());
         Ok(match outcome {
             Outcome::Failed(refusal, cost) => Generated::Failed(refusal, cost),
-            Outcome::Answered { mut checked, cost, is_cached, usage } => {
+            Outcome::Answered { mut checked, cost, usage, is_cached } => {
                 match self.vet_answer(&ask, &mut checked, cost)? {
                     Ok(review) => {
                         let consent =
                             self.standing_consent(&ask, Phase::Response, checked.model.as_ref(), review)?;
                         self.contents.insert(checked.digest, checked.result.clone());
                         Generated::Answer(
-                            Box::new(Answer { given: None, is_cached, usage, ..Answer::from(&*checked) }),
+                            Box::new(Answer { given: None, usage, is_cached, ..Answer::from(&*checked) }),
                             cost,
                             consent,
                         )
@@ -175,11 +175,12 @@ impl Gate {
             },
         };
 
-        let usage = completion.usage.filter(|_| !is_cached).map(|usage| (usage.input, usage.output));
         let price = price_of_answer(&offer.model, completion.model.as_deref(), &terms.models);
-        let cost = match completion.usage {
-            _ if is_cached => Cost::new(Tokens(0), Tokens(0), price),
-            Some(usage) => Cost::new(usage.input, usage.output, price),
+        // No prompt is empty. A server that reports it so has not counted, and would never fill a budget.
+        let usage = completion.usage.filter(|usage| !is_cached && usage.input > Tokens(0));
+        let cost = match usage {
+            Some(usage) => usage.cost(price),
+            None if is_cached => Cost::new(Tokens(0), Tokens(0), price),
             None => Cost::new(routed.need.input(&offer.model), routed.need.output(&offer.model), price),
         };
         let Some(result) = completion.to_result(&prompt, &offer.model.name) else {
@@ -197,7 +198,7 @@ impl Gate {
                 if let Some((key, _)) = cache.filter(|_| !is_cached) {
                     self.providers.cache.insert(key, completion, self.clock.now());
                 }
-                Outcome::Answered { checked: Box::new(checked), cost, is_cached, usage }
+                Outcome::Answered { checked: Box::new(checked), cost, usage, is_cached }
             }
             Err(refusal) => Outcome::Failed(refusal, cost),
         }

@@ -56,13 +56,10 @@ impl Desk<'_> {
         Ok(review)
     }
 
-    /// Where only cost is in the way, the ask gets a ceiling that its budgets will then refuse.
     fn route(&self, ask: &mut Ask, need: Need) -> Result<(), Refusal> {
         let standing =
             ask.place.standing.get_or_insert_with(|| Standing::of_session(&self.terms, &self.flight.session));
-        let routed = Routed::new(&self.terms, standing.clone(), self.flight.asker.capabilities, need);
-        ask.profile.ceiling = if routed.model.is_some() { routed.ceiling } else { routed.nearest_miss()? };
-        ask.profile.routed = Some(Box::new(routed));
-        Ok(())
+        Routed::new(&self.terms, standing.clone(), self.flight.asker.capabilities, need)
+            .assign(&mut ask.profile)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::value::{Row, int, params};
 use super::{Checkpoint, LedgerError, Result, Scope, Tx, chain};
 use crate::config::Phase;
-use crate::cost::{Tokens, Usd};
+use crate::cost::{Metered, Tokens, Usd};
 use crate::id::{ApprovalId, AskId, Digest, GrantId, Principal, ReceiptId, ServerName, SessionId};
 use crate::policy::routing::Routed;
 use crate::policy::{Cause, Findings, Route};
@@ -127,6 +127,8 @@ optional_fields! {
         /// Whether the answer came from the cache.
         cached: bool,
         routing: Box<Routed>,
+        /// What the provider reported.
+        usage: Metered,
         tokens: Tokens,
         usd: Usd,
         round: u32,

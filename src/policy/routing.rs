@@ -28,7 +28,7 @@ named_enum! {
         Modality = "modality",
         Tools = "tools",
         ContextWindow = "context_window",
-        /// Its provider has already failed this ask.
+        /// It was tried for this ask, and its provider failed.
         Failed = "provider_failed",
         /// The reviewer approved another model.
         NotApproved = "not_approved",

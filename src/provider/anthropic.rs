@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::completion::{Completion, Prompt, ToolUse, Usage, count, with};
+use super::completion::{Completion, Prompt, ToolUse, count, with};
 use crate::config::{Model, Parameter};
+use crate::cost::Metered;
 use crate::id::Digest;
 use crate::wire::Node;
 use crate::wire::prompt::Block;
@@ -47,7 +48,7 @@ pub fn request(model: &Model, prompt: &Prompt<'_>) -> Result<Value, &'static str
     ))
 }
 
-/// The API refuses an empty text block.
+/// The API refuses a blank text block, and an error that says nothing.
 fn blocks(own: &[Block<'_>], turn: usize) -> Result<Vec<Value>, &'static str> {
     let block = |block: &Block<'_>| {
         Ok(match block {
@@ -62,12 +63,16 @@ fn blocks(own: &[Block<'_>], turn: usize) -> Result<Vec<Value>, &'static str> {
             }
             Block::ToolResult { id, is_error, blocks: inner } => {
                 let id = tool_id(id, turn.saturating_sub(1));
-                json!({ "type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": blocks(inner, turn)? })
+                let mut content = blocks(inner, turn)?;
+                if *is_error && content.is_empty() {
+                    content.push(json!({ "type": "text", "text": "Error" }));
+                }
+                json!({ "type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": content })
             }
             Block::Text(text) | Block::Other(text) => json!({ "type": "text", "text": text }),
         })
     };
-    own.iter().filter(|block| block.text() != Some("")).map(block).collect()
+    own.iter().filter(|block| block.text().is_none_or(|text| !text.trim().is_empty())).map(block).collect()
 }
 
 /// The API wants ids of plain characters that are unique in the whole history. MCP promises neither, but the
@@ -95,7 +100,7 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
         let cached = ["cache_read_input_tokens", "cache_creation_input_tokens"]
             .into_iter()
             .filter_map(|key| count(usage, key));
-        Some(Usage {
+        Some(Metered {
             input: cached.fold(count(usage, "input_tokens")?, |sum, more| sum + more),
             output: count(usage, "output_tokens")?,
         })

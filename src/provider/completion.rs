@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use crate::cost::Tokens;
+use crate::cost::{Metered, Tokens};
 use crate::telemetry::Trace;
 use crate::wire::Node;
 use crate::wire::prompt::{self, Speech};
@@ -61,7 +61,7 @@ pub struct Completion {
     pub(super) stop_reason: Option<String>,
     /// The model that the provider says answered.
     pub model: Option<String>,
-    pub usage: Option<Usage>,
+    pub usage: Option<Metered>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,13 +70,6 @@ pub(super) struct ToolUse {
     pub name: String,
     /// `None` if the model wrote something that is no JSON object.
     pub input: Option<Value>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Usage {
-    /// Cached tokens included.
-    pub input: Tokens,
-    pub output: Tokens,
 }
 
 impl Completion {

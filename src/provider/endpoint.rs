@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::response::Parts;
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode, Uri, header};
+use http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 
 use super::{Completion, Failure, Prompt, anthropic, openai};
 use crate::config::{Model, Provider, ProviderKind};
@@ -53,8 +53,21 @@ impl Endpoint {
             (header::CONTENT_TYPE, headers::JSON),
             (header::USER_AGENT, headers::USER_AGENT),
         ]);
-        let key = provider.api_key.as_ref().and_then(|key| format!("Bearer {}", key.expose()).parse().ok());
-        headers.extend(key.map(|key| (header::AUTHORIZATION, key)));
+        // A key that was read from a file often ends in a line break.
+        match provider
+            .api_key
+            .as_ref()
+            .map(|key| format!("Bearer {}", key.expose().trim()).parse::<HeaderValue>())
+        {
+            Some(Ok(mut key)) => {
+                key.set_sensitive(true);
+                headers.insert(header::AUTHORIZATION, key);
+            }
+            Some(Err(_)) => {
+                tracing::error!(provider = name, "its api_key has a control character, and is not sent")
+            }
+            None => {}
+        }
         if provider.kind == ProviderKind::Anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static(anthropic::VERSION));
         }
@@ -121,6 +134,12 @@ impl Endpoint {
                 tracing::warn!(provider = self.name, "{error}");
                 return Err((Failure::Unbilled("cannot be reached".to_owned()), Some(Duration::ZERO)));
             }
+            Err(SendError::Redirect) => {
+                return Err((
+                    Failure::Unbilled("redirects elsewhere; correct its base_url".to_owned()),
+                    None,
+                ));
+            }
             Err(error) => return Err(lost(&error)),
         };
         let body = read_body(body, limit).await;
@@ -134,9 +153,9 @@ impl Endpoint {
             .unwrap_or_default();
         tracing::warn!(provider = self.name, "it answered HTTP {} {}", head.status, Visible::name(&code));
         let why = format!("answered HTTP {}", head.status);
-        Err(match head.status {
+        Err(match head.status.as_u16() {
             // A gateway that gave up waiting says nothing of what the model behind it did.
-            StatusCode::GATEWAY_TIMEOUT => (Failure::Unknown(why), None),
+            504 | 524 => (Failure::Unknown(why), None),
             _ => (Failure::Unbilled(why), pause(&head)),
         })
     }

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::completion::{Completion, Prompt, ToolUse, Usage, count, with};
+use super::completion::{Completion, Prompt, ToolUse, count, with};
 use crate::config::{Model, Parameter};
+use crate::cost::Metered;
 use crate::wire::Node;
 use crate::wire::prompt::{Block, Speech};
 
@@ -107,7 +108,7 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
     let said = message.get("content").map(|content| {
         content.one_or_many().iter().filter_map(|part| part.text().or_else(|| part.get_text("text")))
     });
-    let refusal = message.get_text("refusal");
+    let refusal = message.get_text("refusal").filter(|refusal| !refusal.is_empty());
     let stop_reason = choice.get_text("finish_reason").map(|reason| match &*reason {
         _ if refusal.is_some() => "refusal".to_owned(),
         "stop" => "endTurn".to_owned(),
@@ -127,7 +128,10 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
         stop_reason,
         model: reply.get_text("model").map(Into::into),
         usage: reply.get("usage").and_then(|usage| {
-            Some(Usage { input: count(usage, "prompt_tokens")?, output: count(usage, "completion_tokens")? })
+            let input = count(usage, "prompt_tokens")?;
+            // Some compatible servers count a model's reasoning in the total alone.
+            let rest = count(usage, "total_tokens").unwrap_or_default() - input;
+            Some(Metered { input, output: count(usage, "completion_tokens")?.max(rest) })
         }),
     })
 }

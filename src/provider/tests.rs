@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::{Model, Parameter};
-use crate::cost::Tokens;
+use crate::cost::{Metered, Tokens};
 use crate::wire::Node;
 
 fn model() -> Model {
@@ -34,7 +34,7 @@ fn result(
     read: fn(&Node<'_>) -> Option<Completion>,
     reply: &Value,
     ask: &Value,
-) -> (Option<Value>, Option<Usage>) {
+) -> (Option<Value>, Option<Metered>) {
     let completion = read(&Node::parse(reply.to_string().as_bytes()).unwrap()).unwrap();
     let result = with_prompt(ask, |prompt| completion.to_result(prompt, "routed"));
     (result.map(|json| serde_json::from_slice(&json).unwrap()), completion.usage)
@@ -98,6 +98,26 @@ fn an_id_that_later_turns_reuse_is_made_unique_for_anthropic() {
 }
 
 #[test]
+fn anthropic_gets_no_blank_text_and_no_empty_error() {
+    let blank = json!({ "type": "text", "text": " \n" });
+    let result =
+        json!({ "type": "tool_result", "toolUseId": "toolu_1", "isError": true, "content": [blank] });
+    let ask = json!({ "messages": [{ "role": "user", "content": result }] });
+    let body = with_prompt(&ask, |prompt| anthropic::request(&model(), prompt)).unwrap();
+    assert_eq!(body["messages"][0]["content"][0]["content"], json!([{ "type": "text", "text": "Error" }]));
+}
+
+#[test]
+fn reasoning_that_only_the_total_counts_is_output() {
+    let usage = json!({ "prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 40 });
+    let reply = json!({ "choices": [{ "message": { "content": "Teal." } }], "usage": usage });
+    assert_eq!(
+        result(openai::completion, &reply, &json!({})).1,
+        Some(Metered { input: Tokens(10), output: Tokens(30) })
+    );
+}
+
+#[test]
 fn audio_goes_only_where_it_is_taken() {
     let sound = |mime: &str| json!({ "messages": [{ "role": "user", "content": { "type": "audio", "mimeType": mime, "data": "AAAA" } }] });
     let sent = with_prompt(&sound("audio/mpeg"), |prompt| openai::request(&model(), prompt, true)).unwrap();
@@ -148,6 +168,6 @@ fn a_message_becomes_one_block_and_its_cached_input_counts() {
     let expected = json!({ "role": "assistant", "content": { "type": "text", "text": "Teal." }, "model": "m-1-20270102", "stopReason": "endTurn" });
     assert_eq!(
         result(anthropic::completion, &reply, &json!({})),
-        (Some(expected), Some(Usage { input: Tokens(21), output: Tokens(3) }))
+        (Some(expected), Some(Metered { input: Tokens(21), output: Tokens(3) }))
     );
 }

@@ -7,7 +7,7 @@ use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram, MeterProvider};
 use opentelemetry_sdk::metrics::{MeterProviderBuilder, SdkMeterProvider};
 
-use crate::cost::{Cost, Tokens};
+use crate::cost::{Cost, Metered};
 use crate::id::ServerName;
 use crate::wire::Kind;
 
@@ -169,14 +169,14 @@ impl Metrics {
         );
     }
 
-    pub fn inferred(&self, provider: &str, model: &str, lasted: Duration, usage: Option<(Tokens, Tokens)>) {
+    pub fn inferred(&self, provider: &str, model: &str, lasted: Duration, usage: Option<Metered>) {
         let labels = labels([
             ("gen_ai.operation.name", "chat"),
             ("gen_ai.provider.name", provider),
             ("gen_ai.request.model", model),
         ]);
         self.inferences.record(lasted.as_secs_f64(), &labels);
-        if let Some((input, output)) = usage {
+        if let Some(Metered { input, output }) = usage {
             self.input_tokens.add(input.0, &labels);
             self.output_tokens.add(output.0, &labels);
         }

@@ -41,7 +41,7 @@ struct Case {
     name: Option<String>,
     method: String,
     params: Option<Box<RawValue>>,
-    /// What the host declared. By default, everything.
+    /// What the host declared.
     capabilities: Option<Box<RawValue>>,
     cause: Option<Cause>,
     answer: Option<Box<RawValue>>,
@@ -50,6 +50,41 @@ struct Case {
 }
 
 pub fn explain(file: &Path, args: &Args, source: &Source) -> Result<()> {
+    let asking = Asking {
+        server: args.server.as_deref(),
+        principal: args.principal.as_deref(),
+        host: Capabilities::ALL,
+    };
+    forecast_each(file, asking, source, |index, name, forecast| {
+        if args.json {
+            return output::json([to_json(name, &forecast)]);
+        }
+        say(format!(
+            "{}{}: {}",
+            if index == 0 { "" } else { "\n" },
+            Visible::name(name),
+            forecast.verdict()
+        ))?;
+        output::fields(&forecast.steps)
+    })
+}
+
+/// Who sends the asks of a file.
+#[derive(Clone, Copy)]
+pub struct Asking<'a> {
+    pub server: Option<&'a str>,
+    pub principal: Option<&'a str>,
+    /// What the host declared, unless an ask says.
+    pub host: Capabilities,
+}
+
+/// Shows each ask of the file to `visit`: its place, its name and what would become of it.
+pub fn forecast_each(
+    file: &Path,
+    asking: Asking<'_>,
+    source: &Source,
+    mut visit: impl FnMut(usize, &str, Forecast) -> std::io::Result<()>,
+) -> Result<()> {
     let (config, text) = (source.load()?, input::read(file)?);
     if text.is_empty() {
         return Err(input::unreadable(file, "it holds no ask").into());
@@ -65,33 +100,27 @@ pub fn explain(file: &Path, args: &Args, source: &Source) -> Result<()> {
             }
             (None, _) => None,
         };
-        let (server, terms) = server(own.as_ref().unwrap_or(&config), args.server.as_deref())?;
-        let forecast = case.forecast(server, args.principal.as_deref().unwrap_or("local"), &terms)?;
-        if args.json {
-            output::json([to_json(&name, &forecast)])?;
-        } else {
-            say(format!(
-                "{}{}: {}",
-                if index == 0 { "" } else { "\n" },
-                Visible::name(&name),
-                forecast.verdict()
-            ))?;
-            output::fields(&forecast.steps)?;
-        }
+        let (server, terms) = server(own.as_ref().unwrap_or(&config), asking.server)?;
+        visit(index, &name, case.forecast(server, asking, &terms)?)?;
     }
     Ok(())
 }
 
 impl Case {
-    fn forecast(self, server: ServerName, principal: &str, terms: &Terms) -> Result<Forecast> {
+    fn forecast(self, server: ServerName, asking: Asking<'_>, terms: &Terms) -> Result<Forecast> {
         let kind = Kind::resembling(&self.method).ok_or_else(|| {
             let [sampling, elicitation] = [Kind::Sampling, Kind::Elicitation].map(Kind::method);
             format!("`{}` is not an ask; only {sampling} and {elicitation} are", Visible::name(&self.method))
         })?;
         let capabilities =
-            self.capabilities.map_or(Capabilities::ALL, |json| Capabilities::parse(json.get().as_bytes()));
-        let asker =
-            Asker { server, principal: principal.into(), capabilities, cause: self.cause, trace: None };
+            self.capabilities.map_or(asking.host, |json| Capabilities::parse(json.get().as_bytes()));
+        let asker = Asker {
+            server,
+            principal: asking.principal.unwrap_or("local").into(),
+            capabilities,
+            cause: self.cause,
+            trace: None,
+        };
         let bytes = |json: Box<RawValue>| Bytes::from(json.get().to_owned());
         let params = self.params.map_or(Bytes::from_static(b"null"), bytes);
         Ok(Forecast::of(terms, &asker, kind, &params, self.answer.map(bytes).as_ref()))

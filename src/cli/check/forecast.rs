@@ -3,11 +3,13 @@
 
 use bytes::Bytes;
 
-use crate::config::{Phase, Policy, Rule, RuleAction, Terms};
+use crate::cli::route;
+use crate::config::{Allowance, Phase, Policy, Rule, RuleAction, Terms};
 use crate::cost::Cost;
 use crate::gate::allowance;
 use crate::ledger::Account;
-use crate::policy::{self, Asker, CheckedAsk, Facts, Findings, Review};
+use crate::policy::routing::{Need, Routed, Standing};
+use crate::policy::{self, Asker, CheckedAsk, Facts, Findings, Profile, Review};
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
@@ -17,6 +19,8 @@ pub struct Forecast {
     /// The phases in which a person would decide.
     pub reviews: Vec<Phase>,
     pub refusal: Option<Refusal>,
+    /// Where a provider is to answer.
+    pub route: Option<Box<Routed>>,
     observes: bool,
 }
 
@@ -54,9 +58,9 @@ impl Forecast {
         answer: Option<&Bytes>,
     ) -> Result<(), Refusal> {
         let policy = &terms.policy;
-        let CheckedAsk { params, profile } = policy::check_ask(terms, asker.capabilities, kind, params)?;
+        let CheckedAsk { params, mut profile } = policy::check_ask(terms, asker.capabilities, kind, params)?;
         self.steps.push(("Ask", format!("{} {}", asker.server, profile.summary)));
-        self.steps.push(("Answered by", format!("the {}", profile.route)));
+        self.route(terms, asker, &mut profile)?;
         let request = Facts {
             asker,
             profile: &profile,
@@ -90,9 +94,30 @@ impl Forecast {
         self.steps.push(("Answer", "as given".to_owned()));
         let mut checked = policy::check_answer(terms, &profile, answer)?;
         checked.findings.warnings.splice(..0, warnings);
-        let cost = profile.cost(checked.output, policy);
+        let cost = match self.route.as_ref().and_then(|route| terms.offer(route.model.as_ref()?)) {
+            Some(offer) => Cost::new(profile.input, checked.output, offer.model.price),
+            None => profile.cost(checked.output, policy),
+        };
         let response = Facts { response: Some(&checked.result), cost, ..response };
         self.review(policy, &response, &mut checked.findings, known).map(drop)
+    }
+
+    fn route(&mut self, terms: &Terms, asker: &Asker, profile: &mut Profile) -> Result<(), Refusal> {
+        let Some(need) = profile.need.take() else {
+            self.steps.push(("Answered by", format!("the {}", profile.route)));
+            return Ok(());
+        };
+        let limits = limits(terms, asker).map(|(_, limit)| limit);
+        let room = Allowance {
+            tokens: limits.iter().filter_map(|limit| limit.tokens).min(),
+            usd: limits.iter().filter_map(|limit| limit.usd).min(),
+        };
+        let need = Need { principal: asker.principal.clone(), room, ..*need };
+        let route = Routed::new(terms, Standing::usual(terms), asker.capabilities, need);
+        self.steps.push(("Answered by", route::choice(&route)));
+        self.steps.extend(route.downgrade.clone().map(|why| ("Downgrade", why)));
+        self.route = Some(Box::new(route.clone()));
+        route.assign(profile)
     }
 
     /// The first `known` warnings have been noted already.
@@ -121,6 +146,10 @@ impl Forecast {
         let why = match review {
             Review::None => "none".to_owned(),
             Review::Allowed => "waived by a rule".to_owned(),
+            Review::Grantable if !policy.reviews(kind, phase) => {
+                "an approval or a grant, since a provider answers and `policy.sampling.review` is unset"
+                    .to_owned()
+            }
             Review::Grantable => format!("an approval or a grant, by `policy.{kind}.review`"),
             Review::Required if findings.needs_review => "an approval, because a filter matches".to_owned(),
             Review::Required if rule.is_some_and(|(_, rule)| rule.then == RuleAction::Review) => {
@@ -139,15 +168,7 @@ impl Forecast {
     fn budgets(&mut self, terms: &Terms, asker: &Asker, round: u32, cost: Cost) -> Result<(), Refusal> {
         let rounds = terms.policy.budgets.tool_loop.rounds;
         self.budget("loop.rounds", round, Some(rounds))?;
-        let (first, session, time) = ("".into(), "".into(), Time::EPOCH);
-        for account in [
-            Account::Loop(&first),
-            Account::Session(&session),
-            Account::Day(&asker.server, time),
-            Account::CeilingDay(time),
-            Account::CeilingMonth(time),
-        ] {
-            let (name, limit) = (account.name(), allowance(terms, account));
+        for (name, limit) in limits(terms, asker) {
             self.budget(&format!("{name}.tokens"), cost.tokens, limit.tokens)?;
             self.budget(&format!("{name}.usd"), cost.dollars(), limit.usd)?;
         }
@@ -167,6 +188,19 @@ impl Forecast {
             if name.starts_with("ceiling") { name.to_owned() } else { format!("policy.budgets.{name}") };
         Err(Reason::BudgetExhausted.because(format!("the ask alone is over the budget {name}")).key(key))
     }
+}
+
+/// Each budget that an ask is under, by name.
+fn limits(terms: &Terms, asker: &Asker) -> [(&'static str, Allowance); 5] {
+    let (first, session, time) = ("".into(), "".into(), Time::EPOCH);
+    let accounts = [
+        Account::Loop(&first),
+        Account::Session(&session),
+        Account::Day(&asker.server, time),
+        Account::CeilingDay(time),
+        Account::CeilingMonth(time),
+    ];
+    accounts.map(|account| (account.name(), allowance(terms, account)))
 }
 
 /// The first rule that holds, with its number. Each is tried alone, as a refusal, since that shows.

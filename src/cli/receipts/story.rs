@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use crate::approval::View;
 use crate::cli::output::{self, Format, say};
-use crate::cli::{Context, Result};
+use crate::cli::{Context, Result, route};
 use crate::config::Phase;
 use crate::ledger::{self, Event, Receipt, Tx};
 use crate::text::Visible;
@@ -43,7 +43,12 @@ pub async fn run(id: String, format: Format, context: &mut Context) -> Result {
 fn print_receipt(receipt: &Receipt) -> io::Result<()> {
     let Receipt { seq, id, time, event, .. } = receipt;
     say(format!("\n{}", Visible::line(&format!("{time}  {event}  (receipt {seq}, {id})"), 200)))?;
-    output::fields(&members(receipt, |key| !SHARED.contains(&key) && !UNLISTED.contains(&key)))
+    let mut fields = members(receipt, |key| !SHARED.contains(&key) && !UNLISTED.contains(&key));
+    if let Some(route) = receipt.detail().routing {
+        fields.retain(|(key, _)| key != "routing");
+        fields.extend(route::candidates(&route).map(|text| ("candidate".to_owned(), text)));
+    }
+    output::fields(&fields)
 }
 
 /// The receipt's members as text, with one for each item of a list.

@@ -77,10 +77,9 @@ impl Need {
         model.max_output.map_or(self.max_tokens, |most| most.min(self.max_tokens))
     }
 
-    /// The most that this model can count as input. It cannot count more than its window holds.
+    /// The most that this model can count as input. Its `context_window` is no bound, since it may be set low.
     pub fn input(&self, model: &Model) -> Tokens {
-        let text = model.context_window.map_or(self.bound, |window| window.min(self.bound));
-        text + Tokens(self.images.saturating_mul(model.image_tokens.0))
+        self.bound + Tokens(self.images.saturating_mul(model.image_tokens.0))
     }
 
     pub fn ceiling(&self, model: &Model) -> Cost {

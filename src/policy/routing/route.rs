@@ -6,7 +6,7 @@ use super::{Candidate, Loss, Need, VERSION, choose, is_hinted, winner};
 use crate::config::{Allowance, Offer, Routing, Terms};
 use crate::cost::Cost;
 use crate::id::{Digest, SessionId};
-use crate::policy::Capabilities;
+use crate::policy::{Capabilities, Profile};
 use crate::text::{Visible, named_enum};
 use crate::wire::{Reason, Refusal};
 
@@ -34,6 +34,12 @@ impl Standing {
             .fold(0, |rest, &byte| (rest * 256 + u32::from(byte)) % 100);
         let is_chosen = terms.policy.sampling.rollout.as_ref().is_some_and(|rollout| place < rollout.percent);
         Self::of_arm(terms, if is_chosen { Arm::Rollout } else { Arm::Current })
+    }
+
+    /// The policy that most of a server's sessions are under.
+    pub fn usual(terms: &Terms) -> Self {
+        let is_most = terms.policy.sampling.rollout.as_ref().is_some_and(|rollout| rollout.percent > 50);
+        Self::of_arm(terms, if is_most { Arm::Rollout } else { Arm::Current })
     }
 
     /// For a later round of a loop. A roll-out that has been changed or withdrawn still sees the loop out.
@@ -115,13 +121,32 @@ impl Route {
         }
     }
 
-    /// Whether the same input still gives the same choice, for the same reasons. `offers` are those of its time.
-    pub fn replays(&self, offers: &[Offer]) -> bool {
-        self.version == VERSION && choose(&self.standing.policy, offers, &self.need) == self.candidates
+    /// Makes the choice again under the terms of its time, and names the parts that come out otherwise.
+    pub fn replay(&self, terms: &Terms) -> Vec<&'static str> {
+        let again =
+            Self::new(terms, self.standing.clone().continued(terms), self.capabilities, self.need.clone());
+        let parts = [
+            ("version", again.version == self.version),
+            ("policy", again.standing == self.standing),
+            ("candidates", again.candidates == self.candidates),
+            ("model", again.model == self.model),
+            ("provider", again.provider == self.provider),
+            ("region", again.region == self.region),
+            ("ceiling", again.ceiling == self.ceiling),
+            ("shadow", again.shadow == self.shadow),
+        ];
+        parts.into_iter().filter_map(|(part, is_same)| (!is_same).then_some(part)).collect()
+    }
+
+    /// Gives an ask this route. Where only cost is in the way, it gets a ceiling that its budgets will then refuse.
+    pub fn assign(self, ask: &mut Profile) -> Result<(), Refusal> {
+        let route = ask.routed.insert(Box::new(self));
+        ask.ceiling = if route.model.is_some() { route.ceiling } else { route.nearest_miss()? };
+        Ok(())
     }
 
     /// With no model chosen: the ceiling of the cheapest one that only its cost kept out, or else the refusal.
-    pub fn nearest_miss(&self) -> Result<Cost, Refusal> {
+    pub(super) fn nearest_miss(&self) -> Result<Cost, Refusal> {
         let too_dear = self.candidates.iter().filter(|candidate| candidate.lost == Some(Loss::Cost));
         too_dear
             .map(|candidate| candidate.ceiling)

@@ -71,6 +71,12 @@ fn each_gate_keeps_its_models_out() {
 }
 
 #[test]
+fn dense_text_is_reserved_in_full_although_its_estimate_fits_the_window() {
+    let route = route(&json!({}), need(&json!({ "systemPrompt": "7".repeat(2000) })));
+    assert!(route.model.unwrap() == "small-1" && route.ceiling.tokens.0 > 2000);
+}
+
+#[test]
 fn hints_rank_in_order_and_open_no_gate() {
     assert_eq!(chosen(&json!({}), &hints(&["gpt", "SONNET", "large"])), "medium-1");
     let route = route(&json!({ "regions": ["eu"] }), need(&hints(&["opus", "-2"])));
@@ -167,7 +173,6 @@ proptest! {
         prop_assert_eq!(&with.candidates, &without.candidates);
 
         let recorded: Routed = serde_json::from_str(&serde_json::to_string(&with).unwrap()).unwrap();
-        let offers = &terms(&json!({})).models;
-        prop_assert!(recorded.replays(offers));
+        prop_assert!(recorded.replay(&terms(&json!({}))).is_empty());
     }
 }
