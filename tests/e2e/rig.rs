@@ -20,6 +20,7 @@ mod host;
 pub mod http;
 mod inbox;
 mod messages;
+mod provider;
 mod reviewer;
 mod server;
 mod webhook;
@@ -31,6 +32,7 @@ pub use self::assent::{Home, Output, Process, merge, yaml};
 pub use self::host::{Heard, Host};
 pub use self::inbox::{Inbox, eventually, within};
 pub use self::messages::*;
+pub use self::provider::{API_KEY, Api, Provider, Said, TEAL, hinting, next_round, searching, teal_from};
 pub use self::reviewer::{approve, decline, reviewing, with};
 pub use self::server::{Received, Server, authority};
 pub use self::webhook::{WEBHOOK_SECRET, Webhook};
@@ -124,8 +126,19 @@ impl Rig {
     }
 
     /// Connects a host to an `assent run` that the test has started in its own way.
-    pub async fn attach(setup: Setup, home: Home, server: Server, mut assent: Process) -> Self {
-        let host = Host::on_stdio(setup.era, &mut assent);
+    pub async fn attach(setup: Setup, home: Home, server: Server, assent: Process) -> Self {
+        Self::attach_with(setup, home, server, assent, all_capabilities()).await
+    }
+
+    pub async fn attach_with(
+        setup: Setup,
+        home: Home,
+        server: Server,
+        mut assent: Process,
+        capabilities: Value,
+    ) -> Self {
+        let mut host = Host::on_stdio(setup.era, &mut assent);
+        host.capabilities = capabilities;
         let mut rig = Self { setup, host, server, assent, home, asks: Vec::new() };
         rig.connect().await;
         rig
