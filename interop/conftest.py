@@ -13,6 +13,16 @@ from rig.servers import Servers
 from rig.webhook import Webhook
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--real-model", action="store_true", help="also test the model at MODEL_URL")
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    if collection_path.name == "test_real_model.py" and not config.getoption("--real-model"):
+        return True
+    return None
+
+
 @pytest.fixture(scope="session")
 def anyio_backend() -> str:
     return "asyncio"
