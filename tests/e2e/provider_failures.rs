@@ -47,7 +47,6 @@ async fn retries_wait_as_long_as_they_are_told_and_are_charged_once() {
 async fn a_request_that_was_turned_down_ends_at_no_cost_after_its_last_try() {
     let cases = [
         (503, ("retry-after-ms", "1"), 3),
-        (307, ("location", "mailto:nobody"), 1),
         (400, ("retry-after-ms", "1"), 1),
         (429, ("retry-after", "3600"), 1),
         (500, ("x-should-retry", "false"), 1),
@@ -64,6 +63,17 @@ async fn a_request_that_was_turned_down_ends_at_no_cost_after_its_last_try() {
         }
         assert_eq!(rig.dollars_used().await, 0.0);
     }
+}
+
+#[tokio::test]
+async fn a_redirect_takes_no_prompt_or_key_to_another_origin() {
+    let (mut provider, mut rig) = start(Setup::MODERN, Api::OpenAi, "{}").await;
+    let mut other = Provider::start(Api::OpenAi).await;
+    let mut ask = rig.ask(sampling(PROMPT)).await;
+    provider.called().await.reply(307, &[("location", &other.url())], "").await;
+    assert_eq!(rig.refused(&mut ask).await, "unavailable");
+    other.assert_idle(&mut rig).await;
+    assert_eq!(rig.dollars_used().await, 0.0);
 }
 
 #[tokio::test]
