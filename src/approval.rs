@@ -18,4 +18,3 @@ pub use self::queue::{ACTOR as WEBHOOK_ACTOR, Queue};
 pub use self::signature::{SignatureError, mac, verify};
 pub use self::view::{Data, View};
 pub use self::webhook::{Outcome, Sender};
-pub use crate::wire::prompt::{Block, Speech};

@@ -5,7 +5,6 @@
 #![cfg(unix)]
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
-#[allow(dead_code, unused_imports)]
 mod rig;
 
 mod audit;
@@ -25,6 +24,7 @@ mod refusals;
 mod reload;
 mod review;
 mod routing;
+mod rust_sdk;
 mod storage;
 mod terminal;
 mod transports;

@@ -7,10 +7,11 @@ use maud::{Markup, html};
 use super::form;
 use super::layout::empty;
 use super::show::{Text, json, thousands};
-use crate::approval::{Block, View, conversation};
+use crate::approval::{View, conversation};
 use crate::config::Phase;
 use crate::policy::Class;
 use crate::text::Visible;
+use crate::wire::prompt::Block;
 use crate::wire::{Kind, Node};
 
 /// SVG is a document, and can hold text that its picture does not show.
