@@ -9,10 +9,10 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::intake::{Intake, wrong_carrier};
-use super::{Call, Job, Line, Link, Next, dialog, inputs, waiting};
+use super::{Call, Job, Line, Link, Next, dialog, inputs, retry, waiting};
 use crate::gate::{Carrier, Delivery, NewHandle, Ticket, Turn};
 use crate::id::{self, Digest};
-use crate::wire::{Kind, Message, Reason, Refusal, rpc, splice};
+use crate::wire::{Kind, Message, Refusal, rpc, splice};
 
 /// What every `requestState` of assent's starts with.
 pub const PREFIX: &str = "assent:";
@@ -101,8 +101,8 @@ impl Round {
                 }
                 Turn::Deliver(deliveries) => return Ok(self.deliver(&ticket, &deliveries)),
                 Turn::Wait if ticket.is_running() => {
-                    return Err(Reason::InvalidState
-                        .because("another retry of this call has taken its asks to the host"));
+                    let why = "another retry of this call has taken its asks to the host";
+                    return Err(retry::invalid_state(&self.link, &self.call, why).await);
                 }
                 Turn::Wait => {
                     let dialogs =

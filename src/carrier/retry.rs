@@ -30,7 +30,8 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
         let Some(mut ticket) = ticket
             .filter(|ticket| ticket.carrier() == Carrier::Result && ticket.call() == Some(call.digest()))
         else {
-            return Err(unknown_handle(&link, &call).await);
+            let why = "this requestState is unknown, has expired, or belongs to another call; make the call again without it";
+            return Err(invalid_state(&link, &call, why).await);
         };
 
         ticket.trace().into_iter().for_each(|first| call.join(first));
@@ -58,8 +59,8 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
     })
 }
 
-async fn unknown_handle(link: &Link, call: &Call) -> Refusal {
-    let why = "this requestState is unknown, has expired, or belongs to another call; make the call again without it";
+/// Refuses a retry that fits no ask, with a receipt of its own.
+pub async fn invalid_state(link: &Link, call: &Call, why: &str) -> Refusal {
     let kind =
         inputs::responses(call.request()).iter().find_map(|(_, response)| policy::answer_kind(response));
     let asks = vec![(kind.unwrap_or(Kind::Sampling), None)];

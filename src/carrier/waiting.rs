@@ -17,7 +17,8 @@ const FIRST_PROGRESS: Duration = Duration::from_secs(1);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
 /// Waits until the flight's reviews are over. Meanwhile the call gets progress, and a legacy host its dialogs.
-/// Returns [`Turn::Wait`] only when `hold` has passed, or when the flight has opened another review.
+/// Returns [`Turn::Wait`] only when `hold` has passed, the flight has opened another review, or another caller
+/// has taken its asks to the host.
 pub async fn for_review(
     link: &Arc<Link>,
     ticket: &mut Ticket,
@@ -38,7 +39,9 @@ pub async fn for_review(
             never = &mut progress => match never {},
         }
         match Box::pin(ticket.proceed()).await? {
-            Turn::Wait if ticket.open_approvals().iter().all(|open| approvals.contains(open)) => {}
+            Turn::Wait
+                if !ticket.is_running()
+                    && ticket.open_approvals().iter().all(|open| approvals.contains(open)) => {}
             turn => return Ok(turn),
         }
     }

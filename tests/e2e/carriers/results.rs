@@ -227,6 +227,24 @@ async fn a_long_review_holds_the_call_four_times_and_then_waits() {
 }
 
 #[tokio::test]
+async fn of_two_retries_with_one_handle_only_one_takes_the_ask_to_the_host() {
+    let config = with(reviewed("sampling", "request"), json!({ "approvals": { "hold": "50ms" } }));
+    let mut rig = Rig::start(Setup::MODERN, config).await;
+    let mut call = rig.ask(sampling("Name a colour.")).await.call;
+    let handle = rig.host.response(&call.id()).await["result"]["requestState"].clone();
+    rig.reconfigure(json!({ "approvals": { "hold": "2m" } })).await;
+    for token in 0..2 {
+        rig.retry(&mut call, json!({ "requestState": handle, "_meta": { "progressToken": token } })).await;
+        rig.host.take("progress", |message| message["params"]["progressToken"] == token).await;
+    }
+    rig.review(approve()).await;
+    rig.host.take("the ask", |message| message["result"]["inputRequests"].is_object()).await;
+    let refused = rig.host.take("the refusal", |message| message.get("error").is_some()).await.json;
+    assert_eq!(reason(&refused), "invalid_state");
+    assert!(refused["error"]["data"]["receipt"].is_string());
+}
+
+#[tokio::test]
 async fn answers_with_no_handle_are_filtered_recorded_and_forwarded() {
     let filter = json!({ "name": "ticket", "pattern": "SEC-\\d+", "in": ["response"], "then": "redact" });
     let mut rig = Rig::start(Setup::MODERN, json!({ "policy": { "filters": [filter] } })).await;
