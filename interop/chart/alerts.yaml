@@ -43,7 +43,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: { namespace: agents, job: demo-assent, server: crm, budget: day.usd, severity: warning }
-            exp_annotations: { summary: "The budget day.usd is 90% spent. At its limit, asks are refused." }
+            exp_annotations: { summary: "The budget day.usd of crm is 90% spent. At its limit, asks are refused." }
 
   - name: refusals count, unless reviewers made them or they are few
     interval: 1m

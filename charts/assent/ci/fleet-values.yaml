@@ -1,4 +1,4 @@
-# Three replicas on PostgreSQL, with a shared inbox, a webhook, traces and monitoring.
+# Three replicas on PostgreSQL, with a shared inbox, a webhook, a model provider, traces and monitoring.
 image:
   repository: registry.example.com/assent
 imagePullSecrets: [{ name: registry }]
@@ -18,6 +18,7 @@ listenToken:
 secrets:
   CRM_TOKEN: { name: assent, key: crm-token }
   HOOK_SECRET: { name: assent, key: hook-secret }
+  MODEL_KEY: { name: assent, key: model-key }
   OPS_TOKEN: { name: assent, key: ops-token }
 env:
   OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.monitoring:4318
@@ -31,6 +32,10 @@ config:
     crm:
       url: https://crm.example.com/mcp
       headers: { Authorization: "Bearer ${CRM_TOKEN}" }
+  providers:
+    gateway: { kind: openai, base_url: "https://models.example.com/v1", api_key: "${MODEL_KEY}" }
+  models:
+    - { name: small-1, provider: gateway, price: { input: 0.1, output: 0.4 } }
   policy:
     sampling: { host_price: { input: 3, output: 15 } }
   ceiling: { month: { usd: 3000 } }

@@ -29,7 +29,7 @@ spec:
           for: 5m
           labels: { severity: warning }
           annotations:
-            summary: The budget {{ "{{ $labels.budget }} is {{ $value | humanizePercentage }}" }} spent. At its limit, asks are refused.
+            summary: The budget {{ "{{ $labels.budget }}{{ with $labels.server }} of {{ . }}{{ end }} is {{ $value | humanizePercentage }}" }} spent. At its limit, asks are refused.
         - alert: AssentRefusalsHigh
           {{- /* A reviewer who declines is no fault, and a few refusals of a quiet server are no trend. */}}
           expr: |
