@@ -173,6 +173,7 @@ proptest! {
         prop_assert_eq!(&with.candidates, &without.candidates);
 
         let recorded: Routed = serde_json::from_str(&serde_json::to_string(&with).unwrap()).unwrap();
-        prop_assert!(recorded.replay(&terms(&json!({}))).is_empty());
+        let terms = terms(&json!({}));
+        prop_assert!(recorded.replay(&terms).is_empty());
     }
 }
