@@ -194,6 +194,16 @@ def test_a_variable_with_a_fallback_and_an_escaped_one_need_no_value(cluster, tm
     assert "is valid" in Pod(release, AGENT, tmp_path).exec("check")
 
 
+def test_a_later_values_file_can_unset_parts_of_the_config(cluster, tmp_path):
+    servers = {"crm": None, "docs": {"url": "https://docs.example.com/mcp"}}
+    config = {"admin": None, "approvals": None, "servers": servers}
+    release = cluster.release("fleet", config=config, env=None)
+    files = release.get("ConfigMap", "demo-assent-config")["data"]
+    assert "listen: 0.0.0.0:7401" in files["sidecar.yaml"]
+    for name in AGENT, INBOX:
+        assert "is valid: 1 server" in Pod(release, name, tmp_path).exec("check")
+
+
 def test_a_new_config_restarts_nothing_and_the_ledger_outlives_the_release(cluster):
     def read(name, field):
         return cluster.kubectl("get", name, "--output", f"jsonpath={{{field}}}")

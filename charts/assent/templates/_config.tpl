@@ -1,3 +1,17 @@
+{{/*
+The user's config, less the sections, servers and providers that a later values file has set to null. Helm removes a
+null key only where the chart has a default for it.
+*/}}
+{{- define "assent.config.user" -}}
+{{- $config := deepCopy (.Values.config | default dict) -}}
+{{- range $map := list $config $config.servers $config.providers | compact -}}
+  {{- range $key, $value := $map -}}
+    {{- if kindIs "invalid" $value }}{{ $_ := unset $map $key }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end }}
+
 {{/* The sidecar's config file: the user's, with the keys that the pod's shape decides. */}}
 {{- define "assent.config.sidecar" -}}
 {{- $own := dict
@@ -14,7 +28,7 @@
 {{- if .Values.inbox.enabled -}}
   {{- $_ := set $own.admin "public_url" (include "assent.inboxUrl" .) -}}
 {{- end -}}
-{{- mergeOverwrite $own (deepCopy .Values.config) | toYaml -}}
+{{- mergeOverwrite $own (include "assent.config.user" . | fromYaml) | toYaml -}}
 {{- end }}
 
 {{/*
@@ -60,7 +74,7 @@ http://{{ include "assent.fullname" . }}-inbox.{{ .Release.Namespace }}.svc
 
 {{/* Every variable that assent gets from a Secret, as a map from its name to { name, key }. */}}
 {{- define "assent.secrets" -}}
-{{- $secrets := deepCopy .Values.secrets -}}
+{{- $secrets := deepCopy (.Values.secrets | default dict) -}}
 {{- if .Values.listenToken.enabled -}}
   {{- $_ := set $secrets "ASSENT_TOKEN" (include "assent.listenTokenRef" . | fromYaml) -}}
 {{- end -}}

@@ -1,4 +1,5 @@
 {{- /* What values.schema.json cannot say, or cannot say clearly. It renders nothing. */ -}}
+{{- $user := include "assent.config.user" . | fromYaml -}}
 {{- $config := include "assent.config.sidecar" . -}}
 {{- $secrets := include "assent.secrets" . | fromYaml -}}
 
@@ -13,7 +14,7 @@
 {{- end -}}
 
 {{- range $path, $instead := dict "listen" "ports.mcp" "listen_token" "listenToken" "admin.listen" "ports.admin" "ledger.url" "ledger.postgres" -}}
-  {{- $found := $.Values.config -}}
+  {{- $found := $user -}}
   {{- range splitList "." $path }}{{ $found = get ($found | default dict) . }}{{ end -}}
   {{- if $found -}}
     {{- fail (printf "the chart sets config.%s; use %s" $path $instead) -}}
@@ -21,18 +22,18 @@
 {{- end -}}
 
 {{- range $name, $needed := include "assent.variables" $config | fromYaml -}}
-  {{- if and $needed (not (or (hasKey $secrets $name) (hasKey $.Values.env $name) (eq $name "ASSENT_LEDGER_URL"))) -}}
+  {{- if and $needed (not (or (hasKey $secrets $name) (hasKey ($.Values.env | default dict) $name) (eq $name "ASSENT_LEDGER_URL"))) -}}
     {{- fail (printf "the config reads ${%s}; add it to secrets or to env" $name) -}}
   {{- end -}}
 {{- end -}}
 
 {{- $credentials := dict
-  "admin.token" (dig "admin" "token" "" .Values.config)
-  "approvals.webhook.secret" (dig "secret" "" (dig "approvals" "webhook" nil .Values.config | default dict)) -}}
-{{- range $index, $approver := dig "admin" "approvers" list .Values.config -}}
+  "admin.token" ($user.admin).token
+  "approvals.webhook.secret" (($user.approvals).webhook).secret -}}
+{{- range $index, $approver := ($user.admin).approvers -}}
   {{- $_ := set $credentials (printf "admin.approvers[%d].token" $index) $approver.token -}}
 {{- end -}}
-{{- range $name, $provider := .Values.config.providers -}}
+{{- range $name, $provider := $user.providers -}}
   {{- $_ := set $credentials (printf "providers.%s.api_key" $name) $provider.api_key -}}
 {{- end -}}
 {{- range $path, $value := $credentials -}}
@@ -46,7 +47,7 @@
 {{- $ports := list (int .Values.ports.mcp) (int .Values.ports.admin) -}}
 {{- range $name, $server := .Values.servers -}}
   {{- $ports = append $ports (int $server.port) -}}
-  {{- if pick (get ($.Values.config.servers | default dict) $name | default dict) "url" "command" -}}
+  {{- if pick (get ($user.servers | default dict) $name | default dict) "url" "command" -}}
     {{- fail (printf "servers.%s runs in the pod, so config.servers.%s takes no url or command" $name $name) -}}
   {{- end -}}
 {{- end -}}
@@ -55,10 +56,10 @@
 {{- end -}}
 
 {{- /* The agent may share a model's key with assent, but nothing with which it could decide or spend. */ -}}
-{{- $shared := omit .Values.config "admin" "approvals" | toYaml | include "assent.variables" | fromYaml -}}
+{{- $shared := omit $user "admin" "approvals" | toYaml | include "assent.variables" | fromYaml -}}
 {{- include "assent.checkIsolation" (list "agent.container" .Values.agent.container $secrets (set $shared "ASSENT_TOKEN" true)) -}}
 {{- /* A server may know what assent sends to it, and no more. */ -}}
 {{- range $name, $server := .Values.servers -}}
-  {{- $shared := get ($.Values.config.servers | default dict) $name | toYaml | include "assent.variables" | fromYaml -}}
+  {{- $shared := get ($user.servers | default dict) $name | toYaml | include "assent.variables" | fromYaml -}}
   {{- include "assent.checkIsolation" (list (printf "servers.%s.container" $name) $server.container $secrets $shared) -}}
 {{- end -}}
