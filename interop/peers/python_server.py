@@ -1,5 +1,6 @@
 """A server on the official Python SDK, for both eras: `python_server.py stdio|http|sse`."""
 
+import os
 import socket
 import sys
 import warnings
@@ -61,6 +62,16 @@ def locate(
 ) -> dict[str, str]:
     """The `Mcp-*` headers of this call. The SDK has checked them against the body."""
     return {name: value for name, value in (ctx.headers or {}).items() if name.startswith("mcp-")}
+
+
+@server.tool()
+def telemetry(ctx: Context) -> dict[str, Any]:
+    """The trace context of this call, and the server's own `OTEL_*` variables."""
+    return {
+        "meta": (ctx.request_context.meta or {}).get("traceparent"),
+        "header": (ctx.headers or {}).get("traceparent"),
+        "variables": sorted(name for name in os.environ if name.startswith("OTEL_")),
+    }
 
 
 @server.tool()

@@ -33,10 +33,14 @@ PAIRINGS = [RUN_STDIO, RUN_HTTP, SERVE_STDIO, SERVE_HTTP]
 class Assent(ExitStack):
     admin_url: str
     """The admin port's root, once `serve` or `inbox` has started."""
+    process: Process
+    """That `serve` or `inbox`."""
 
     def __init__(self, folder: Path, servers: Servers) -> None:
         assert BINARY.is_file(), f"no binary at {BINARY}: run `cargo build`, or set ASSENT_BIN"
         super().__init__()
+        self.variables: dict[str, str] = {}
+        """Added to the environment of every command."""
         self._folder = folder
         self._config = folder / "assent.yaml"
         self._servers = servers
@@ -61,7 +65,7 @@ class Assent(ExitStack):
         return self.admin_url
 
     def _listen(self, command: list[str]) -> Process:
-        process = self.enter_context(Process(command))
+        process = self.process = self.enter_context(Process(command))
         self.admin_url = process.expect(r"admin.*?(http://127\.0\.0\.1:\d+/)")[1]
         return process
 
@@ -72,7 +76,9 @@ class Assent(ExitStack):
         self._config.write_text(json.dumps(config, indent=2))  # JSON is YAML.
 
     def command(self, *arguments: str) -> list[str]:
-        return [str(BINARY), *arguments, "--config", str(self._config)]
+        variables = [f"{name}={value}" for name, value in self.variables.items()]
+        launcher = ["env", *variables] if variables else []
+        return [*launcher, str(BINARY), *arguments, "--config", str(self._config)]
 
     def listing(self, *arguments: str) -> list[dict[str, Any]]:
         """The rows of a command such as `approvals list`."""

@@ -64,6 +64,8 @@ class Webhook(ThreadingHTTPServer):
         """The `data` of every `approval.requested`, repeats included."""
         self.request_ids: list[str] = []
         """The `webhook-id` of each of those."""
+        self.traceparents: list[str | None] = []
+        """And the `traceparent` of each."""
         self.unverified: list[str] = []
         self.events: dict[str, queue.Queue[Json]] = {
             "approval.requested": queue.Queue(),
@@ -101,6 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
         if event["type"] == "approval.requested":
             self.server.requested.append(event["data"])
             self.server.request_ids.append(self.headers["webhook-id"])
+            self.server.traceparents.append(self.headers["traceparent"])
             reply = self.server.on_request(event["data"])
         self._send(reply)
         self.server.events[event["type"]].put(event["data"])
