@@ -64,7 +64,7 @@ impl Endpoint {
                 headers.insert(header::AUTHORIZATION, key);
             }
             Some(Err(_)) => {
-                tracing::error!(provider = name, "its api_key has a control character, and is not sent")
+                tracing::error!(provider = name, "its api_key has a control character, and is not sent");
             }
             None => {}
         }

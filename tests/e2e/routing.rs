@@ -82,7 +82,7 @@ async fn explain_and_check_foretell_the_route_that_an_ask_then_takes() {
     let config = "{ principal: { header: x-user }, ceiling: { day: { usd: 5 } },
         policy: { sampling: { answer_with: provider, principal_models: { ana: [small-1] } } } }";
     let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, yaml(config)).await;
-    std::fs::write(rig.home.path().join("ask.json"), hinting(PROMPT).to_string()).unwrap();
+    rig.home.write("ask.json", hinting(PROMPT).to_string());
     for (user, model) in [("ana", "small-1"), ("bo", "large-1")] {
         let foretold =
             route(&rig, &["explain", "ask.json", "--server", "docs", "--principal", user]).await.remove(0);
@@ -99,7 +99,7 @@ async fn explain_and_check_foretell_the_route_that_an_ask_then_takes() {
 
     let unfit = [yaml(IMAGE), yaml("params: { maxTokens: 5000 }")]
         .map(|more| with(sampling(PROMPT), more).to_string());
-    std::fs::write(rig.home.path().join("ask.json"), unfit.join("\n")).unwrap();
+    rig.home.write("ask.json", unfit.join("\n"));
     let verdicts = rig.command(&["check", "--ask", "ask.json", "--json"]).await.json_lines();
     assert_eq!([&verdicts[0]["refused"], &verdicts[1]["refused"]], ["no_model", "budget_exhausted"]);
     for unknown in ["ask_0", "missing.json"] {
@@ -169,12 +169,11 @@ async fn replay_fails_and_names_a_route_that_its_terms_no_longer_give() {
     provider.exchange(&mut rig, sampling(PROMPT), TEAL).await;
     let id = rig.receipt_of("routed").await["id"].as_str().unwrap().to_owned();
     rig.assent.kill().await;
-    let ledger = rusqlite::Connection::open(rig.home.ledger_file()).unwrap();
     for (change, part) in [
         ("UPDATE terms SET record = replace(record, '0000.0', '.0')", "candidates, model"),
         ("DELETE FROM terms", "missing_terms"),
     ] {
-        ledger.execute(change, ()).unwrap();
+        rig.home.sql(change);
         let output = rig.command(&["route", "replay"]).await;
         assert!(
             output.code == Some(1) && output.stdout.contains(&format!("({id}) differs: {part}")),
