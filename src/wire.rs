@@ -9,6 +9,7 @@ pub mod arbitrary;
 mod envelope;
 mod key;
 mod message;
+pub mod outline;
 pub mod prompt;
 mod refusal;
 pub mod rpc;

@@ -34,6 +34,10 @@ impl Link {
             self.has_modern_calls.store(true, Relaxed);
         } else if self.side == Side::Stdio && call.request().is("initialize") {
             self.negotiate(&call);
+            // The host has given up on its probe, which must not be taken for the cause of a legacy ask.
+            while let Some(probe) = self.calls.find(|open| open.request().is("server/discover")) {
+                self.finish(&probe);
+            }
         }
         // Over HTTP, nothing outside its own stream can refer to a modern call or to an `initialize`.
         if self.side == Side::Stdio || !(call.is_modern() || call.request().is("initialize")) {

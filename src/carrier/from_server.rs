@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::call::{self, Call};
-use super::intake::{Intake, wrong_carrier};
-use super::{FromServer, LineSource, Link, Scope, request, result, task, url_error};
+use super::intake::{Intake, has_asks, wrong_carrier};
+use super::task::{feed, status};
+use super::{FromServer, Line, LineSource, Link, Next, Scope, request, result, task, url_error};
 use crate::text::Visible;
 use crate::transport::Fault;
-use crate::wire::{IdKey, Kind, Message, meta, rpc, splice};
+use crate::wire::{IdKey, Kind, Message, Refusal, meta, outline, rpc, splice};
 
 impl Link {
     pub fn server_sent(
@@ -18,7 +19,7 @@ impl Link {
     ) -> FromServer {
         if message.is_response() {
             self.response(message, scope, line)
-        } else if message.carries_asks() {
+        } else if has_asks(&message) {
             self.request_with_asks(message, scope, line)
         } else if message.is(rpc::CANCELLED) {
             let id = message.param("requestId").map(IdKey::of);
@@ -35,8 +36,10 @@ impl Link {
                 Some(call) => call.keep_increasing(message),
                 None => message,
             })
+        } else if status::is_task(&message, None) {
+            feed::notified(self, message, None, line)
         } else {
-            FromServer::Pass(task::as_remembered(self, message, None))
+            FromServer::Pass(message)
         }
     }
 
@@ -47,22 +50,30 @@ impl Link {
         line: LineSource<'_>,
     ) -> FromServer {
         let id = response.raw_id().map(IdKey::of);
-        let call = id.as_ref().and_then(|id| self.responded(id, scope));
+        let call = id.as_ref().filter(|_| has_outcome(&response)).and_then(|id| self.responded(id, scope));
         if id.as_ref().is_some_and(call::is_own) {
             let Some(call) = &call else { return FromServer::Taken };
             response = response.with(&["id"], call.id().json());
         }
 
-        let has_asks = response.carries_asks();
-        let passed = if !has_asks && response.request_state().is_none() {
-            task::as_remembered(self, response, call.as_deref())
+        if let Some(call) = &call {
+            feed::responded(self, &response, call);
+        }
+        let passed = if !has_asks(&response) {
+            let response = status::as_remembered(self, response, call.as_deref());
+            let is_round = response.request_state().is_some() || response.input_requests().is_some();
+            if is_round && !self.observes() {
+                result::pass(self, call.as_deref(), response)
+            } else {
+                response
+            }
         } else if self.observes() {
             self.observe(&response, call.clone(), true);
             response
-        } else if let Some(call) = call.clone().filter(|_| has_asks) {
+        } else if let Some(call) = call.clone() {
             let job = if response.elicitations().is_some() {
                 Ok(url_error::intercept(self, Some(Arc::clone(&call)), response, line()))
-            } else if task::is_task(&response, Some(&call)) {
+            } else if status::is_task(&response, Some(&call)) {
                 Ok(task::intercept(self, Arc::clone(&call), response, line()))
             } else {
                 result::intercept(self, Arc::clone(&call), response, line())
@@ -71,10 +82,8 @@ impl Link {
                 Ok(job) => return FromServer::Held(call, job),
                 Err(without_asks) => *without_asks,
             }
-        } else if has_asks {
-            return self.unprompted(response, None, line);
         } else {
-            result::pass(self, call.as_deref(), response)
+            return self.unprompted(response, None, line);
         };
         if let Some(call) = &call {
             call.responded(&passed);
@@ -104,12 +113,17 @@ impl Link {
         } else if let Some(kind) = message.ask() {
             request::intercept(self, kind, &message, origin, scope, line());
             FromServer::Taken
+        } else if status::is_task(&message, None)
+            && (message.elicitations().is_some() || origin.as_ref().is_some_and(|call| call.is_modern()))
+        {
+            feed::notified(self, message, origin, line)
         } else {
             self.unprompted(message, origin, line)
         }
     }
 
     /// Asks in a message that holds up no call: a notification, or a response to a call that is not open here.
+    /// Nothing slows their sender, so only those that the rate lets through are kept.
     fn unprompted(
         self: &Arc<Self>,
         message: Message,
@@ -118,26 +132,34 @@ impl Link {
     ) -> FromServer {
         let (line, id) = (line(), message.id());
         let (is_request, is_response) = (message.is_request(), message.is_response());
-        let is_modern = origin.as_ref().is_some_and(|call| call.is_modern());
-        let job = match origin {
-            origin if message.elicitations().is_some() && !is_request => {
-                url_error::intercept(self, origin, message, Arc::clone(&line))
+        let found = if message.elicitations().is_some() && !is_request {
+            url_error::asks(&message, self.terms().limits.asks_per_result)
+        } else {
+            let why = "`inputRequests` belongs in the result of a modern call that is open";
+            Err((Kind::Sampling, wrong_carrier(why)))
+        };
+        let intake = Intake::new(self, origin.clone(), found);
+        let refuse = move |line: &dyn Line, refusal: Refusal| {
+            if is_request {
+                line.to_server(refusal.to_response(id.as_ref(), false));
+            } else if is_response {
+                line.to_host(refusal.to_response(id.as_ref(), false));
             }
-            Some(call) if is_modern && task::is_task(&message, None) => {
-                task::intercept(self, call, message, Arc::clone(&line))
-            }
-            origin => {
-                let refusal =
-                    wrong_carrier("`inputRequests` belongs in the result of a modern call that is open");
-                Intake::new(self, origin, Err((Kind::Sampling, refusal))).refusal()
-            }
+        };
+        if let Some(refusal) = intake.refused_at_once() {
+            refuse(&*line, refusal);
+            return FromServer::Taken;
+        }
+        let job = if intake.is_doomed() {
+            intake.refusal()
+        } else {
+            url_error::govern(Arc::clone(self), origin, intake, message, Arc::clone(&line))
         };
         tokio::spawn(async move {
             match job.await {
-                Ok(super::Next::Respond(message)) => line.to_host(message),
-                Err(refusal) if is_request => line.to_server(refusal.to_response(id.as_ref(), false)),
-                Err(refusal) if is_response => line.to_host(refusal.to_response(id.as_ref(), false)),
-                _ => {}
+                Ok(Next::Respond(message)) => line.to_host(message),
+                Ok(Next::Forward(_)) => {}
+                Err(refusal) => refuse(&*line, refusal),
             }
         });
         FromServer::Taken
@@ -215,4 +237,10 @@ impl Link {
             _ => None,
         }
     }
+}
+
+/// A child's JSON log line may have an `id` too. It settles no call.
+fn has_outcome(response: &Message) -> bool {
+    let has = |key| outline::deciding(response.bytes(), key).is_ok_and(|json| json.is_some());
+    response.result().is_some() || has("error") || has("result")
 }

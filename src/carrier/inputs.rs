@@ -10,7 +10,7 @@ use super::{Call, Link};
 use crate::gate::{Permit, RawAsk};
 use crate::policy;
 use crate::text::Visible;
-use crate::wire::{Frame, Kind, Message, Reason, Refusal, splice};
+use crate::wire::{Frame, Kind, Message, Reason, Refusal, outline, splice};
 
 const ROOTS: &str = "roots/list";
 
@@ -20,15 +20,15 @@ pub fn asks(message: &Message, most: usize) -> Found {
         (Kind::Sampling, Reason::Malformed.because(format!("`inputRequests` is malformed: {why}")))
     };
     let requests = message.input_requests().unwrap_or(b"{}");
-    let entries = splice::try_members(requests).map_err(|why| malformed(why.to_string()))?;
     if !splice::is_object(requests) {
         return Err(malformed("it is not an object".to_owned()));
-    } else if entries.len() > most {
+    } else if outline::count(requests) > most {
         return Err((
             Kind::Sampling,
             Refusal::too_large("the number of asks in one result", most, "limits.asks_per_result"),
         ));
     }
+    let entries = splice::try_members(requests).map_err(|why| malformed(why.to_string()))?;
     let (mut asks, mut keys) = (Vec::new(), BTreeSet::new());
     for (key, json) in &entries {
         let fault = |why: &str| malformed(format!("the entry `{}` {why}", Visible::name(key)));
@@ -82,6 +82,8 @@ pub fn responses(request: &Message) -> Vec<(String, Bytes)> {
 }
 
 /// Puts responses that assent knows no ask for through the gate, if they look like answers.
+///
+/// Each counts against the rate, since no ask is known to have been counted for it.
 pub async fn pass_strays(
     link: &Arc<Link>,
     call: &Call,
@@ -89,8 +91,11 @@ pub async fn pass_strays(
 ) -> Result<Vec<(String, Bytes)>, Refusal> {
     for (_, response) in &mut responses {
         if let Some(kind) = policy::answer_kind(response) {
-            *response =
-                link.gate.pass_stray(link.asker(Some(call)), link.terms(), kind, response.clone()).await?;
+            let (asker, terms) = (link.asker(Some(call)), link.terms());
+            if let Err(throttled) = link.gate.throttle(&asker, &terms, kind) {
+                return Err(throttled.refusal().await);
+            }
+            *response = link.gate.pass_stray(asker, terms, kind, response.clone()).await?;
         }
     }
     Ok(responses)

@@ -7,10 +7,18 @@ use crate::config::Terms;
 use crate::gate::{Admission, Carrier, NewHandle, RawAsk, Throttled, Ticket, Turn};
 use crate::policy::Asker;
 use crate::telemetry::Trace;
-use crate::wire::{Kind, Reason, Refusal};
+use crate::wire::{Kind, Message, Reason, Refusal, outline};
 
 /// The asks in a message, or why they cannot be taken as asks. That counts as one ask of the given kind.
 pub type Found = Result<Vec<RawAsk>, (Kind, Refusal)>;
+
+/// An empty list is no ask. It costs no rate, so it must pass like any other traffic, at the reader's pace.
+pub fn has_asks(message: &Message) -> bool {
+    message.carries_asks()
+        && (message.ask().is_some()
+            || message.input_requests().is_some_and(|requests| !outline::is_empty(requests, *b"{}"))
+            || message.elicitations().is_some_and(|(list, _)| !outline::is_empty(list, *b"[]")))
+}
 
 pub fn wrong_carrier(why: &str) -> Refusal {
     Reason::Malformed.because(format!("the ask came in the wrong way: {why}"))
@@ -51,13 +59,11 @@ impl Intake {
 
     /// For asks that are known to be refused.
     pub fn refusal(self) -> Job {
-        Box::pin(async {
-            Err(self
-                .admit(Carrier::Request, None)
-                .await
-                .err()
-                .unwrap_or_else(|| wrong_carrier("no call is open")))
-        })
+        Box::pin(async { Err(self.refused().await) })
+    }
+
+    pub async fn refused(self) -> Refusal {
+        self.admit(Carrier::Request, None).await.err().unwrap_or_else(|| wrong_carrier("no call is open"))
     }
 
     pub async fn admit(self, carrier: Carrier, handle: Option<NewHandle>) -> Result<(Ticket, Turn), Refusal> {

@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use parking_lot::Mutex;
 
+use super::task::feed::Feed;
 use crate::id::{ApprovalId, Digest};
 use crate::wire::Refusal;
 
@@ -22,6 +23,7 @@ pub struct Memory {
     pub followed: Mutex<HashSet<String>>,
     /// The approvals that were put to the host as dialogs of a task, by the digest of task and key.
     pub dialogs: Recent<Digest, ApprovalId>,
+    pub feed: Feed,
     /// Held while a task's ask is admitted.
     pub admitting: tokio::sync::Mutex<()>,
 }

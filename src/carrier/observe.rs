@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::intake::Intake;
-use super::{Call, Link, inputs, task, url_error};
+use super::task::status;
+use super::{Call, Link, inputs, url_error};
 use crate::gate::{Carrier, RawAsk, Turn};
 use crate::id::Digest;
 use crate::wire::{IdKey, Message, Refusal};
@@ -89,10 +90,10 @@ impl Link {
             (Carrier::Request, None, Ok(vec![inputs::raw_ask("", kind, message)]))
         } else if message.elicitations().is_some() {
             (Carrier::UrlError, None, url_error::asks(message, most))
-        } else if task::is_task(message, call.as_deref().filter(|_| is_response)) {
+        } else if status::is_task(message, call.as_deref().filter(|_| is_response)) {
             (
                 Carrier::Task,
-                Some(Digest::of(task::task_id(message, call.as_deref()))),
+                Some(Digest::of(status::task_id(message, call.as_deref()))),
                 inputs::asks(message, most),
             )
         } else {

@@ -3,62 +3,25 @@
 //! An ask is known by its task and key, so polling makes no new one. No poll waits for a review: the task
 //! shows `working` until there is something for the host.
 
+mod answers;
+pub mod feed;
+pub mod status;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::intake::Intake;
+pub use self::answers::update;
+use super::intake::{Found, Intake};
 use super::{Call, Job, Line, Link, Next, call, dialog, inputs};
 use crate::gate::{Carrier, Delivery, NewHandle, RawAsk, Ticket, Turn};
 use crate::id::Digest;
-use crate::wire::{Message, Reason, Refusal, rpc, splice};
+use crate::wire::{Kind, Message, Refusal, rpc, splice};
 
-/// Whether the message reports on a task. `call` is the call that it responds to.
-pub fn is_task(message: &Message, call: Option<&Call>) -> bool {
-    match call {
-        None => message.is("notifications/tasks"),
-        Some(call) => {
-            let creates = || {
-                splice::text(message.result().unwrap_or_default(), &["resultType"])
-                    .is_some_and(|kind| kind == "task")
-            };
-            call.is_modern() && (call.request().is("tasks/get") || creates())
-        }
-    }
-}
-
-/// The task that a status is about: the one that the host asked for, whatever the status says.
-pub fn task_id(status: &Message, call: Option<&Call>) -> String {
-    let asked = call.filter(|call| call.request().is("tasks/get")).and_then(|call| call.request().subject());
-    asked.or_else(|| splice::text(status.body()?, &["taskId"])).unwrap_or_default().into()
-}
-
-/// A status with no asks. It shows `failed` if assent cancelled the task.
-pub fn as_remembered(link: &Link, status: Message, call: Option<&Call>) -> Message {
-    if link.memory.failed_tasks.is_empty() || !is_task(&status, call) || status.body().is_none() {
-        return status;
-    }
-    let refusal = link.memory.failed_tasks.get(&Digest::of(task_id(&status, call)));
-    refusal.map(|refusal| failed(&status, &refusal)).unwrap_or(status)
-}
-
-pub fn failed(status: &Message, refusal: &Refusal) -> Message {
-    let body = status.body_key();
-    status
-        .without(&[body, "inputRequests"])
-        .with(&[body, "status"], "\"failed\"")
-        .with(&[body, "error"], refusal.to_error(true))
-}
-
-/// `call` is the poll that the status responds to, or the subscription that it came on.
+/// `call` is the poll that the status responds to, or the call that made the task.
 pub fn intercept(link: &Arc<Link>, call: Arc<Call>, status: Message, line: Arc<dyn Line>) -> Job {
-    let task = Task { link: Arc::clone(link), id: task_id(&status, Some(&call)), call, line: line.detach() };
-    Box::pin(async move { Ok(Next::Respond(task.show(&status).await)) })
-}
-
-pub fn update(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
-    let id = call.request().subject().unwrap_or_default().into();
-    Box::pin(Task { link: Arc::clone(link), id, call: Arc::clone(call), line: line.detach() }.take_answers())
+    let task = Task::new(link, status::task_id(&status, Some(&call)), call, line);
+    Box::pin(async move { task.show(&status).await.map(|shown| Next::Respond(shown.status)) })
 }
 
 #[derive(Clone)]
@@ -69,27 +32,45 @@ struct Task {
     line: Arc<dyn Line>,
 }
 
+/// A status as the host may see it.
+struct Shown {
+    status: Message,
+    /// Whether a review's outcome will change it.
+    is_waiting: bool,
+}
+
+impl From<Message> for Shown {
+    fn from(status: Message) -> Self {
+        Self { status, is_waiting: false }
+    }
+}
+
 impl Task {
-    /// The status as the host may see it.
-    async fn show(&self, status: &Message) -> Message {
-        let body = status.body_key();
-        match self.advance(status).await {
-            Err(refusal) => failed(status, &self.fail(refusal)),
-            Ok(shown) if shown.is_empty() => {
-                status.without(&[body, "inputRequests"]).with(&[body, "status"], "\"working\"")
-            }
-            Ok(shown) => status.with(&[body, "inputRequests"], splice::object(shown)),
-        }
+    fn new(link: &Arc<Link>, id: String, call: Arc<Call>, line: Arc<dyn Line>) -> Self {
+        Self { link: Arc::clone(link), id, call, line: line.detach() }
     }
 
-    /// Takes each ask as far as it can go, and returns the entries of `inputRequests` that are for the host.
-    async fn advance(&self, status: &Message) -> Result<Vec<(String, Bytes)>, Refusal> {
+    /// Fails if a host might not take the message for this task's status.
+    async fn show(&self, status: &Message) -> Result<Shown, Refusal> {
+        if let Err(refusal) = status::check_labels(status, &self.id) {
+            return Err(self.fail(self.intake(Err((Kind::Sampling, refusal))).refused().await));
+        }
+        let shown = self.advance(status).await;
+        Ok(shown.unwrap_or_else(|refusal| status::failed(status, &self.fail(refusal)).into()))
+    }
+
+    /// Takes each ask as far as it can go.
+    async fn advance(&self, status: &Message) -> Result<Shown, Refusal> {
         self.link.memory.failed_tasks.get(&Digest::of(&self.id)).map_or(Ok(()), Err)?;
+        if status::has_ended(status) {
+            return Ok(status::withheld(status).into());
+        }
         let asks = match inputs::asks(status, self.link.terms().limits.asks_per_result) {
             Ok(asks) => asks,
-            found => return self.intake(found).refusal().await.map(|_| Vec::new()),
+            found => return Err(self.intake(found).refused().await),
         };
         let mut shown = inputs::shown(status.input_requests().unwrap_or_default(), &[]);
+        let mut is_waiting = false;
         for ask in asks {
             match self.step(ask).await? {
                 // The entry is the one that was admitted, whatever the server has put under its key since.
@@ -99,12 +80,18 @@ impl Task {
                 Some((_, Turn::Deliver(deliveries))) => self.deliver(&deliveries),
                 Some((ticket, Turn::Wait)) => {
                     shown.extend(self.dialogs(&ticket).await);
-                    self.follow(ticket, Some(status).filter(|status| !status.is_response()));
+                    self.follow(ticket);
+                    is_waiting = true;
                 }
                 None => {}
             }
         }
-        Ok(shown)
+        let status = if shown.is_empty() {
+            status::withheld(status)
+        } else {
+            status.with(&[status.body_key(), "inputRequests"], splice::object(shown))
+        };
+        Ok(Shown { status, is_waiting })
     }
 
     /// `None` if it has been answered, and the server's status has not caught up.
@@ -140,45 +127,14 @@ impl Task {
         dialogs
     }
 
-    async fn take_answers(self) -> Result<Next, Refusal> {
-        let (mut forwarded, mut strays) = (Vec::new(), Vec::new());
-        for (key, response) in inputs::responses(self.call.request()) {
-            let Some(mut ticket) = self.find(&key).await? else {
-                match self.link.memory.dialogs.get(&Digest::of(self.token(&key))) {
-                    Some(approval) => dialog::decide(&self.link, approval, &response).await,
-                    None => strays.push((key, response)),
-                }
-                continue;
-            };
-            match ticket.answer(vec![(key, response)]).await {
-                Ok(Turn::Deliver(deliveries)) => {
-                    forwarded.extend(deliveries.iter().map(|d| (d.key().to_owned(), d.result().clone())));
-                }
-                Ok(_) => self.follow(ticket, None),
-                Err(refusal) if refusal.reason == Reason::InvalidState => return Err(refusal),
-                Err(refusal) => return Err(self.fail(refusal)),
-            }
-        }
-        forwarded.extend(inputs::pass_strays(&self.link, &self.call, strays).await?);
-        Ok(if forwarded.is_empty() {
-            Next::Respond(rpc::result(&self.call.id(), br#"{"resultType":"complete"}"#))
-        } else {
-            Next::Forward(
-                self.call.forward(
-                    self.call.request().with(&["params", "inputResponses"], splice::object(forwarded)),
-                ),
-            )
-        })
-    }
-
     /// Acts on a review's outcome without waiting for a poll, which a subscribed host never makes.
-    fn follow(&self, mut ticket: Ticket, notification: Option<&Message>) {
+    fn follow(&self, mut ticket: Ticket) {
         let token = ticket.token().to_owned();
         if !self.link.memory.followed.lock().insert(token.clone()) {
             return;
         }
-        let (task, notification) = (self.clone(), notification.cloned());
-        let following: futures_util::future::BoxFuture<'static, ()> = Box::pin(async move {
+        let task = self.clone();
+        tokio::spawn(async move {
             let outcome = loop {
                 match ticket.proceed().await {
                     Ok(Turn::Wait) => ticket.changed().await,
@@ -191,11 +147,8 @@ impl Task {
                 Err(refusal) => drop(task.fail(refusal)),
                 Ok(_) => {}
             }
-            if let Some(notification) = notification {
-                task.line.to_host(task.show(&notification).await);
-            }
+            task.link.memory.feed.refresh(&task.id);
         });
-        tokio::spawn(following);
     }
 
     fn deliver(&self, deliveries: &[Delivery]) {
@@ -220,7 +173,7 @@ impl Task {
         self.line.to_server(rpc::request(&call::own_id(), method, &params));
     }
 
-    fn intake(&self, found: super::intake::Found) -> Intake {
+    fn intake(&self, found: Found) -> Intake {
         Intake::new(&self.link, Some(Arc::clone(&self.call)), found)
     }
 

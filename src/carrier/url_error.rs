@@ -3,23 +3,25 @@
 use std::sync::Arc;
 
 use super::intake::{Found, Intake};
-use super::{Call, Job, Line, Link, Next, task, waiting};
+use super::task::status;
+use super::{Call, Job, Line, Link, Next, waiting};
 use crate::gate::{Carrier, RawAsk, Turn};
-use crate::wire::{Kind, Message, Place, Reason, Refusal, splice};
+use crate::wire::{Kind, Message, Place, Reason, Refusal, outline, splice};
 
 pub fn asks(message: &Message, most: usize) -> Found {
     let (list, _) = message.elicitations().unwrap_or_default();
+    if outline::count(list) > most {
+        return Err((
+            Kind::Elicitation,
+            Refusal::too_large("the number of asks in one error", most, "limits.asks_per_result"),
+        ));
+    }
     let items = splice::items(list);
     let is_link = |item: &&[u8]| splice::text(item, &["mode"]).is_some_and(|mode| mode == "url");
     if !list.starts_with(b"[") || !items.iter().all(is_link) {
         return Err((
             Kind::Elicitation,
             Reason::Malformed.because("`data.elicitations` must be a list of URL elicitations"),
-        ));
-    } else if items.len() > most {
-        return Err((
-            Kind::Elicitation,
-            Refusal::too_large("the number of asks in one error", most, "limits.asks_per_result"),
         ));
     }
     let ask = |(index, item)| RawAsk {
@@ -31,11 +33,18 @@ pub fn asks(message: &Message, most: usize) -> Found {
 }
 
 pub fn intercept(link: &Arc<Link>, call: Option<Arc<Call>>, message: Message, line: Arc<dyn Line>) -> Job {
-    let found = asks(&message, link.terms().limits.asks_per_result);
-    if found.as_ref().is_ok_and(Vec::is_empty) {
-        return Box::pin(std::future::ready(Ok(Next::Respond(message))));
-    }
-    let (link, intake) = (Arc::clone(link), Intake::new(link, call.clone(), found));
+    let intake = Intake::new(link, call.clone(), asks(&message, link.terms().limits.asks_per_result));
+    govern(Arc::clone(link), call, intake, message, line)
+}
+
+/// `intake` has the asks of `message`.
+pub fn govern(
+    link: Arc<Link>,
+    call: Option<Arc<Call>>,
+    intake: Intake,
+    message: Message,
+    line: Arc<dyn Line>,
+) -> Job {
     Box::pin(async move {
         let permitted = async {
             let (mut ticket, mut turn) = intake.admit(Carrier::UrlError, None).await?;
@@ -54,7 +63,7 @@ pub fn intercept(link: &Arc<Link>, call: Option<Arc<Call>>, message: Message, li
                 message.with(&[message.body_key(), "error", "data", "elicitations"], list)
             }
             (Err(refusal), Place::Response) => return Err(refusal),
-            (Err(refusal), Place::Task) => task::failed(&message, &refusal),
+            (Err(refusal), Place::Task) => status::failed(&message, &refusal),
         }))
     })
 }

@@ -220,3 +220,13 @@ async fn progress_keeps_increasing_across_a_review() {
     }
     assert!(values.is_sorted_by(|a, b| a < b), "{values:?}");
 }
+
+#[tokio::test]
+async fn a_probe_that_was_never_answered_does_not_make_the_session_modern() {
+    let mut rig = Rig::unconnected(Setup::LEGACY.stdio_host().stdio_server(), json!({})).await;
+    rig.host.send(&request("probe", "server/discover", json!({ "_meta": { VERSION_KEY: MODERN } }))).await;
+    let probe = rig.server.next_of("server/discover").await;
+    rig.handshake().await;
+    probe.send(&ask(1, "Name a colour.")).await;
+    assert_eq!(prompt(&rig.host.next_of(SAMPLING).await), "Name a colour.");
+}

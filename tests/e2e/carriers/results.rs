@@ -297,3 +297,17 @@ async fn too_many_asks_in_one_result_are_refused() {
         rig.finish(&call, input_required(json!({ "a": form("Who?"), "b": form("Who else?") }))).await;
     assert_eq!((reason(&response), &response["error"]["data"]["limit"]), ("too_large", &json!(1)));
 }
+
+#[tokio::test]
+async fn answers_with_no_handle_count_against_the_rate() {
+    let mut rig = Rig::start(Setup::MODERN, json!({ "policy": { "sampling": { "rate": "1/h" } } })).await;
+    let params = json!({ "name": "work", "taskId": "t", "inputResponses": { "a": text("Teal.") } });
+    let first = rig.open("tools/call", params.clone()).await;
+    rig.finish(&first, json!({})).await;
+    for method in ["tools/call", "tasks/update"] {
+        let call = rig.host.request(method, params.clone());
+        rig.host.send(&call).await;
+        assert_eq!(reason(&rig.host.response(&call["id"]).await), "rate_limited");
+    }
+    assert_quiet(&mut rig).await;
+}

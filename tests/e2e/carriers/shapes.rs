@@ -253,3 +253,41 @@ async fn a_loop_that_fails_midway_costs_the_next_none_of_its_rounds() {
         assert_eq!(refusal["data"]["budget"], "session.tokens");
     }
 }
+
+#[tokio::test]
+async fn a_log_line_with_the_id_of_a_call_does_not_settle_it() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host().stdio_server(), json!({})).await;
+    let call = rig.call().await;
+    call.at_server.send(&json!({ "level": "info", "id": call.at_server.id() })).await;
+    call.at_server.respond(json!({ "inputRequests": { "a": sampling("Hi.") } })).await;
+    let is_outcome = |message: &Value| message.get("result").or(message.get("error")).is_some();
+    let response = rig.host.take("the response", is_outcome).await.json;
+    assert_eq!(response["result"]["inputRequests"]["a"], sampling("Hi."), "{response}");
+}
+
+#[tokio::test]
+async fn an_empty_list_of_asks_passes_in_order_like_any_other_message() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host().stdio_server(), json!({})).await;
+    let call = rig.call().await;
+    let lines = [
+        r#"{"id":99,"result":{"error":{"data":{"elicitations":[ ]}}}}"#,
+        r#"{"id":99,"result":{"inputRequests":{ }}}"#,
+        r#"{"method":"notifications/message","params":{}}"#,
+    ];
+    call.at_server.send_raw(&lines.join("\n")).await;
+    for line in lines {
+        assert_eq!(rig.host.next().await.text.trim_end(), line);
+    }
+}
+
+#[tokio::test]
+async fn entries_are_counted_before_any_is_read() {
+    let mut rig = Rig::start(Setup::MODERN, json!({})).await;
+    let (members, items) = (r#""":0,"#.repeat(10_000), "0,".repeat(10_000));
+    for members in [
+        format!(r#""result":{{"inputRequests":{{{members}"":0}}}}"#),
+        format!(r#""error":{{"code":1,"data":{{"elicitations":[{items}0]}}}}"#),
+    ] {
+        assert_eq!(reason(&response_with(&mut rig, &members).await.json), "too_large");
+    }
+}

@@ -5,21 +5,21 @@ use serde_json::{Value, json};
 use super::{assert_quiet, forbidding, reviewed};
 use crate::rig::*;
 
-const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
-fn task(status: &str) -> Value {
+pub fn task(status: &str) -> Value {
     let time = "2026-07-28T10:00:00Z";
     json!({ "taskId": "t1", "status": status, "createdAt": time, "lastUpdatedAt": time, "ttlMs": 60000 })
 }
 
-fn asking(ask: &Value) -> Value {
+pub fn asking(ask: &Value) -> Value {
     let mut task = task("input_required");
     task["inputRequests"] = json!({ "a": ask });
     task
 }
 
 /// Returns the status that the host sees when the server reports `status`.
-async fn poll(rig: &mut Rig, mut status: Value) -> Value {
+pub async fn poll(rig: &mut Rig, mut status: Value) -> Value {
     status["resultType"] = json!("complete");
     let call = rig.open("tasks/get", json!({ "taskId": "t1" })).await;
     rig.finish(&call, status).await["result"].clone()
@@ -45,7 +45,7 @@ async fn acknowledge(rig: &mut Rig, method: &str) -> Value {
     received.json["params"].clone()
 }
 
-fn assert_working(status: &Value) {
+pub fn assert_working(status: &Value) {
     assert_eq!((&status["status"], status.get("inputRequests")), (&json!("working"), None));
 }
 

@@ -1,0 +1,47 @@
+//! The host's `tasks/update`, which brings answers to a task's asks and to assent's dialogs.
+
+use std::sync::Arc;
+
+use super::Task;
+use crate::carrier::{Call, Job, Line, Link, Next, dialog, inputs};
+use crate::gate::Turn;
+use crate::id::Digest;
+use crate::wire::{Reason, Refusal, rpc, splice};
+
+pub fn update(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
+    let id = call.request().subject().unwrap_or_default().into();
+    Box::pin(Task::new(link, id, Arc::clone(call), line).take_answers())
+}
+
+impl Task {
+    async fn take_answers(self) -> Result<Next, Refusal> {
+        let (mut forwarded, mut strays) = (Vec::new(), Vec::new());
+        for (key, response) in inputs::responses(self.call.request()) {
+            let Some(mut ticket) = self.find(&key).await? else {
+                match self.link.memory.dialogs.get(&Digest::of(self.token(&key))) {
+                    Some(approval) => dialog::decide(&self.link, approval, &response).await,
+                    None => strays.push((key, response)),
+                }
+                continue;
+            };
+            match ticket.answer(vec![(key, response)]).await {
+                Ok(Turn::Deliver(deliveries)) => {
+                    forwarded.extend(deliveries.iter().map(|d| (d.key().to_owned(), d.result().clone())));
+                }
+                Ok(_) => self.follow(ticket),
+                Err(refusal) if refusal.reason == Reason::InvalidState => return Err(refusal),
+                Err(refusal) => return Err(self.fail(refusal)),
+            }
+        }
+        forwarded.extend(inputs::pass_strays(&self.link, &self.call, strays).await?);
+        Ok(if forwarded.is_empty() {
+            Next::Respond(rpc::result(&self.call.id(), br#"{"resultType":"complete"}"#))
+        } else {
+            Next::Forward(
+                self.call.forward(
+                    self.call.request().with(&["params", "inputResponses"], splice::object(forwarded)),
+                ),
+            )
+        })
+    }
+}
