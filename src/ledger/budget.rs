@@ -104,7 +104,8 @@ impl Tx<'_> {
         else {
             return Ok(None);
         };
-        let sql = "UPDATE turns SET continued = TRUE WHERE session = ?1 AND uses = ?2 AND continued = FALSE AND seq = ?3";
+        let sql = "UPDATE turns SET continued = TRUE \
+                   WHERE session = ?1 AND uses = ?2 AND continued = FALSE AND seq = ?3";
         self.execute(sql, params![session, uses, seq])?;
         Ok(Some(serde_json::from_str(record)?))
     }

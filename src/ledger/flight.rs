@@ -24,10 +24,11 @@ pub struct FlightRow<'a> {
 
 impl Tx<'_> {
     pub fn save_flight(&self, row: &FlightRow<'_>, record: &impl Serialize) -> Result<()> {
+        let record = serde_json::to_string(record)?;
         self.execute(
             "INSERT INTO flights VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) \
              ON CONFLICT (id) DO UPDATE SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, record = ?7",
-            params![row.id, row.session, row.handle, row.fingerprint, row.owner, row.deadline, serde_json::to_string(record)?],
+            params![row.id, row.session, row.handle, row.fingerprint, row.owner, row.deadline, record],
         )?;
         Ok(())
     }

@@ -59,8 +59,8 @@ impl Tx<'_> {
 
     /// The grants in force, oldest first.
     pub fn grants(&self, now: Time) -> Result<Vec<Grant>> {
-        let sql = "SELECT record FROM grants WHERE session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1) \
-                   ORDER BY id";
+        let sql = "SELECT record FROM grants \
+                   WHERE session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1) ORDER BY id";
         self.records(sql, params![now])
     }
 

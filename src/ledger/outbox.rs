@@ -45,7 +45,8 @@ impl Tx<'_> {
 
     /// Takes the events that are due, so that no other process sends them before `until`.
     pub fn claim(&self, target: Digest, now: Time, until: Time, limit: usize) -> Result<Vec<Parcel>> {
-        let sql = "SELECT approval, notice, attempts, poll FROM outbox WHERE target = ?1 AND due <= ?2 ORDER BY due LIMIT ?3";
+        let sql = "SELECT approval, notice, attempts, poll FROM outbox WHERE target = ?1 AND due <= ?2 \
+                   ORDER BY due LIMIT ?3";
         let parcels = self.rows(sql, params![target, now, int(limit)], |row| {
             Ok(Parcel {
                 approval: row.get(0)?,
@@ -62,7 +63,8 @@ impl Tx<'_> {
     }
 
     pub fn reschedule(&self, parcel: &Parcel, due: Time) -> Result<()> {
-        let sql = "UPDATE outbox SET due = ?3, attempts = ?4, poll = ?5, owner = NULL WHERE approval = ?1 AND notice = ?2";
+        let sql = "UPDATE outbox SET due = ?3, attempts = ?4, poll = ?5, owner = NULL \
+                   WHERE approval = ?1 AND notice = ?2";
         self.execute(sql, params![parcel.approval, parcel.notice, due, parcel.attempts, parcel.poll])
             .map(drop)
     }

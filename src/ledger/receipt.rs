@@ -170,8 +170,8 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    const SELECT: &str = "SELECT id, seq, time, ask, event, server, principal, session, digest, config, prev_hash, hash, \
-                          detail FROM receipts";
+    const SELECT: &str = "SELECT id, seq, time, ask, event, server, principal, session, digest, config, \
+                          prev_hash, hash, detail FROM receipts";
 
     fn read(row: &Row<'_>) -> Result<Self> {
         // assent writes only text. Anything else reads as a mark, which fails the receipt's hash.
@@ -286,7 +286,8 @@ impl Tx<'_> {
     /// The newest receipts that pass the filter, oldest first.
     pub fn latest_receipts(&self, filter: &ReceiptFilter) -> Result<Vec<Receipt>> {
         let sql = format!(
-            "{} WHERE seq < ?1 AND (server = ?2 OR ?2 IS NULL) AND (event = ?3 OR ?3 IS NULL) ORDER BY seq DESC LIMIT ?4",
+            "{} WHERE seq < ?1 AND (server = ?2 OR ?2 IS NULL) AND (event = ?3 OR ?3 IS NULL) \
+             ORDER BY seq DESC LIMIT ?4",
             Receipt::SELECT
         );
         let params = params![

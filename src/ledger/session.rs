@@ -99,7 +99,8 @@ impl Tx<'_> {
 
     /// Keeps what a legacy host declared, since its HTTP session may outlive this process.
     pub fn remember_negotiation(&self, link: Digest, capabilities: Capabilities, now: Time) -> Result<()> {
-        let sql = "INSERT INTO negotiations VALUES (?1, ?2, ?3) ON CONFLICT (link) DO UPDATE SET capabilities = ?2, expires = ?3";
+        let sql = "INSERT INTO negotiations VALUES (?1, ?2, ?3) ON CONFLICT (link) \
+                   DO UPDATE SET capabilities = ?2, expires = ?3";
         self.execute(sql, params![link, serde_json::to_string(&capabilities)?, now + NEGOTIATION]).map(drop)
     }
 

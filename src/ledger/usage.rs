@@ -70,8 +70,9 @@ impl Tx<'_> {
 
     /// The totals from the UTC day of `since` on, oldest first.
     pub fn usage(&self, since: Time) -> Result<Vec<Usage>> {
-        let sql = "SELECT day, server, principal, kind, NULLIF(model, ''), outcome, NULLIF(reason, ''), asks, tokens, usd \
-                   FROM usage WHERE day >= ?1 ORDER BY day, server, principal, kind, model, outcome, reason";
+        let sql = "SELECT day, server, principal, kind, NULLIF(model, ''), outcome, NULLIF(reason, ''), \
+                   asks, tokens, usd FROM usage WHERE day >= ?1 \
+                   ORDER BY day, server, principal, kind, model, outcome, reason";
         self.rows(sql, params![since.day()], |row| {
             Ok(Usage {
                 day: row.get(0)?,
