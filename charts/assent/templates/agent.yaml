@@ -11,10 +11,10 @@ spec:
     matchLabels: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ merge dict $selector $agent.podLabels | toJson }}
-      annotations: {{ merge dict $agent.podAnnotations (dict "kubectl.kubernetes.io/default-container" $agent.container.name) | toJson }}
+      labels: {{ merge dict $selector ($agent.podLabels | default dict) | toJson }}
+      annotations: {{ merge dict ($agent.podAnnotations | default dict) (dict "kubectl.kubernetes.io/default-container" $agent.container.name) | toJson }}
     spec:
-      {{- merge dict (omit $agent.pod "initContainers" "volumes") (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
+      {{- merge dict (omit ($agent.pod | default dict) "initContainers" "volumes") (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
       initContainers:
         {{- include "assent.sidecar" . | nindent 8 }}
         {{- range $agent.pod.initContainers }}

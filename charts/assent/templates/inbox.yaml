@@ -10,10 +10,10 @@ spec:
     matchLabels: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ merge dict $selector $inbox.podLabels | toJson }}
-      annotations: {{ toJson $inbox.podAnnotations }}
+      labels: {{ merge dict $selector ($inbox.podLabels | default dict) | toJson }}
+      annotations: {{ toJson ($inbox.podAnnotations | default dict) }}
     spec:
-      {{- merge dict $inbox.pod (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
+      {{- merge dict ($inbox.pod | default dict) (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
       containers:
         - {{ include "assent.container" (list . "inbox") | indent 10 | trim }}
           args: [inbox]
