@@ -3,6 +3,7 @@
 //! A server is either a [`Duplex`], with one ordered stream each way, or an [`Endpoint`], with one reply for
 //! each request. A child process is the first kind, and so is the HTTP+SSE transport of 2024-11-05.
 
+mod body;
 mod child;
 mod client;
 mod collector;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 
+pub use self::body::read_message;
 pub use self::child::spawn;
 pub use self::client::{BodyError, Client, SendError, read_body, roots_in};
 pub use self::collector::Collector;
@@ -52,6 +54,10 @@ impl Fault {
         Err(Box::new(Self { cause: FaultCause::TooLong { limit }, salvaged }))
     }
 
+    pub fn unreadable(why: Unreadable, bytes: Bytes) -> Self {
+        Self { salvaged: Salvaged::from_whole(&bytes), cause: FaultCause::Unreadable(why, bytes) }
+    }
+
     /// The bytes, unless there were too many to hold.
     pub fn bytes(&self) -> Option<&Bytes> {
         if let FaultCause::Unreadable(_, bytes) = &self.cause { Some(bytes) } else { None }
@@ -69,9 +75,7 @@ impl Fault {
 }
 
 pub fn parse(bytes: Bytes) -> Inbound {
-    Frame::parse(bytes.clone()).map_err(|why| {
-        Box::new(Fault { salvaged: Salvaged::from_whole(&bytes), cause: FaultCause::Unreadable(why, bytes) })
-    })
+    Frame::parse(bytes.clone()).map_err(|why| Box::new(Fault::unreadable(why, bytes)))
 }
 
 /// Lets other tasks run every so many items. tokio does that by the read, and one read can hold thousands of

@@ -28,7 +28,7 @@ use super::served::{Payload, Sent};
 use super::session::{Address, HttpLine, Session};
 use crate::carrier::{Call, FromHost, Job, Line, Next};
 use crate::telemetry::{TRACEPARENT, Trace};
-use crate::transport::{Inbound, Reply, Streamed, headers};
+use crate::transport::{FaultCause, Inbound, Reply, Streamed, headers};
 use crate::wire::sse::Event;
 use crate::wire::{Frame, Message, Reason, Refusal, rpc};
 
@@ -143,12 +143,15 @@ impl Exchange {
         let frame = match inbound {
             None => return self.send(Payload::None),
             Some(Ok(frame)) => frame,
-            Some(Err(fault)) if link.observes() => {
-                return self.send(Payload::Raw(fault.bytes().cloned().unwrap_or_default()));
+            Some(Err(fault)) if let Some(bytes) = fault.bytes().filter(|_| link.observes()).cloned() => {
+                return self.send(Payload::Raw(bytes));
             }
             Some(Err(fault)) => {
                 let error = link.host_fault(&fault, &mut || self.ends.line());
-                self.head.0 = StatusCode::BAD_REQUEST;
+                self.head.0 = match fault.cause {
+                    FaultCause::TooLong { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+                    FaultCause::Unreadable(..) => StatusCode::BAD_REQUEST,
+                };
                 return self.emit(&error);
             }
         };

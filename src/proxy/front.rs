@@ -19,8 +19,8 @@ use crate::config::{Config, Live, Settings};
 use crate::gate::Gate;
 use crate::id::{Principal, ServerName};
 use crate::text::Visible;
-use crate::transport::{self, BodyError, headers, listener, read_body};
-use crate::wire::{Refusal, rpc};
+use crate::transport::{headers, listener, read_message};
+use crate::wire::rpc;
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
 
@@ -80,16 +80,8 @@ impl Proxy {
 
         let limit = settings.limits.message.0;
         let inbound = match head.method {
-            Method::POST => match read_body(body, limit).await {
-                Ok(bytes) => Some(transport::parse(bytes)),
-                Err(BodyError::TooLong) => {
-                    let error = Refusal::message_too_large(limit).to_response(None, false);
-                    return exchange::whole(
-                        StatusCode::PAYLOAD_TOO_LARGE,
-                        HeaderMap::new(),
-                        Some(error.bytes().clone()),
-                    );
-                }
+            Method::POST => match read_message(body, limit).await {
+                Ok(inbound) => Some(inbound),
                 Err(error) => return rejection(StatusCode::BAD_REQUEST, &error.to_string()),
             },
             Method::GET | Method::DELETE | Method::OPTIONS => None,

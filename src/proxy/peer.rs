@@ -17,9 +17,9 @@ use tokio::time::timeout;
 use self::routes::{Outlet, Routes};
 use super::session::Session;
 use crate::transport::queue::{Backlog, Sender};
-use crate::transport::{Duplex, Inbound, Incoming, Reply, ReplyBody, Streamed};
+use crate::transport::{Duplex, Fault, Inbound, Incoming, Reply, ReplyBody, Streamed};
 use crate::wire::sse::Event;
-use crate::wire::{Frame, IdKey, Message, Reason, rpc};
+use crate::wire::{Frame, IdKey, Message, Reason, Unreadable, rpc};
 
 /// How long a call may be silent before its reply becomes a stream, which can carry keep-alives.
 const SILENCE: Duration = Duration::from_secs(15);
@@ -71,6 +71,11 @@ impl Peer {
                 None => return "was lost".to_owned(),
             };
             for message in frame.messages() {
+                if message.is_response() && !message.settles_call() {
+                    let why = Unreadable::NotAMessage("it has no method, result or error");
+                    session.link.log_fault(&Fault::unreadable(why, message.bytes().clone()));
+                    continue;
+                }
                 let behind = self.routes.lock().dispatch(message, &self.outbound);
                 if let Some(outlet) = behind
                     && timeout(PATIENCE, outlet.room()).await.is_err()
@@ -118,7 +123,13 @@ impl Peer {
         self.exited.initialized()
     }
 
-    pub fn is_shared(&self) -> bool {
+    /// Whether hosts may hold states that it has sealed, which would die with it.
+    pub fn may_hold_state(&self) -> bool {
+        let routes = self.routes.lock();
+        routes.is_shared && routes.has_served
+    }
+
+    fn is_shared(&self) -> bool {
         self.routes.lock().is_shared
     }
 

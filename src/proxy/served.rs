@@ -132,7 +132,8 @@ impl Served {
         if session.id.is_none()
             && reply.suggests_old_transport()
             && matches!(&sent.body, Payload::Frame(Frame::One(request)) if request.is("initialize"))
-            && let Some(duplex) = Box::pin(endpoint.connect_old(headers.clone(), limit)).await
+            && let Some(duplex) =
+                Box::pin(endpoint.connect_old(&self.server.name, headers.clone(), limit)).await
         {
             return Box::pin(self.initialize(session, sent, Some(duplex))).await;
         }
@@ -260,8 +261,8 @@ impl Served {
         Ok(peer)
     }
 
-    /// At the cap, ends the legacy session that has been quiet longest. A modern child is never ended early,
-    /// since the states that it has sealed would die with it.
+    /// At the cap, ends the child that has been quiet longest: a legacy session's, or one that was started for
+    /// modern calls and served none, as when a host probes a legacy server.
     async fn make_room(&self, cap: usize) -> Result<(), Refusal> {
         loop {
             let living: Vec<_> = {
@@ -274,7 +275,7 @@ impl Served {
             }
             let idle = living
                 .iter()
-                .filter(|peer| !peer.is_shared())
+                .filter(|peer| !peer.may_hold_state())
                 .filter_map(|peer| Some((peer.idle_for()?, peer)));
             match idle.max_by_key(|(quiet, _)| *quiet) {
                 Some((quiet, _)) if quiet < SETTLED => {

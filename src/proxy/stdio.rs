@@ -9,11 +9,13 @@ use futures_util::{Stream, StreamExt};
 
 use crate::carrier::{Call, FromHost, FromServer, Job, Line, Link, Next, Scope};
 use crate::transport::queue::Sender;
-use crate::transport::{Duplex, Exit, Fault, Inbound, Incoming};
+use crate::transport::{Duplex, Exit, Fault, Inbound, Incoming, stdio};
 use crate::wire::{Message, Reason};
 
 /// How long the server may take to stop. A child is killed well within this.
 const STOP: Duration = Duration::from_secs(4);
+/// How long the server may keep the host waiting before assent looks whether the host is still there.
+const STALL: Duration = Duration::from_millis(250);
 
 /// Relays until the server has ended. The end of the host's input, or `stop`, makes it end.
 /// Returns how it ended, unless that was asked for.
@@ -56,6 +58,7 @@ struct Pipes {
 impl Pipes {
     async fn pump_host(self: &Arc<Self>, inbound: impl Stream<Item = Inbound>) {
         let (mut inbound, mut line) = (pin!(inbound), || self.line());
+        let mut has_hung_up = false;
         while let Some(inbound) = inbound.next().await {
             let forwarded = match inbound {
                 Ok(frame) => frame
@@ -71,8 +74,19 @@ impl Pipes {
                 }),
             };
             if let Some(bytes) = forwarded {
-                self.server.send(bytes).await;
+                has_hung_up = has_hung_up || self.hangs_up_first().await;
+                self.server.push(bytes);
             }
+        }
+    }
+
+    /// Waits until the server has room, unless the host hangs up. What is then left of its input is no more than a
+    /// pipe holds, and must be read for its end to be seen.
+    async fn hangs_up_first(&self) -> bool {
+        tokio::select! {
+            biased;
+            () = self.server.room() => false,
+            () = async { tokio::time::sleep(STALL).await; stdio::hung_up().await } => true,
         }
     }
 

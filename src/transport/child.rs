@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::num::NonZeroU32;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, stream};
+use governor::{Quota, RateLimiter};
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::time::timeout;
@@ -22,6 +24,8 @@ const GRACE: Duration = Duration::from_millis(1500);
 /// How long after the exit a process that left the group may keep the pipes open.
 const LINGER: Duration = Duration::from_millis(200);
 const LOG_LINE: u64 = 8192;
+const LOGGED_LINES: Quota =
+    Quota::per_second(NonZeroU32::new(20).unwrap()).allow_burst(NonZeroU32::new(1000).unwrap());
 
 /// Starts the server. It does not inherit the `withheld` variables, or any `ASSENT_*`.
 /// `supervisors` has a task in it until the child is gone.
@@ -137,8 +141,22 @@ fn exit(status: io::Result<ExitStatus>) -> Exit {
 /// Always reads, so that a talkative child never blocks on a full pipe.
 async fn log_stderr(server: ServerName, stderr: impl AsyncRead + Unpin) {
     let (mut stderr, mut line) = (BufReader::new(stderr), Vec::new());
+    let (quota, mut dropped) = (RateLimiter::direct(LOGGED_LINES), 0_u64);
+    let report = |dropped| {
+        if dropped > 0 {
+            tracing::warn!(%server, "{dropped} lines of stderr came too fast to be logged");
+        }
+    };
     while (&mut stderr).take(LOG_LINE).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
-        tracing::info!(%server, "stderr: {}", Visible::block(String::from_utf8_lossy(&line).trim_end()));
+        if quota.check().is_ok() {
+            report(std::mem::take(&mut dropped));
+            tracing::info!(%server, "stderr: {}", Visible::block(String::from_utf8_lossy(&line).trim_end()));
+        } else {
+            dropped += 1;
+        }
         line.clear();
+        // One read can hold thousands of lines.
+        tokio::task::coop::consume_budget().await;
     }
+    report(dropped);
 }

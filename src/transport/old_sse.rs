@@ -4,12 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Method, StatusCode, Uri, header};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-use super::{Duplex, Endpoint, Exit, Incoming, Outgoing, Reply, ReplyBody, Streamed, Via, headers, queue};
+use super::{
+    Duplex, Endpoint, Exit, Incoming, Outgoing, Reply, ReplyBody, SendError, Streamed, Via, headers, queue,
+};
+use crate::id::ServerName;
+use crate::wire::{Frame, Id, Message, Reason};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
+/// How long a POST holds back the next. That keeps messages in order, but it cannot be for ever: some servers reply
+/// only once the call has ended, and the call may be waiting for a later message.
+const HEAD_START: Duration = Duration::from_millis(100);
+/// How long the last POSTs may go on once the link is closed.
+const DRAIN: Duration = Duration::from_secs(1);
 
 impl Reply {
     /// Whether this reply to an `initialize` is one after which the spec says to try the old transport.
@@ -23,7 +35,12 @@ impl Reply {
 
 impl Endpoint {
     /// Connects by the old transport, if the server speaks it.
-    pub async fn connect_old(self: &Arc<Self>, mut headers: HeaderMap, limit: usize) -> Option<Duplex> {
+    pub async fn connect_old(
+        self: &Arc<Self>,
+        name: &ServerName,
+        mut headers: HeaderMap,
+        limit: usize,
+    ) -> Option<Duplex> {
         headers.insert(header::ACCEPT, headers::EVENT_STREAM);
         let handshake = async {
             let get = Outgoing {
@@ -40,42 +57,77 @@ impl Endpoint {
             let address = message?.err()?;
             Some((events, self.client.target(str::from_utf8(address.bytes()?).ok()?.trim())?))
         };
-        let (events, target) = tokio::time::timeout(HANDSHAKE, handshake).await.ok()??;
+        let (events, target) = timeout(HANDSHAKE, handshake).await.ok()??;
 
-        let (outbound, queued) = queue::queue();
+        headers.insert(header::ACCEPT, headers::JSON_OR_STREAM);
+        headers.insert(header::CONTENT_TYPE, headers::JSON);
+        let ((outbound, queued), (outcomes, mut reported)) = (queue::queue(), mpsc::channel(1));
         let poster =
-            tokio::spawn(post_all(Arc::clone(self), target, headers, queued, limit)).map(Result::ok).shared();
-        let messages =
-            events.filter_map(|event| std::future::ready(event.into_message())).take_until(poster.clone());
-        let closed = stream::once(async move {
-            let dropped = || Exit { clean: false, how: "closed its event stream".to_owned() };
-            Incoming::Closed(poster.now_or_never().flatten().unwrap_or_else(dropped))
-        });
-        Some(Duplex {
-            outbound,
-            inbound: messages.map(|inbound| Incoming::Message(inbound, Via::default())).chain(closed).boxed(),
-        })
+            Poster { name: name.clone(), endpoint: Arc::clone(self), target, headers, limit, outcomes };
+        tokio::spawn(Arc::new(poster).post_all(queued));
+        let closed = Incoming::Closed(Exit { clean: false, how: "closed its event stream".to_owned() });
+        let messages = events
+            .filter_map(|event| std::future::ready(event.into_message()))
+            .map(|inbound| Incoming::Message(inbound, Via::default()))
+            .chain(stream::iter([closed]));
+        let outcomes = stream::poll_fn(move |cx| reported.poll_recv(cx));
+        Some(Duplex { outbound, inbound: stream::select(messages, outcomes).boxed() })
     }
 }
 
-async fn post_all(
+/// The way to the server.
+struct Poster {
+    name: ServerName,
     endpoint: Arc<Endpoint>,
     target: Uri,
-    mut headers: HeaderMap,
-    mut queued: queue::Receiver,
+    headers: HeaderMap,
     limit: usize,
-) -> Exit {
-    headers.insert(header::ACCEPT, headers::JSON_OR_STREAM);
-    headers.insert(header::CONTENT_TYPE, headers::JSON);
-    while let Some(body) = queued.recv().await {
-        let post =
-            Outgoing { method: &Method::POST, target: Some(&target), headers: &headers, body: &body, limit };
-        let how = match endpoint.send(post).await {
-            Ok(reply) if reply.status.is_success() => continue,
-            Ok(reply) => format!("refused a message with HTTP {}", reply.status),
-            Err(error) => format!("cannot be reached: {error}"),
-        };
-        return Exit { clean: false, how };
+    /// Errors for the requests that the server did not take, and the end of the link.
+    outcomes: mpsc::Sender<Incoming>,
+}
+
+impl Poster {
+    async fn post_all(self: Arc<Self>, mut queued: queue::Receiver) {
+        let mut posts = JoinSet::new();
+        while let Some(body) = queued.recv().await {
+            while posts.try_join_next().is_some() {}
+            let frame = Frame::parse(body.clone());
+            let messages = frame.as_ref().map(Frame::messages).unwrap_or_default();
+            let ends_handshake = messages.iter().any(|message| message.is("notifications/initialized"));
+            let requests =
+                messages.iter().filter(|message| message.is_request()).filter_map(Message::id).collect();
+            let (poster, (posting, posted)) = (Arc::clone(&self), oneshot::channel::<()>());
+            posts.spawn(async move {
+                poster.post(body, requests).await;
+                drop(posting);
+            });
+            drop(timeout(if ends_handshake { HANDSHAKE } else { HEAD_START }, posted).await);
+        }
+        drop(timeout(DRAIN, posts.join_all()).await);
+        self.close(true, "was disconnected".to_owned()).await;
     }
-    Exit { clean: true, how: "was disconnected".to_owned() }
+
+    async fn post(&self, body: Bytes, requests: Vec<Id>) {
+        let Self { name, endpoint, target, headers, limit, outcomes } = self;
+        let post =
+            Outgoing { method: &Method::POST, target: Some(target), headers, body: &body, limit: *limit };
+        let (is_gone, how) = match endpoint.send(post).await.map(|reply| reply.status) {
+            Ok(status) if status.is_success() => return,
+            Ok(status) => (status == StatusCode::NOT_FOUND, format!("refused a message with HTTP {status}")),
+            Err(error) => (matches!(error, SendError::Connect(..)), format!("cannot be reached: {error}")),
+        };
+        if is_gone {
+            return self.close(false, how).await;
+        }
+        let refusal = Reason::Unavailable.because(format!("the server {name} {how}"));
+        tracing::warn!(server = %name, "{refusal}");
+        for id in requests {
+            let error = refusal.to_response(Some(&id), false);
+            drop(outcomes.send(Incoming::Message(Ok(error.into()), Via::default())).await);
+        }
+    }
+
+    async fn close(&self, clean: bool, how: String) {
+        drop(self.outcomes.send(Incoming::Closed(Exit { clean, how })).await);
+    }
 }

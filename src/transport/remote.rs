@@ -25,6 +25,13 @@ use crate::wire::{Frame, IdKey, Message, rpc};
 const MAX_UNANSWERED: usize = 64;
 /// How long open calls may go on once the host has closed its end.
 const DRAIN: Duration = Duration::from_millis(1500);
+/// How long a cancelled legacy call's stream is still read, since the server may withdraw its own requests on it.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+struct OpenCall {
+    task: AbortHandle,
+    is_modern: bool,
+}
 
 pub fn connect(name: &ServerName, remote: &Remote, limit: usize) -> Duplex {
     let (outbound, queued) = queue::queue();
@@ -39,11 +46,14 @@ pub fn connect(name: &ServerName, remote: &Remote, limit: usize) -> Duplex {
 
 async fn run(session: &Arc<Session>, mut queued: queue::Receiver) -> Exit {
     let (mut calls, mut others) = (JoinSet::new(), JoinSet::new());
-    let mut modern_calls: HashMap<IdKey, AbortHandle> = HashMap::new();
+    let mut open: HashMap<IdKey, OpenCall> = HashMap::new();
     while let Some(bytes) = queued.recv().await {
         while let Some(done) = calls.try_join_next() {
-            if let Ok(Some(id)) = done {
-                modern_calls.remove(&id);
+            // A later call may have taken the id.
+            if let Ok(Some(id)) = done
+                && open.get(&id).is_some_and(|call| call.task.is_finished())
+            {
+                open.remove(&id);
             }
         }
         while others.len() >= MAX_UNANSWERED {
@@ -62,20 +72,29 @@ async fn run(session: &Arc<Session>, mut queued: queue::Receiver) -> Exit {
             Frame::One(message) if message.is("notifications/initialized") => {
                 session.initialized(message).await;
             }
-            // In the modern era, closing a call's stream is what cancels it.
-            Frame::One(message)
-                if let Some(call) = cancelled(message).and_then(|id| modern_calls.remove(&id)) =>
-            {
-                call.abort();
+            Frame::One(message) if let Some(call) = cancelled(message).and_then(|id| open.remove(&id)) => {
+                // In the modern era, closing a call's stream is what cancels it.
+                if call.is_modern {
+                    call.task.abort();
+                    continue;
+                }
+                // A legacy server is told. It will not respond, so nothing else would end the stream.
+                calls.spawn(async move {
+                    tokio::join!(session.post(frame), async {
+                        tokio::time::sleep(LAST_WORDS).await;
+                        call.task.abort();
+                    });
+                    None
+                });
             }
-            Frame::One(message) if message.is_modern() && message.is_request() => {
-                let id = message.raw_id().map(IdKey::of);
+            Frame::One(message) if message.is_request() => {
+                let (id, is_modern) = (message.raw_id().map(IdKey::of), message.is_modern());
                 let ended = id.clone();
-                let call = calls.spawn(async move {
+                let task = calls.spawn(async move {
                     session.post(frame).await;
                     ended
                 });
-                modern_calls.extend(id.map(|id| (id, call)));
+                open.extend(id.map(|id| (id, OpenCall { task, is_modern })));
             }
             _ if frame.messages().iter().any(Message::is_request) => {
                 calls.spawn(async move {

@@ -14,6 +14,15 @@ pub fn read(limit: usize) -> impl Stream<Item = Inbound> {
     lines::read(polled::stdin().unwrap_or_else(|| Box::new(tokio::io::stdin())), limit)
 }
 
+/// Completes when the host has closed stdin, even if some of it is unread. Never, where that cannot be known.
+pub async fn hung_up() {
+    #[cfg(unix)]
+    if polled::hung_up().await.is_some() {
+        return;
+    }
+    std::future::pending().await
+}
+
 pub async fn write(queue: queue::Receiver) -> io::Result<()> {
     lines::write(polled::stdout().unwrap_or_else(|| Box::new(tokio::io::stdout())), queue).await
 }
@@ -23,9 +32,11 @@ pub async fn write(queue: queue::Receiver) -> io::Result<()> {
 #[cfg(unix)]
 mod polled {
     use std::fs::File;
+    use std::io::ErrorKind;
     use std::os::fd::{AsFd, OwnedFd};
     use std::os::unix::fs::FileTypeExt;
 
+    use tokio::io::Interest;
     use tokio::net::UnixStream;
     use tokio::net::unix::pipe;
 
@@ -41,6 +52,16 @@ mod polled {
         let stdout = std::io::stdout();
         let pipe = || Some(Box::new(pipe::Sender::from_file(file(&stdout)?).ok()?) as Writer);
         pipe().or_else(|| Some(Box::new(socket(&stdout)?)))
+    }
+
+    pub async fn hung_up() -> Option<()> {
+        // It is only watched and never read, so it may as well be a socket.
+        let stdin = pipe::Receiver::from_file_unchecked(file(&std::io::stdin())?).ok()?;
+        while !stdin.ready(Interest::READABLE).await.ok()?.is_read_closed() {
+            // Forgets this event, so as to wait for the next.
+            drop(stdin.try_io(|| Err::<(), _>(ErrorKind::WouldBlock.into())));
+        }
+        Some(())
     }
 
     fn file(stream: &impl AsFd) -> Option<File> {

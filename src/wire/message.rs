@@ -234,6 +234,11 @@ impl Message {
         self.get(&self.at.method).is_none()
     }
 
+    /// Whether it is a response with an outcome, if only a null one, and not a line of logging with an `id`.
+    pub fn settles_call(&self) -> bool {
+        self.is_response() && !(self.at.result.is_empty() && self.at.error.is_empty())
+    }
+
     /// Whether it names its protocol version in `_meta`, as every modern request does.
     pub fn is_modern(&self) -> bool {
         self.get(&self.at.version).is_some()

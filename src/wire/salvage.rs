@@ -7,6 +7,7 @@ use super::{Id, Kind, key};
 #[derive(Clone, Debug, Default)]
 pub struct Salvaged {
     pub id: Option<Id>,
+    /// Whether it reads as a request or a notification, even if the method itself is out of sight.
     pub has_method: bool,
     /// The kind of ask that one of its methods names.
     pub ask: Option<Kind>,
@@ -17,15 +18,16 @@ pub struct Salvaged {
 impl Salvaged {
     /// Looks at the start and the end, which are the two places where SDKs write the id.
     fn from_ends(head: &[u8], tail: &[u8]) -> Self {
-        let mut found = Self::default();
+        let (mut found, mut has_outcome) = (Self::default(), false);
         // A batch is known by its first message.
         let head = head.trim_ascii_start().strip_prefix(b"[").unwrap_or(head);
         // The scan is expected to stop at the fault; what it saw before that stands.
         let _ = Scanner::new(head).object(|scanner, key| {
             let is_method = key::resembles(&key.bytes, "method");
-            found.has_method |= is_method;
+            found.has_method |= is_method || key.is("params");
+            has_outcome |= (key.is("result") || key.is("error")) && scanner.peek() != Some(b'n');
             found.is_message |=
-                ["jsonrpc", "method", "result", "error", "id"].iter().any(|name| key.is(name));
+                ["jsonrpc", "method", "params", "result", "error", "id"].iter().any(|name| key.is(name));
             let span = scanner.value()?;
             if is_method {
                 found.ask = found.ask.or_else(|| Kind::resembling(&key::text(scanner.slice(span))?));
@@ -34,10 +36,17 @@ impl Salvaged {
             }
             Ok(())
         });
+        // Some responses echo the method of their request.
+        found.has_method &= !has_outcome;
         if found.is_message && found.id.is_none() {
             found.id = last_id(tail);
         }
         found
+    }
+
+    /// Whether, coming from a server, it ends a call. An ask never does, whatever else it has.
+    pub fn settles_call(&self) -> bool {
+        !self.has_method && self.ask.is_none()
     }
 
     pub fn from_whole(bytes: &[u8]) -> Self {
@@ -54,8 +63,9 @@ fn last_id(tail: &[u8]) -> Option<Id> {
 }
 
 fn id(raw: &[u8]) -> Option<Id> {
-    let value: serde_json::Value = serde_json::from_slice(raw).ok()?;
-    (value.is_string() || value.is_number()).then(|| Id::from_json(raw))
+    // Only a scalar is parsed: the tree of a long array would take many times its size.
+    let is_scalar = matches!(raw.first(), Some(b'"' | b'-' | b'0'..=b'9'));
+    (is_scalar && serde_json::from_slice::<serde_json::Value>(raw).is_ok()).then(|| Id::from_json(raw))
 }
 
 /// The two ends of a message that is being dropped as it is read.
@@ -78,3 +88,6 @@ impl Ends {
         Salvaged::from_ends(&self.head, &self.tail)
     }
 }
+
+#[cfg(test)]
+mod tests;

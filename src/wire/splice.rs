@@ -73,8 +73,19 @@ pub fn remove(json: &[u8], path: &[&str]) -> Bytes {
     let Some((name, parent)) = parent.filter(|(name, parent)| member(parent, name).is_some()) else {
         return Bytes::copy_from_slice(json);
     };
-    let kept = raw_members(parent).into_iter().flatten().filter(|(key, _)| !key.is(name));
-    replace(json, [(parent, join(b"{", kept.map(|(key, value)| [key.raw, b":", value].concat()), b"}"))])
+    let mut kept = vec![b'{'];
+    let scanned = Scanner::new(parent).object(|scanner, key| {
+        let span = scanner.value()?;
+        if !key.is(name) {
+            let comma: &[u8] = if kept.len() > 1 { b"," } else { b"" };
+            for part in [comma, key.raw, b":", scanner.slice(span)] {
+                kept.extend_from_slice(part);
+            }
+        }
+        Ok(())
+    });
+    kept.push(b'}');
+    replace(json, scanned.map(|_| (parent, kept)))
 }
 
 /// Replaces parts of `json`. Each part must be a slice of it, and they must come in order.

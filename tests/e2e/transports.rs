@@ -5,6 +5,7 @@ mod children;
 mod framing;
 mod http_edge;
 mod http_server;
+mod old_sse;
 mod sharing;
 mod streams;
 

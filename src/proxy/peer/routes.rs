@@ -81,6 +81,8 @@ enum Purpose {
 pub struct Routes {
     pub is_shared: bool,
     pub is_stopping: bool,
+    /// Whether any call has had a result.
+    pub has_served: bool,
     pub mirror: Mirror,
     calls: HashMap<IdKey, Route>,
     listener: Option<Outlet>,
@@ -98,6 +100,7 @@ impl Routes {
         Self {
             is_shared,
             is_stopping: false,
+            has_served: false,
             mirror,
             calls,
             listener,
@@ -180,6 +183,7 @@ impl Routes {
     pub fn dispatch(&mut self, message: &Message, peer: &Sender) -> Option<Outlet> {
         if message.is_response() {
             let route = self.calls.remove(&IdKey::of(message.raw_id()?))?;
+            self.has_served |= message.result().is_some();
             message
                 .result()
                 .filter(|_| route.purpose == Purpose::ListsTools)
@@ -280,7 +284,7 @@ impl Routes {
         let salvaged = &mut fault.salvaged;
         let outlet = if !salvaged.is_message {
             None
-        } else if salvaged.has_method {
+        } else if !salvaged.settles_call() {
             self.listener.clone().or_else(|| {
                 self.calls.values().map(|route| &route.outlet).find(|outlet| outlet.can_stream).cloned()
             })
@@ -293,7 +297,7 @@ impl Routes {
             })
         };
         let Some(outlet) = outlet else { return Some(fault) };
-        let is_response = !fault.salvaged.has_method;
+        let is_response = fault.salvaged.settles_call();
         outlet.offer((Err(fault), false), is_response);
         None
     }

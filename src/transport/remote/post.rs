@@ -14,6 +14,8 @@ use crate::wire::{Frame, Id, IdKey, Message, Reason, rpc, splice};
 
 /// How often in a row resuming a call's stream may fail.
 const MAX_RESUMES: u32 = 4;
+/// How long a stream is read once nothing more is due on it.
+const LINGER: Duration = Duration::from_secs(1);
 const MAX_TOOL_PAGES: usize = 100;
 
 /// The requests of a POST that have no response yet.
@@ -60,6 +62,15 @@ impl Cursor {
     }
 }
 
+/// Whether a GET that got this status is not worth another try.
+pub fn is_final(status: StatusCode) -> bool {
+    status.is_client_error()
+        && !matches!(
+            status,
+            StatusCode::REQUEST_TIMEOUT | StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS
+        )
+}
+
 impl Session {
     pub async fn post(self: Arc<Self>, frame: Frame) {
         let (headers, pending) = (self.headers(Some(&frame)), Pending::new(&frame));
@@ -100,6 +111,10 @@ impl Session {
     pub async fn finish(&self, mut pending: Pending, reply: Result<Reply, SendError>) {
         let why = match reply {
             Err(error) => format!("cannot be reached: {error}"),
+            // Nothing is due here, so a stream that the server opens anyway is not kept.
+            Ok(reply) if reply.status.is_success() && pending.requests.is_empty() => {
+                return drop(tokio::time::timeout(LINGER, self.read_to_end(reply.body, &mut pending)).await);
+            }
             Ok(reply) if reply.status.is_success() => {
                 self.read_to_end(reply.body, &mut pending).await;
                 if pending.requests.is_empty() {
@@ -149,7 +164,7 @@ impl Session {
                     failures = 0;
                     self.pump(body, pending, &mut cursor).await;
                 }
-                Ok(reply) if reply.status.is_client_error() => return,
+                Ok(reply) if is_final(reply.status) => return,
                 _ => failures += 1,
             }
         }
@@ -175,7 +190,7 @@ impl Session {
                 let is_served = serves_requests && pending.requests.is_empty();
                 // The end of the stream normally follows at once, and reading it saves the connection.
                 let next = if is_served {
-                    tokio::time::timeout(Duration::from_secs(1), events.next()).await.ok().flatten()
+                    tokio::time::timeout(LINGER, events.next()).await.ok().flatten()
                 } else {
                     events.next().await
                 };
@@ -194,7 +209,7 @@ impl Session {
     async fn pass(&self, inbound: Inbound, pending: &mut Pending) {
         match &inbound {
             Ok(frame) => {
-                for response in frame.messages().iter().filter(|message| message.is_response()) {
+                for response in frame.messages().iter().filter(|message| message.settles_call()) {
                     match response.raw_id().and_then(|id| pending.take(id)).zip(response.result()) {
                         Some((request, result)) if request.is("initialize") => self.note_version(result),
                         Some((request, result)) if request.is("tools/list") && request.is_modern() => {
@@ -204,7 +219,7 @@ impl Session {
                     }
                 }
             }
-            Err(fault) if !fault.salvaged.has_method => {
+            Err(fault) if fault.salvaged.settles_call() => {
                 drop(fault.salvaged.id.as_ref().and_then(|id| pending.take(id.json())));
             }
             Err(_) => {}

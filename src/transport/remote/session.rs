@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::post::{Cursor, Pending};
+use super::post::{Cursor, Pending, is_final};
 use crate::id::{self, ServerName};
 use crate::transport::{Duplex, Endpoint, Incoming, Mirror, Outgoing, Reply, SendError, headers};
 use crate::wire::{Frame, Id, Message, splice};
@@ -78,7 +78,7 @@ impl Session {
         let frame = Frame::from(request.clone());
         let reply = self.send(Method::POST, &self.headers(Some(&frame)), request.bytes()).await;
         if reply.as_ref().is_ok_and(Reply::suggests_old_transport)
-            && let Some(old) = self.endpoint.connect_old(self.headers(None), self.limit).await
+            && let Some(old) = self.endpoint.connect_old(&self.name, self.headers(None), self.limit).await
         {
             return Some(old);
         }
@@ -103,7 +103,8 @@ impl Session {
     async fn start_listening(self: &Arc<Self>, initialized: &Message) {
         let frame = Frame::from(initialized.clone());
         let reply = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await;
-        self.finish(Pending::new(&frame), reply).await;
+        let session = Arc::clone(self);
+        tokio::spawn(async move { session.finish(Pending::new(&frame), reply).await });
         let (opened, is_open) = oneshot::channel();
         self.state.lock().listener =
             Some(AbortOnDropHandle::new(tokio::spawn(Arc::clone(self).listen(opened))));
@@ -121,7 +122,12 @@ impl Session {
                     self.pump(reply.body, &mut Pending::default(), &mut cursor).await;
                 }
                 // The server offers no such stream, or no longer knows the session.
-                Ok(reply) if reply.status.is_client_error() && reply.status != StatusCode::CONFLICT => return,
+                Ok(Reply { status, .. }) if is_final(status) => {
+                    if status != StatusCode::METHOD_NOT_ALLOWED {
+                        tracing::warn!(server = %self.name, "the server answered the GET stream with HTTP {status}, so assent stops listening");
+                    }
+                    return;
+                }
                 _ => failures += 1,
             }
             tokio::time::sleep(cursor.pause(failures).min(LONGEST_PAUSE)).await;

@@ -163,3 +163,55 @@ async fn a_session_belongs_to_its_principal() {
     assert_eq!(ping.header("x-user", "bob").send().await.status, 404);
     rig.round_trip().await;
 }
+
+#[tokio::test]
+async fn a_child_that_only_refused_a_modern_probe_makes_room_and_one_that_served_does_not() {
+    let probe =
+        request(70, "server/discover", json!({ "_meta": { VERSION_KEY: MODERN, CAPABILITIES_KEY: {} } }));
+    for serves in [false, true] {
+        let mut rig = Rig::unconnected(SERVED, json!({ "limits": { "children": 1 } })).await;
+        rig.host.send(&probe).await;
+        let probed = rig.server.next().await;
+        let unknown =
+            json!({ "jsonrpc": "2.0", "id": probed.id(), "error": { "code": -32601, "message": "no" } });
+        probed.send(&if serves { response(probed.id(), json!({})) } else { unknown }).await;
+        rig.host.response(&probe["id"]).await;
+        if serves {
+            let id = first_call(&mut rig).await;
+            assert!(error_text(&rig.host.response(&id).await).contains("limits.children"));
+        } else {
+            rig.connect().await;
+            probed.closed().await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_leaves_ends_a_child_that_has_stopped_reading() {
+    let mut rig = Rig::unconnected(SERVED.stdio_host(), script("exec sleep 600")).await;
+    for size in [300_000, 300_000, 1, 1] {
+        rig.host.send(&super::log(&"x".repeat(size))).await;
+    }
+    rig.host.disconnect();
+    assert!(rig.assent.exit().await.success());
+}
+
+#[tokio::test]
+async fn a_flood_on_stderr_is_counted_and_not_logged() {
+    let mut rig = Rig::unconnected(SERVED.stdio_host(), script("yes | head -n 50000 >&2; cat")).await;
+    rig.assent.logged("lines of stderr came too fast").await;
+    rig.host.send(&super::log("echo")).await;
+    rig.host.next().await;
+    assert!(rig.assent.log().lines().count() < 10_000);
+}
+
+#[tokio::test]
+async fn a_line_of_logging_with_an_id_is_not_the_response() {
+    for setup in [SERVED, Setup::MODERN.stdio_server()] {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.call().await;
+        call.at_server.send(&json!({ "level": "info", "id": call.at_server.id() })).await;
+        call.at_server.respond(Value::Null).await;
+        assert_eq!(rig.host.next().await.json, response(call.id(), Value::Null));
+    }
+}

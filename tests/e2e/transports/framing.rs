@@ -172,3 +172,40 @@ async fn a_batch_of_calls_gets_all_its_responses() {
         assert_eq!(rig.host.next().await.json, responses);
     }
 }
+
+#[tokio::test]
+async fn a_long_notification_whose_method_comes_last_fails_no_call() {
+    let long = json!({ "jsonrpc": "2.0", "params": { "data": "x".repeat(9000) }, "method": "notifications/message" });
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({ "limits": { "message": "4KiB" } })).await;
+        let call = rig.call().await;
+        call.at_server.send(&long).await;
+        call.at_server.respond(json!({})).await;
+        assert_eq!(rig.host.next().await.json, response(call.id(), json!({})));
+    }
+}
+
+#[tokio::test]
+async fn a_response_that_echoes_its_method_fails_its_call() {
+    for setup in Setup::all() {
+        let mut rig = Rig::start(setup, json!({})).await;
+        let call = rig.call().await;
+        call.at_server
+            .send(&json!({ "id": call.at_server.id(), "method": "tools/call", "result": {} }))
+            .await;
+        assert_eq!(reason(&rig.host.response(&call.id()).await), "malformed");
+    }
+}
+
+#[tokio::test]
+async fn an_answer_over_the_limit_fails_its_ask_at_the_server() {
+    for setup in Setup::LEGACY.pairings() {
+        let mut rig = Rig::start(setup, json!({ "limits": { "message": "4KiB" } })).await;
+        let call = rig.call().await;
+        call.at_server.send(&request(7, SAMPLING, sampling("Hi.")["params"].clone())).await;
+        let id = rig.host.next_of(SAMPLING).await["id"].clone();
+        rig.host.send(&json!({ "jsonrpc": "2.0", "result": text(&"x".repeat(200_000)), "id": id })).await;
+        assert!(rig.server.response(&json!(7)).await["error"].is_object());
+        assert_eq!(rig.host.next().await.status.unwrap_or(413), 413);
+    }
+}

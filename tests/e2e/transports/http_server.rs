@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rcgen::{CertificateParams, KeyPair};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_rustls::rustls;
 
 use super::{error_text, log, setups};
@@ -217,29 +217,37 @@ async fn a_stdio_host_is_told_where_credentials_go_whatever_the_body_of_a_401() 
 }
 
 #[tokio::test]
-async fn a_server_on_the_transport_of_2024_is_reached_and_governed() {
-    async fn posted(rig: &mut Rig) -> Value {
-        let received = rig.server.next().await;
-        assert_eq!(received.head.as_ref().unwrap().uri, "/messages?session=1");
-        received.reply(202, &[], "Accepted").await;
-        received.json
-    }
-    for setup in [Setup::LEGACY, RUN] {
-        let mut rig = Rig::unconnected(setup, json!({})).await;
-        rig.server.reply_by_hand();
-        rig.host.send(&request(1, "initialize", json!({ "capabilities": all_capabilities() }))).await;
-        rig.server.next().await.reply(405, &[], "").await;
-        let stream = rig.server.next_http("GET").await;
-        stream.write("event: endpoint\ndata: /messages?session=1\n\n").await;
-        assert_eq!(posted(&mut rig).await["method"], "initialize");
-        stream.send(&response(1, json!({ "protocolVersion": "2024-11-05" }))).await;
-        rig.host.response(&json!(1)).await;
+async fn a_cancelled_legacy_call_is_announced_and_its_stream_is_closed() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let call = rig.call().await;
+    call.at_server.write("id: p1\ndata:\n\n").await;
+    rig.host.give_up(&call.id()).await;
+    assert_eq!(rig.server.next_of("notifications/cancelled").await.json["params"]["requestId"], call.id());
+    call.at_server.closed().await;
+}
 
-        rig.host.listen().await;
-        stream.send(&request(7, SAMPLING, sampling("Hi.")["params"].clone())).await;
-        let asked = rig.host.next_of(SAMPLING).await;
-        assert_ne!(asked["id"], 7);
-        rig.host.send(&response(asked["id"].clone(), text("Hello."))).await;
-        assert_eq!(posted(&mut rig).await, response(7, text("Hello.")));
+#[tokio::test]
+async fn a_stream_in_reply_to_a_notification_holds_up_nothing() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    rig.server.reply_by_hand();
+    for method in ["notifications/initialized", "notifications/roots/list_changed"] {
+        rig.host.send(&notification(method, json!({}))).await;
+        let received = rig.server.next_of(method).await;
+        received.write(": open\n\n").await;
+        rig.round_trip().await;
+        received.closed().await;
     }
+}
+
+#[tokio::test]
+async fn the_get_stream_is_tried_again_until_the_server_refuses_it_for_good() {
+    let mut rig = Rig::start(RUN, json!({})).await;
+    let stream = rig.server.next_http("GET").await;
+    rig.server.reply_by_hand();
+    stream.write("retry: 10\ndata:\n\n").await;
+    stream.end().await;
+    for status in [429, 408, 409, 403] {
+        rig.server.next_http("GET").await.reply(status, &[], "").await;
+    }
+    assert!(rig.assent.logged("stops listening").await.contains("403"));
 }

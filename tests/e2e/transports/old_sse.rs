@@ -1,0 +1,68 @@
+//! Servers on the HTTP+SSE transport of 2024-11-05.
+
+use serde_json::{Value, json};
+
+use super::error_text;
+use crate::rig::*;
+
+const SETUPS: [Setup; 2] = [Setup::LEGACY, Setup::LEGACY.stdio_host()];
+
+async fn posted(rig: &mut Rig) -> Value {
+    let received = rig.server.next().await;
+    assert_eq!(received.head.as_ref().unwrap().uri, "/messages?session=1");
+    received.reply(202, &[], "Accepted").await;
+    received.json
+}
+
+/// A rig past `initialize`, and the server's event stream.
+async fn connected(setup: Setup) -> (Rig, Received) {
+    let mut rig = Rig::unconnected(setup, json!({})).await;
+    rig.server.reply_by_hand();
+    rig.host.send(&request(90, "initialize", json!({ "capabilities": all_capabilities() }))).await;
+    rig.server.next().await.reply(405, &[], "").await;
+    let stream = rig.server.next_http("GET").await;
+    stream.write("event: endpoint\ndata: /messages?session=1\n\n").await;
+    assert_eq!(posted(&mut rig).await["method"], "initialize");
+    stream.send(&response(90, json!({ "protocolVersion": "2024-11-05" }))).await;
+    rig.host.response(&json!(90)).await;
+    rig.host.listen().await;
+    (rig, stream)
+}
+
+async fn ask_is_answered(rig: &mut Rig, stream: &Received) {
+    stream.send(&request(7, SAMPLING, sampling("Hi.")["params"].clone())).await;
+    let asked = rig.host.next_of(SAMPLING).await;
+    assert_ne!(asked["id"], 7);
+    rig.host.send(&response(asked["id"].clone(), text("Hello."))).await;
+    assert_eq!(posted(rig).await, response(7, text("Hello.")));
+}
+
+#[tokio::test]
+async fn a_server_on_the_transport_of_2024_is_reached_and_governed() {
+    for setup in SETUPS {
+        let (mut rig, stream) = connected(setup).await;
+        ask_is_answered(&mut rig, &stream).await;
+    }
+}
+
+#[tokio::test]
+async fn an_answer_does_not_wait_for_the_post_of_its_call() {
+    for setup in SETUPS {
+        let (mut rig, stream) = connected(setup).await;
+        let _unacknowledged = rig.call().await;
+        ask_is_answered(&mut rig, &stream).await;
+    }
+}
+
+#[tokio::test]
+async fn a_refused_post_fails_its_call_and_only_a_404_ends_the_link() {
+    for setup in SETUPS {
+        let (mut rig, stream) = connected(setup).await;
+        for status in [429, 500, 404] {
+            let call = rig.call().await;
+            call.at_server.reply(status, &[], "").await;
+            assert!(error_text(&rig.host.response(&call.id()).await).contains(&format!("HTTP {status}")));
+        }
+        stream.closed().await;
+    }
+}
