@@ -46,6 +46,7 @@ use crate::id::Digest;
 use crate::ledger::{Ledger, LedgerError, Tx};
 use crate::provider::Providers;
 use crate::time::Clock;
+use crate::wire::Kind;
 
 pub struct Gate {
     ledger: Ledger,
@@ -91,10 +92,15 @@ impl Gate {
     }
 }
 
-/// Runs a check on `bytes` of content. A large one goes to another thread, so that other traffic keeps flowing.
-async fn off_path<T: Send + 'static>(bytes: usize, check: impl FnOnce() -> T + Send + 'static) -> T {
-    const QUICK: usize = 32 << 10;
-    if bytes < QUICK {
+/// Whether checking this much content takes too little time to hold up other traffic. A small form may still
+/// have patterns that are slow to compile.
+fn is_quick(kind: Kind, content: &[u8]) -> bool {
+    kind == Kind::Sampling && content.len() < 32 << 10
+}
+
+/// Runs a check, on another thread unless it is quick.
+async fn off_path<T: Send + 'static>(is_quick: bool, check: impl FnOnce() -> T + Send + 'static) -> T {
+    if is_quick {
         return check();
     }
     match tokio::task::spawn_blocking(check).await {

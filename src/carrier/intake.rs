@@ -39,6 +39,10 @@ impl Intake {
         // The server's own span is the nearer parent, unless it is in another trace than the call.
         let servers = found.iter().flatten().next().and_then(|ask| traced::context_in(&ask.params));
         let servers = servers.filter(|servers| asker.trace.is_none_or(|call| servers.is_in_trace_of(call)));
+        // A server with no tracer echoes the host's.
+        let servers = servers.filter(|servers| {
+            call.as_ref().and_then(|call| traced::context_in(call.request().params()?)) != Some(*servers)
+        });
         asker.trace = Some(servers.map(Trace::entered).or(asker.trace).unwrap_or_else(Trace::root));
         let count = |kind| link.gate.throttle(&asker, &terms, kind);
         let counted = match &found {

@@ -45,7 +45,7 @@ impl Traced {
         let link = in_headers.filter(|_| in_meta.is_some() && in_meta != in_headers);
         Self {
             parent,
-            own: parent.child(),
+            own: if telemetry::is_tracing() { parent.child() } else { parent },
             is_hosts: hosts.is_some(),
             link,
             server,
@@ -63,7 +63,7 @@ impl Traced {
     pub fn join(&mut self, first: Trace) {
         if !self.own.is_in_trace_of(first) {
             self.link = Some(self.parent).filter(|_| self.is_hosts).or(self.link);
-            (self.parent, self.own) = (first, first.child());
+            (self.parent, self.own) = (first, if telemetry::is_tracing() { first.child() } else { first });
         }
     }
 
@@ -78,7 +78,9 @@ impl Traced {
 
     pub fn end(self, request: &Message, cause: &Cause) {
         let lasted = self.began.1.elapsed();
-        telemetry::metrics().inspect(|metrics| metrics.call_ended(&self.server, &cause.method, lasted));
+        telemetry::metrics().inspect(|metrics| {
+            metrics.call_ended(&self.server, &cause.method, self.error.as_deref(), lasted)
+        });
         let named = |method| cause.name.as_ref().filter(|_| cause.method == method);
         let (tool, prompt) = (named("tools/call"), named("prompts/get"));
         let name = || tool.or(prompt).map_or_else(|| cause.method.clone(), |_| cause.to_string());

@@ -57,11 +57,21 @@ impl Checker<'_> {
         self.require(limits.children > 0, &["limits", "children"], "allow at least 1");
         if let Some(webhook) = &approvals.webhook {
             self.require(
+                !webhook.timeout.0.is_zero(),
+                &["approvals", "webhook", "timeout"],
+                "give the receiver some time, such as 10s",
+            );
+            self.require(
                 !webhook.secrets.is_empty() || webhook.format == WebhookFormat::Slack,
                 &["approvals", "webhook", "secret"],
                 "a webhook must be signed; make a secret with: echo whsec_$(openssl rand -base64 32)",
             );
         }
+        self.require(
+            admin.approvers.iter().all(|it| !["", "admin", "webhook", "link", "host"].contains(&it.name.trim())),
+            &["admin", "approvers"],
+            "give each a name other than admin, webhook, link and host, which receipts use for other deciders",
+        );
         let named = admin.approvers.iter().map(|approver| &approver.token);
         let tokens: Vec<_> =
             named.chain(&admin.token).chain(listen_token).map(super::Secret::expose).collect();

@@ -322,6 +322,14 @@ impl FromStr for Condition {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // The parser recurses at each bracket.
+        let mut depths = text.bytes().scan(0, |depth, byte| {
+            *depth += i32::from(b"([{".contains(&byte)) - i32::from(b")]}".contains(&byte));
+            Some(*depth)
+        });
+        if depths.any(|depth| depth > 24) {
+            return Err("its brackets are nested more than 24 deep".to_owned());
+        }
         let program = cel::Program::compile(text).map_err(|errors| format!("not valid CEL: {errors}"))?;
         let references = program.references();
         // A macro such as `exists(t, …)` binds the name that follows its bracket.

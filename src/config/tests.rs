@@ -127,6 +127,13 @@ fn a_problem_names_its_line_and_its_remedy() {
     assert_problem("policy:\n  rules:\n    - { when: 'kind ==', then: review }\n", 3, "not valid CEL");
     assert_problem("policy:\n  filters:\n    - { pattern: '(', then: warn }\n", 3, "unclosed group");
     assert_problem("approvals:\n  webhook: { url: 'http://localhost/' }\n", 2, "must be signed");
+    assert_problem("policy:\n\u{a0} mode: observe\n", 2, "no-break space");
+    assert_problem("admin:\n  approvers: [{ name: webhook, token: a }]\n", 2, "give each a name");
+    assert_problem(
+        &format!("policy:\n  rules: [{{ when: '{}', then: review }}]", "(".repeat(80)),
+        2,
+        "nested",
+    );
     assert_problem("limits: {}\nlimits: {}\n", 2, "duplicate");
     assert_problem("policy:\n\tmode: observe\n", 2, "tab");
 }

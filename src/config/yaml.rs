@@ -65,18 +65,20 @@ impl Variables<'_> {
 impl Node {
     pub fn parse(text: &str, variables: &mut Variables<'_>) -> Result<Self, Problem> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        // Text that was copied from a web page has these. They look like any other space, but YAML reads them as
+        // part of a key.
+        let has_odd_space =
+            |line: &str| line.split(['#', '"', '\'']).next().is_some_and(|bare| bare.contains('\u{a0}'));
+        if let Some((line, _)) = (1..).zip(text.lines()).find(|(_, line)| has_odd_space(line)) {
+            return Err(Problem {
+                line: Some(line),
+                ..Problem::new("this line has a no-break space; type that space again, or quote the text")
+            });
+        }
         let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
         let parsed: Option<Spanned<Parsed>> =
             serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-                let mut message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-                // Text that was copied from a web page has these, and they look like any other space.
-                if let Some((number, _)) = (1..)
-                    .zip(text.lines())
-                    .find(|(_, line)| line.split('#').next().is_some_and(|code| code.contains('\u{a0}')))
-                {
-                    message =
-                        format!("{message}; line {number} has a no-break space, so type that space again");
-                }
+                let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
                 Problem {
                     line: error.location().map(|at| at.line()),
                     ..Problem::new(format!("not valid YAML: {message}"))

@@ -11,7 +11,7 @@ use super::machine::Event;
 use super::refuse::{self, Denial, Refused};
 use super::report::Timeline;
 use super::ticket::{Ticket, Turn, Visit};
-use super::{Gate, off_path, revoke};
+use super::{Gate, is_quick, off_path, revoke};
 use crate::config::{Phase, Terms};
 use crate::cost::Cost;
 use crate::id::{AskId, Digest, FlightId, SessionId};
@@ -51,8 +51,8 @@ type Checked = Vec<(String, CheckedAsk)>;
 
 impl Gate {
     pub async fn admit(self: &Arc<Self>, admission: Admission) -> Result<(Ticket, Turn), Refusal> {
-        let size = admission.asks.iter().map(|ask| ask.params.len()).sum();
-        let (admission, checked) = off_path(size, move || {
+        let is_quick = matches!(&*admission.asks, [ask] if is_quick(ask.kind, &ask.params));
+        let (admission, checked) = off_path(is_quick, move || {
             let checked = admission.check();
             (admission, checked)
         })

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::desk::Desk;
 use super::flight::{Answer, Ask, Consent, Stage};
 use super::machine::{Event, Outcome};
-use super::{Gate, off_path, refuse};
+use super::{Gate, is_quick, off_path, refuse};
 use crate::config::{Phase, Terms};
 use crate::cost::{Cost, Tokens};
 use crate::id::AskId;
@@ -94,12 +94,14 @@ impl Gate {
         result: Bytes,
     ) -> Result<Bytes, Refusal> {
         let for_check = Arc::clone(&terms);
-        let checked =
-            match off_path(result.len(), move || policy::check_stray_answer(&for_check, kind, &result)).await
-            {
-                Ok(checked) => checked,
-                Err(refusal) => return Err(self.refuse(asker, terms, vec![(kind, None)], refusal).await),
-            };
+        let checked = match off_path(is_quick(kind, &result), move || {
+            policy::check_stray_answer(&for_check, kind, &result)
+        })
+        .await
+        {
+            Ok(checked) => checked,
+            Err(refusal) => return Err(self.refuse(asker, terms, vec![(kind, None)], refusal).await),
+        };
         let (clock, recorded, result) = (self.clock, asker.clone(), checked.result.clone());
         let written = self.ledger.write(move |tx| {
             let now = clock.now();

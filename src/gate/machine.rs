@@ -13,7 +13,7 @@ pub use self::review::{Change, Verdict};
 use super::flight::{Answer, Ask, Attendant, Caller, Carrier, Consent, Flight, Stage};
 use crate::config::{Phase, Terms};
 use crate::cost::{Cost, Tokens};
-use crate::id::{ApprovalId, AskId, Digest};
+use crate::id::{ApprovalId, AskId, Digest, GrantId};
 use crate::ledger::{self, Approval, ApprovalState, Detail, Entry, Ruling};
 use crate::policy::Route;
 use crate::time::Time;
@@ -51,6 +51,7 @@ pub enum Event {
     Revoked {
         actor: String,
     },
+    GrantRevoked(GrantId),
     /// Nothing happened but that time passed.
     Tick,
 }
@@ -113,6 +114,7 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         }
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),
+        (Stage::Review(_) | Stage::Calling | Stage::Running, Event::GrantRevoked(id)) => step.ungrant(id),
         (_, Event::Proceed(attendant)) => step.proceed(attendant),
         _ => {}
     }

@@ -12,7 +12,7 @@ use crate::config::{Phase, Terms};
 use crate::id::AskId;
 use crate::ledger::{Detail, Entry, Event};
 use crate::policy::Asker;
-use crate::telemetry::{Role, Span, Trace, metrics};
+use crate::telemetry::{Role, Span, Trace, is_tracing, metrics};
 use crate::time::Time;
 use crate::wire::{Kind, Reason};
 
@@ -64,6 +64,10 @@ impl Timeline {
 impl Flight {
     /// The span of the lap that begins with the ask's next receipt, or else of the one that is open.
     pub(super) fn lap_context(&self, ask: &Ask, is_next: bool) -> Option<Trace> {
+        // With no export the lap has no span, so the host's own is the better parent.
+        if let Some(hosts) = self.asker.trace.filter(|trace| trace.has_span() && !is_tracing()) {
+            return Some(hosts);
+        }
         let lap = (ask.timeline.laps.len() + usize::from(is_next)).checked_sub(1)?;
         Some(lap_span(self.asker.trace?, &ask.id, lap))
     }
@@ -186,13 +190,15 @@ fn ask_span(
 ) -> Option<(Span, Trace)> {
     let parent = asker.trace?;
     let own = parent.named(ask.as_str());
+    let code = reason.filter(|_| outcome == Event::Refused).map(|reason| reason.code(false));
     let span = Span::new(|| kind.method().to_owned(), Role::Server, own, parent)?
         .text("mcp.method.name", Some(kind.method()))
         .text("assent.server", Some(&asker.server))
         .text("assent.ask", Some(ask))
         .text("assent.outcome", Some(outcome))
         .text("assent.reason", reason)
-        .error(reason.filter(|_| outcome == Event::Refused).map(|reason| reason.code(false)));
+        .text("rpc.response.status_code", code)
+        .error(code);
     Some((span, own))
 }
 

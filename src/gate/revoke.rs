@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Gate;
 use super::desk::Desk;
+use super::flight::Flight;
 use super::machine::Event;
 use crate::id::{GrantId, SessionId};
 use crate::ledger::{self, Detail, Entry, Grant, Result, Tx};
@@ -16,14 +17,18 @@ pub fn refusal() -> Refusal {
 
 impl Gate {
     /// Returns whether there was such a grant.
-    pub async fn revoke_grant(&self, id: GrantId, actor: String) -> Result<bool> {
-        let clock = self.clock;
-        self.ledger
-            .write(move |tx| {
-                tx.remove_grant(&id)?
-                    .map_or(Ok(false), |grant| record(tx, grant, &actor, clock.now()).map(|()| true))
-            })
-            .await
+    pub async fn revoke_grant(self: &Arc<Self>, id: GrantId, actor: String) -> Result<bool> {
+        let gate = Arc::clone(self);
+        let revoked = self.ledger.write(move |tx| {
+            let Some(grant) = tx.remove_grant(&id)? else { return Ok(false) };
+            let flights = tx.flights_of_asker::<Flight>(&grant.key.server, &grant.key.principal)?;
+            record(tx, grant, &actor, gate.clock.now())?;
+            for flight in flights.into_iter().filter(|flight| !flight.is_over()) {
+                Desk::notify(&gate, tx, flight, Event::GrantRevoked(id.clone()))?;
+            }
+            Ok(true)
+        });
+        revoked.await
     }
 
     /// Refuses the session's open asks, drops its grants, and refuses its new asks until it ends.

@@ -10,7 +10,7 @@ use super::consent::Permit;
 use super::desk::Desk;
 use super::flight::{Answer, Ask, Flight, Stage};
 use super::machine::{Event, Generated};
-use super::{Gate, off_path};
+use super::{Gate, is_quick, off_path};
 use crate::config::{Offer, Phase, Terms};
 use crate::cost::{Cost, Metered, Tokens};
 use crate::ledger::{LedgerError, Result};
@@ -190,7 +190,9 @@ impl Gate {
             );
         };
         let (terms, own) = (Arc::clone(terms), profile.clone());
-        match off_path(result.len(), move || policy::check_answer(&terms, &own, &result)).await {
+        match off_path(is_quick(profile.kind, &result), move || policy::check_answer(&terms, &own, &result))
+            .await
+        {
             Ok(mut checked) => {
                 if cost.tokens > profile.ceiling.tokens || cost.usd > profile.ceiling.usd {
                     checked.findings.warnings.push("the provider charged more than the ceiling".to_owned());

@@ -95,7 +95,14 @@ impl Rig {
     }
 
     async fn admit(&self, carrier: Carrier, params: &Value) -> Result<(Ticket, Turn), Refusal> {
-        let kind = if params.get("messages").is_some() { Kind::Sampling } else { Kind::Elicitation };
+        self.admit_all(carrier, &[("key", params)]).await
+    }
+
+    async fn admit_all(&self, carrier: Carrier, asks: &[(&str, &Value)]) -> Result<(Ticket, Turn), Refusal> {
+        let raw = |&(key, params): &(&str, &Value)| {
+            let kind = if params.get("messages").is_some() { Kind::Sampling } else { Kind::Elicitation };
+            RawAsk { key: key.to_owned(), kind, params: bytes(params) }
+        };
         let handle = NewHandle { token: id::random(), envelope: "{}".into(), results: 0 };
         let admission = Admission {
             asker: self.asker.clone(),
@@ -103,7 +110,7 @@ impl Rig {
             carrier,
             call: None,
             handle: (carrier == Carrier::Result).then_some(handle),
-            asks: vec![RawAsk { key: "key".to_owned(), kind, params: bytes(params) }],
+            asks: asks.iter().map(raw).collect(),
         };
         self.gate.admit(admission).await
     }

@@ -11,7 +11,7 @@ use super::desk::{Contents, Desk};
 use super::flight::{Attendant, Caller, Carrier, Flight, Stage};
 use super::machine::Event;
 use super::run::Run;
-use super::{Gate, off_path, refuse};
+use super::{Gate, is_quick, off_path, refuse};
 use crate::config::Terms;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::{LedgerError, Result};
@@ -161,17 +161,18 @@ impl Ticket {
     /// Takes the host's answers, by key. If it gave them before, they must be the same.
     pub async fn answer(&mut self, mut given: Vec<(String, Bytes)>) -> Result<Turn, Refusal> {
         let terms = Arc::clone(&self.terms);
-        let size = given.iter().map(|(_, answer)| answer.len()).sum();
         let pair = |ask: &super::flight::Ask| {
             let index = given.iter().position(|(key, _)| *key == ask.key)?;
             Some((ask.profile.clone(), given.swap_remove(index).1))
         };
         let pairs: Vec<_> = self.flight.asks.iter().map(pair).collect();
+        let is_quick = matches!(&*pairs, [Some((profile, answer))] if is_quick(profile.kind, answer));
         let check = move |(profile, answer): (_, Bytes)| {
             policy::check_answer(&terms, &profile, &answer)
                 .map_err(|refusal| (refusal, policy::estimate_unread(&answer)))
         };
-        let checked = off_path(size, move || pairs.into_iter().map(|pair| pair.map(&check)).collect()).await;
+        let checked =
+            off_path(is_quick, move || pairs.into_iter().map(|pair| pair.map(&check)).collect()).await;
         let turn = self.transact(|desk| desk.take_answers(checked)).await;
         self.on_record(turn).await
     }
@@ -199,7 +200,8 @@ impl Ticket {
         match (ended, &self.flight.stage, self.flight.asks.first()) {
             (_, Stage::Dropped, Some(ask)) => {
                 let (terms, kind) = (Arc::clone(&self.terms), ask.profile.kind);
-                Ok(off_path(error.len(), move || policy::check_host_error(&terms, kind, &error)).await)
+                Ok(off_path(is_quick(kind, &error), move || policy::check_host_error(&terms, kind, &error))
+                    .await)
             }
             (ended, ..) => Err(ended.err().unwrap_or_else(gone)),
         }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::value::{int, params};
 use super::{Result, Tx};
 use crate::config::Terms;
-use crate::id::{Digest, FlightId, OwnerId, SessionId};
+use crate::id::{Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
 use crate::time::Time;
 
 /// The columns by which a flight is found.
@@ -54,6 +54,17 @@ impl Tx<'_> {
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
         self.records("SELECT record FROM flights WHERE session = ?1", params![session])
+    }
+
+    pub fn flights_of_asker<T: DeserializeOwned>(
+        &self,
+        server: &ServerName,
+        principal: &Principal,
+    ) -> Result<Vec<T>> {
+        self.records(
+            "SELECT record FROM flights WHERE session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
+            params![server, principal],
+        )
     }
 
     pub fn flights_of_owner<T: DeserializeOwned>(&self, owner: &OwnerId) -> Result<Vec<T>> {

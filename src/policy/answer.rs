@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::filter::{self, Credentials};
 use super::routing::is_same_model;
 use super::{Findings, Profile, estimate, pairing, sampling};
-use crate::config::{Phase, Terms};
+use crate::config::{Answerer, Phase, RuleAction, Terms};
 use crate::cost::Tokens;
 use crate::id::Digest;
 use crate::text::Visible;
@@ -39,6 +39,11 @@ pub fn check_answer(terms: &Terms, ask: &Profile, result: &Bytes) -> Result<Chec
         }
     };
     let mut checked = finish(terms, &answer, result, credentials)?;
+    if ask.kind == Kind::Elicitation && checked.digest != checked.given {
+        let unfit = "once redacted, the answer no longer fits the form";
+        check_form(&Node::parse(&checked.result).map_err(unreadable)?, ask)
+            .map_err(|_| Reason::Filtered.because(unfit).key("policy.filters"))?;
+    }
     if let Some(reported) = answer
         .get_text("model")
         .filter(|reported| ask.kind == Kind::Sampling && !is_expected(terms, ask, reported))
@@ -81,6 +86,11 @@ pub fn check_stray_answer(terms: &Terms, kind: Kind, result: &Bytes) -> Result<C
         return Err(unasked("allow"));
     } else if policy.reviews(kind, Phase::Request) || policy.reviews(kind, Phase::Response) {
         return Err(unasked("review"));
+    } else if kind == Kind::Elicitation && policy.elicitation.answer_with == Answerer::Approver {
+        return Err(unasked("answer_with"));
+    } else if policy.rules.iter().any(|rule| rule.then != RuleAction::Allow) {
+        // A rule cannot be evaluated without the ask.
+        return Err(unasked("review").key("policy.rules"));
     }
     let credentials = if kind == Kind::Sampling { Credentials::RedactExcept(&[]) } else { Credentials::Note };
     let checked = finish(terms, &read(terms, result)?, result, credentials)?;

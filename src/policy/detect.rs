@@ -11,12 +11,20 @@ use regex::Regex;
 
 use crate::config::Builtin;
 
-const CREDENTIALS: &str = r"(?x-u)
+// A pattern that can run far without matching stands alone. Beside others, it would be run again from each
+// of their matches, in quadratic time.
+const PRIVATE_KEY: &str = r"(?x-u)
     -----BEGIN\ (?:[A-Z0-9]+\ )*PRIVATE\ KEY(?:\ BLOCK)?-----
-        (?:\s|\\[rn]|[A-Za-z-]+:\ [\ -,.-~-]*\n)*[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*(?:-----END\ [A-Z0-9\ ]+-----)?
-  | \b(?:
+    (?:\s | \\[rn] | [A-Za-z][A-Za-z-]*:\ (?:-?[\ -,.-~])*\r?\n)*
+    [A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*(?:-----END\ [A-Z0-9\ ]+-----)?
+";
+const WEB_TOKEN: &str = r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}";
+/// A key starts a word, which in quoted JSON or a URL may follow an escape.
+const ISSUED_KEY: &str = r"(?x-u)
+    (?:\b | _ | \\[nrt] | %[0-9A-Fa-f]{2}) (?:
+    ((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}) (?:\b|_)              # AWS key ids
+  | (
         sk-[A-Za-z0-9_-]{20,}                                   # OpenAI, Anthropic and those who copy them
-      | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b                   # AWS key ids
       | AIza[A-Za-z0-9_-]{35} | ya29\.[A-Za-z0-9_-]{30,} | GOCSPX-[A-Za-z0-9_-]{24,}    # Google
       | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{40,} | gl(?:pat|rt|dt)-[A-Za-z0-9_.-]{20,}
       | xox[abeprs]-[0-9][A-Za-z0-9-]{10,} | xapp-[0-9]-[A-Za-z0-9-]{20,}                # Slack
@@ -26,8 +34,7 @@ const CREDENTIALS: &str = r"(?x-u)
       | pypi-AgE[A-Za-z0-9_-]{50,} | hv[sb]\.[A-Za-z0-9_-]{24,} | dckr_pat_[A-Za-z0-9_-]{24,}
       | SG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43} | AGE-SECRET-KEY-1[A-Z0-9]{58}
       | AccountKey=[A-Za-z0-9+/]{86}==                          # Azure storage
-      | eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}                # JSON Web Tokens
-    )
+    ))
   | (?i:secret_?access_?key)[\x22']?\s{0,3}[:=]\s{0,3}[\x22']?[A-Za-z0-9+/]{40}
 ";
 const EMAIL: &str = r"[\p{L}\p{N}._%+-]+@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}";
@@ -52,15 +59,34 @@ pub fn find_builtin(builtin: Builtin, text: &str) -> Vec<Range<usize>> {
         }};
     }
     const SHORTEST_CREDENTIAL: usize = 16;
-    let (regex, is_real): (&Regex, fn(&str) -> bool) = match builtin {
-        Builtin::Credentials if text.len() < SHORTEST_CREDENTIAL => return Vec::new(),
-        Builtin::Credentials => (compiled!(CREDENTIALS), is_credential),
-        Builtin::Email => (compiled!(EMAIL), |_| true),
-        Builtin::Phone => (compiled!(PHONE), |found| (9..=15).contains(&digits(found).count())),
-        Builtin::Card => (compiled!(CARD), passes_luhn),
-        Builtin::Bank => (compiled!(BANK), passes_mod_97),
+    match builtin {
+        Builtin::Credentials if text.len() < SHORTEST_CREDENTIAL => Vec::new(),
+        Builtin::Credentials => [compiled!(PRIVATE_KEY), compiled!(WEB_TOKEN), compiled!(ISSUED_KEY)]
+            .into_iter()
+            .flat_map(|regex| find(regex, text, is_credential))
+            .collect(),
+        Builtin::Email => find(compiled!(EMAIL), text, |_| true),
+        Builtin::Phone => find(compiled!(PHONE), text, |found| (9..=15).contains(&digits(found).count())),
+        Builtin::Card => {
+            find(compiled!(CARD), text, |found| digits(found).count() >= 13 && passes_luhn(found))
+        }
+        Builtin::Bank => find(compiled!(BANK), text, |found| found.len() >= 15 && passes_mod_97(found)),
+    }
+}
+
+/// What is found is the pattern's group, if it has one. A match may have run on into the next words, as in
+/// `… 7034 BIC`, so they are dropped one by one until what is left is real.
+fn find(regex: &Regex, text: &str, is_real: fn(&str) -> bool) -> Vec<Range<usize>> {
+    if !regex.is_match(text) {
+        return Vec::new();
+    }
+    let real_part = |groups: regex::Captures<'_>| {
+        let found = groups.iter().flatten().last()?;
+        let real = std::iter::successors(Some(found.as_str()), |part| Some(part.rsplit_once(' ')?.0))
+            .find(|part| is_real(part))?;
+        Some(found.start()..found.start() + real.len())
     };
-    regex.find_iter(text).filter(|found| is_real(found.as_str())).map(|found| found.range()).collect()
+    regex.captures_iter(text).filter_map(real_part).collect()
 }
 
 /// `sk-` also starts ordinary hyphenated names, and placeholders such as `sk-xxxxxxxx…`.

@@ -71,6 +71,8 @@ enum Zone {
     Protocol,
     /// A server, model or user did, so keys and numbers are content too.
     Data,
+    /// The same, in a JSON Schema. Its numbers are bounds, which must stay numbers.
+    Schema,
 }
 
 const LABELS: [&str; 11] = [
@@ -87,6 +89,7 @@ const LABELS: [&str; 11] = [
     "includeContext",
 ];
 const DATA: [&str; 4] = ["input", "structuredContent", "metadata", "_meta"];
+const SCHEMAS: [&str; 3] = ["inputSchema", "outputSchema", "requestedSchema"];
 
 struct Pass<'p, 'a> {
     filters: Vec<&'p Filter>,
@@ -114,18 +117,21 @@ impl<'p, 'a> Pass<'p, 'a> {
 
     fn walk_members(&mut self, node: &Node<'a>, zone: Zone) {
         let is_media = matches!(node.get_text("type").as_deref(), Some("image" | "audio"));
+        let is_resource = node.get("uri").is_some();
         let is_form_answer = node.get("action").is_some();
         for (key, value) in node.members() {
             let is_string = value.raw().starts_with(b"\"");
             let is_any = |names: &[&str]| names.iter().any(|name| key.is(name));
-            if zone == Zone::Data {
+            if zone != Zone::Protocol {
                 self.scan(key.raw, &key.text(), true);
                 self.walk(value, zone);
+            } else if is_any(&SCHEMAS) {
+                self.walk(value, Zone::Schema);
             } else if is_any(&DATA) || (is_form_answer && key.is("content")) {
                 self.walk(value, Zone::Data);
             } else if is_string && is_any(&LABELS) {
                 self.scan(value.raw(), &value.text().unwrap_or_default(), false);
-            } else if !(is_string && (key.is("blob") || (is_media && key.is("data")))) {
+            } else if !(is_string && ((is_resource && key.is("blob")) || (is_media && key.is("data")))) {
                 self.walk(value, zone);
             }
         }

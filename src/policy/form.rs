@@ -1,18 +1,17 @@
 //! A form's schema: its fields, and whether an answer fits it.
 //!
-//! The server wrote the schema, so it is first [expanded](Expansion) into a copy of bounded size, with no
-//! references and with known keywords only. Validation then takes at most that size times the answer's.
+//! The server wrote the schema, so it is first [expanded](expand) into a copy of bounded size. Validation then
+//! takes at most that size times the answer's.
+
+mod expand;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::ask::malformed;
 use crate::text::Visible;
 use crate::wire::{Node, Refusal};
 
-const MAX_PARTS: usize = 20_000;
-const MAX_DEPTH: usize = 32;
-const MAX_PATTERNS: usize = 64;
 const PATTERN_SIZE: usize = 1 << 20;
 /// The most pairs of a part of the schema and a value in the answer.
 const MAX_WORK: usize = 20_000_000;
@@ -56,11 +55,7 @@ pub struct Choice<'a> {
 impl Form {
     pub fn read(schema: &Node<'_>) -> Result<Self, Refusal> {
         schema.spells(&["properties", "required"])?;
-        let root = schema.to_value();
-        let mut expansion = Expansion { root: &root, following: Vec::new(), parts: 0, bytes: 0, patterns: 0 };
-        let schema =
-            expansion.schema(&root, 0).map_err(|why| malformed(format!("`requestedSchema` {why}")))?;
-        Ok(Self { schema, parts: expansion.parts })
+        expand::form(&schema.to_value()).map_err(|why| malformed(format!("`requestedSchema` {why}")))
     }
 
     pub fn fields(&self) -> Vec<Field<'_>> {
@@ -193,7 +188,7 @@ fn choices<'a>(schemas: &[&'a Value]) -> Vec<Choice<'a>> {
 }
 
 /// The number of values in some JSON, and the bytes of their text.
-fn size(value: &Value) -> (usize, usize) {
+pub(super) fn size(value: &Value) -> (usize, usize) {
     let sum = |(values, bytes), (more_values, more_bytes)| (values + more_values, bytes + more_bytes);
     match value {
         Value::Array(items) => items.iter().map(size).fold((1, 0), sum),
@@ -201,114 +196,6 @@ fn size(value: &Value) -> (usize, usize) {
             members.iter().map(|(key, value)| sum((0, key.len()), size(value))).fold((1, 0), sum)
         }
         other => (1, other.as_str().map_or(0, str::len)),
-    }
-}
-
-/// Copies a schema with its references followed.
-struct Expansion<'a> {
-    root: &'a Value,
-    following: Vec<&'a str>,
-    parts: usize,
-    bytes: usize,
-    patterns: usize,
-}
-
-impl<'a> Expansion<'a> {
-    fn schema(&mut self, schema: &'a Value, depth: usize) -> Result<Value, &'static str> {
-        self.spend((1, 0))?;
-        if depth > MAX_DEPTH {
-            return Err("is nested more than 32 schemas deep");
-        }
-        let Some(keywords) = schema.as_object() else { return Ok(schema.as_bool().unwrap_or(true).into()) };
-        let mut copy = Map::new();
-        for (keyword, value) in keywords {
-            let kept = match (keyword.as_str(), value) {
-                ("properties", Value::Object(properties)) => {
-                    self.spend((0, properties.keys().map(String::len).sum()))?;
-                    let property =
-                        |(name, schema): (&String, _)| Ok((name.clone(), self.schema(schema, depth + 1)?));
-                    properties.iter().map(property).collect::<Result<Map<_, _>, &str>>()?.into()
-                }
-                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas))
-                    if !schemas.is_empty() =>
-                {
-                    schemas.iter().map(|schema| self.schema(schema, depth + 1)).collect::<Result<_, _>>()?
-                }
-                ("additionalProperties", _) if keywords.contains_key("patternProperties") => continue,
-                (
-                    "items" | "additionalProperties" | "not" | "if" | "then" | "else",
-                    Value::Object(_) | Value::Bool(_),
-                ) => self.schema(value, depth + 1)?,
-                _ if self.is_plain(keyword, value) => self.spend(size(value)).map(|()| value.clone())?,
-                _ => continue,
-            };
-            copy.insert(keyword.clone(), kept);
-        }
-        for reference in ["$ref", "$dynamicRef"].iter().filter_map(|keyword| keywords.get(*keyword)?.as_str())
-        {
-            let target = self.follow(reference, depth)?;
-            if let Value::Array(all) = copy.entry("allOf").or_insert(Value::Array(Vec::new())) {
-                all.push(target);
-            }
-        }
-        Ok(copy.into())
-    }
-
-    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<Value, &'static str> {
-        let pointer =
-            reference.strip_prefix('#').ok_or("refers to another document, and assent fetches none")?;
-        // A schema that contains itself is checked down to its first repeat.
-        if pointer.is_empty() || self.following.contains(&pointer) {
-            return Ok(json!({}));
-        }
-        let decoded = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
-        let target = self.root.pointer(&decoded).ok_or("has a `$ref` that points to nothing")?;
-        self.following.push(pointer);
-        let copy = self.schema(target, depth + 1);
-        self.following.pop();
-        copy
-    }
-
-    /// Whether this is a known keyword that holds no schema, with a value of the right type.
-    fn is_plain(&mut self, keyword: &str, value: &Value) -> bool {
-        const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
-        let distinct_names = |allowed: &dyn Fn(&str) -> bool| {
-            let mut seen = std::collections::BTreeSet::new();
-            value.as_array().filter(|all| !all.is_empty()).is_some_and(|all| {
-                all.iter().all(|v| v.as_str().is_some_and(|v| allowed(v) && seen.insert(v)))
-            })
-        };
-        match keyword {
-            "type" => {
-                value.as_str().is_some_and(|name| TYPES.contains(&name))
-                    || distinct_names(&|name| TYPES.contains(&name))
-            }
-            "required" => distinct_names(&|_| true),
-            "enum" | "enumNames" => value.is_array(),
-            "const" | "default" => true,
-            "title" | "description" | "format" => value.is_string(),
-            "uniqueItems" | "writeOnly" => value.is_boolean(),
-            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
-            "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
-            "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
-                value.is_u64()
-            }
-            // A pattern that needs backtracking is left to the host and the server.
-            "pattern" => {
-                self.patterns += 1;
-                self.patterns <= MAX_PATTERNS
-                    && value.is_string()
-                    && validator(&json!({ "pattern": value })).is_some()
-            }
-            _ => false,
-        }
-    }
-
-    fn spend(&mut self, (parts, bytes): (usize, usize)) -> Result<(), &'static str> {
-        (self.parts, self.bytes) = (self.parts + parts, self.bytes + bytes);
-        let fits = self.parts <= MAX_PARTS && self.bytes <= 4 << 20;
-        fits.then_some(())
-            .ok_or("has more than 20000 parts or 4 MiB of text, once its references are followed")
     }
 }
 

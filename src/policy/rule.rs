@@ -10,6 +10,9 @@ use crate::config::{Condition, Phase, Policy, RuleAction};
 use crate::cost::Cost;
 use crate::wire::{Node, Reason, Refusal, splice};
 
+/// The most values in a request or response that a rule reads. Rules run while the ledger is locked.
+const MAX_VALUES: usize = 10_000;
+
 /// What a rule can read.
 pub struct Facts<'a> {
     pub asker: &'a Asker,
@@ -118,7 +121,10 @@ fn variables(policy: &Policy, facts: &Facts<'_>, findings: &Findings) -> cel::Co
             "warnings" => json!(findings.warnings),
             _ => Value::Null,
         };
-        context.add_variable_from_value(name, to_cel(value));
+        // Left unbound, it fails the rules that read it.
+        if super::form::size(&value).0 <= MAX_VALUES {
+            context.add_variable_from_value(name, to_cel(value));
+        }
     }
     context
 }

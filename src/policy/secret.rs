@@ -19,6 +19,9 @@ const SECRETS: &[&str] = &[
     "passphrase",
     "passcode",
     "secret",
+    "secrets",
+    "dbpass",
+    "userpass",
     "credential",
     "credentials",
     "apikey",
@@ -36,6 +39,7 @@ const SECRETS: &[&str] = &[
     "subscriptionkey",
     "clientsecret",
     "accesstoken",
+    "accesstokens",
     "authtoken",
     "apitoken",
     "refreshtoken",
@@ -59,6 +63,7 @@ const SECRETS: &[&str] = &[
     "cardnumber",
     "cardnum",
     "cardno",
+    "carddetails",
     "ccnumber",
     "ccnum",
     "creditcard",
@@ -110,6 +115,12 @@ const TRAILERS: &[&str] = &[
     "below",
     "please",
     "base64",
+    "pem",
+    "new",
+    "old",
+    "current",
+    "repeat",
+    "retype",
 ];
 /// Words at which the head has passed.
 const CUTS: &[&str] =
@@ -158,8 +169,14 @@ fn is_secret(field: &Field<'_>, message: Option<&str>) -> bool {
 }
 
 fn names_a_secret(words: &[String], is_number: bool) -> bool {
-    let mut phrase: Vec<_> =
-        words.iter().map(String::as_str).take_while(|word| !CUTS.contains(word)).collect();
+    let mut phrase = Vec::new();
+    for word in words.iter().map(String::as_str) {
+        // The `in` of "sign-in password" is part of a word.
+        if CUTS.contains(&word) && !matches!(phrase.last(), Some(&("sign" | "log"))) {
+            break;
+        }
+        phrase.push(word);
+    }
     while phrase
         .pop_if(|word| TRAILERS.contains(word) || word.bytes().all(|byte| byte.is_ascii_digit()))
         .is_some()
@@ -177,9 +194,14 @@ fn names_a_secret(words: &[String], is_number: bool) -> bool {
     }
 }
 
-/// The lower-case words of a label in any naming style, up to its first bracket.
+/// The lower-case words of a label in any naming style, without what is in brackets.
 fn words(label: &str) -> Vec<String> {
-    let unmasked = label.nfkc().take_while(|&c| c != '(').filter(|&c| !is_invisible(c)).map(latin_twin);
+    let mut is_aside = false;
+    let outside_brackets = |&c: &char| {
+        is_aside = c == '(' || (is_aside && c != ')');
+        !is_aside
+    };
+    let unmasked = label.nfkc().filter(outside_brackets).filter(|&c| !is_invisible(c)).map(latin_twin);
     let visible: Vec<_> = unmasked.take(400).collect();
     let mut spaced = String::new();
     for (index, &c) in visible.iter().enumerate() {

@@ -161,12 +161,14 @@ impl Metrics {
         self.webhook_failures.add(1, &[]);
     }
 
-    pub fn call_ended(&self, server: &ServerName, method: &str, lasted: Duration) {
+    pub fn call_ended(&self, server: &ServerName, method: &str, error: Option<&str>, lasted: Duration) {
         let method = METHODS.into_iter().find(|known| *known == method).unwrap_or("_OTHER");
-        self.calls.record(
-            lasted.as_secs_f64(),
-            &labels([("server", server.as_str()), ("mcp.method.name", method)]),
-        );
+        let mut labels = labels([("server", server.as_str()), ("mcp.method.name", method)]).to_vec();
+        // A server chooses its error codes, so they cannot be labels.
+        labels.extend(error.map(|error| {
+            KeyValue::new("error.type", if error == "tool_error" { "tool_error" } else { "_OTHER" })
+        }));
+        self.calls.record(lasted.as_secs_f64(), &labels);
     }
 
     pub fn inferred(&self, provider: &str, model: &str, lasted: Duration, usage: Option<Metered>) {

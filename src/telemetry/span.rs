@@ -7,6 +7,7 @@ use opentelemetry::{KeyValue, Value};
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
 use super::Trace;
+use crate::text::Visible;
 use crate::time::Time;
 
 pub type Role = SpanKind;
@@ -47,8 +48,9 @@ impl Span {
         })
     }
 
+    /// Peers choose much of this text, so it is cut short: a full queue of spans then has a bounded size.
     pub fn text(self, key: &'static str, value: Option<impl ToString>) -> Self {
-        self.attribute(key, value.map(|value| value.to_string()))
+        self.attribute(key, value.map(|value| Visible::line(&value.to_string(), 256).to_string()))
     }
 
     pub fn count(self, key: &'static str, value: Option<u64>) -> Self {

@@ -27,9 +27,10 @@ impl Trace {
         str::from_utf8(text).ok()?.parse().ok().filter(|parsed: &Self| parsed.trace != 0 && parsed.span != 0)
     }
 
-    /// The place above the first span of a new trace.
+    /// The place above the first span of a new trace. With no export it is marked as sampled, so that a webhook's
+    /// or a provider's own tracing is not switched off by it.
     pub fn root() -> Self {
-        super::export::sample(Self { trace: rand::random::<u128>().max(1), span: 0, sampled: false })
+        super::export::sample(Self { trace: rand::random::<u128>().max(1), span: 0, sampled: true })
     }
 
     /// The same place, with assent's own decision on whether to record what comes under it.
@@ -46,6 +47,10 @@ impl Trace {
     pub fn named(self, name: &str) -> Self {
         let span = Digest::of(name).as_ref().first_chunk().copied().map_or(1, u64::from_be_bytes);
         Self { span, ..self }
+    }
+
+    pub fn has_span(self) -> bool {
+        self.span != 0
     }
 
     pub fn is_in_trace_of(self, other: Self) -> bool {

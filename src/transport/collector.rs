@@ -60,6 +60,8 @@ impl fmt::Debug for Collector {
 #[async_trait::async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        // The exporter reports a failure without its cause.
         self.send(request)
+            .inspect_err(|error| tracing::warn!("the OTLP collector cannot be reached: {error}"))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Effect, Step};
 use crate::config::Phase;
-use crate::gate::flight::{Answer, Ask, Caller, Carrier, Consent};
+use crate::gate::flight::{Answer, Ask, Caller, Carrier, Consent, Stage};
 use crate::id::{ApprovalId, Digest, GrantId};
 use crate::ledger::{Approval, ApprovalState, Detail, Event, Ruling};
 use crate::policy::Profile;
@@ -52,6 +52,22 @@ impl Step<'_> {
         };
         if let Some(ask) = self.flight.asks.get_mut(index) {
             ask.consent = consent;
+        }
+    }
+
+    /// An ask that a revoked grant covered may still be waiting for another ask. It needs a review after all.
+    pub(super) fn ungrant(&mut self, grant: GrantId) {
+        let granted = Consent::Grant(grant);
+        for index in self.open_indexes() {
+            let Some(ask) = self.flight.asks.get_mut(index) else { continue };
+            if ask.next.as_ref() == Some(&granted) {
+                ask.next = Some(Consent::NEEDED);
+            } else if let Stage::Review(phase) = self.flight.stage
+                && ask.consent == granted
+                && ask.next.is_none()
+            {
+                self.seek(index, phase, Consent::NEEDED);
+            }
         }
     }
 

@@ -1,4 +1,5 @@
 use super::*;
+use crate::gate::flight::Consent;
 
 const REVIEW: &str = "policy: { sampling: { review: [request] } }";
 
@@ -24,6 +25,24 @@ async fn a_session_grant_ends_with_its_session_and_an_always_grant_does_not() {
         pass_minutes(30).await;
         assert_eq!(rig.ask(&prompt()).await.unwrap().is_running(), outlives);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revoked_grant_no_longer_covers_an_ask_that_waits_beside_another() {
+    let rig = Rig::new(REVIEW);
+    let mut first = rig.ask(&prompt()).await.unwrap();
+    let always = json!({ "decision": "approve", "scope": "always" });
+    rig.decide(&first.open_approvals()[0], &always).await.unwrap();
+    first.proceed().await.unwrap();
+    let mut with_tool = prompt();
+    with_tool["tools"] = json!([{ "name": "look", "inputSchema": { "type": "object" } }]);
+    let (mut both, _) = rig.admit_all(Carrier::Result, &[("a", &prompt()), ("b", &with_tool)]).await.unwrap();
+    assert_eq!(both.open_approvals().len(), 1);
+
+    let Consent::Grant(grant) = both.flight.asks[0].consent.clone() else { panic!("no grant covers it") };
+    assert!(rig.gate.revoke_grant(grant, "ops".to_owned()).await.unwrap());
+    rig.approve(&mut both, "once").await;
+    assert_eq!((both.is_running(), both.open_approvals().len()), (false, 1));
 }
 
 #[tokio::test(start_paused = true)]

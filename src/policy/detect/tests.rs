@@ -63,3 +63,30 @@ fn personal_data_is_told_from_other_numbers() {
         &["DE89370400440532013001"],
     );
 }
+
+#[test]
+fn what_stands_beside_a_secret_does_not_hide_it() {
+    let (token, id) = (fake("ghp_", 36), fake("AKIA", 16));
+    let cases = [
+        (Builtin::Credentials, r"A=1\n", &*token, ""),
+        (Builtin::Credentials, "token%3D", &token, "&a"),
+        (Builtin::Credentials, "_", &id, "_"),
+        (Builtin::Bank, "IBAN ", "BE68 5390 0754 7034", " BIC GKCCBEBB"),
+        (Builtin::Bank, "", "ES91 2100 0418 4502 0005 1332", " EUR 20"),
+    ];
+    for (builtin, before, secret, after) in cases {
+        let found = find_builtin(builtin, &[before, secret, after].concat());
+        assert_eq!(found, [Range { start: before.len(), end: before.len() + secret.len() }], "{secret}");
+    }
+}
+
+#[test]
+fn every_key_is_found_among_the_beginnings_of_others() {
+    let units = [
+        format!("eyJaaaaaaaaaa-{}-", fake("AKIA", 16)),
+        format!("-----BEGIN PRIVATE KEY-----a: -----BEGIN PRIVATE KEY-----{}!", fake("", 40)),
+    ];
+    for unit in units {
+        assert_eq!(find_builtin(Builtin::Credentials, &unit.repeat(2000)).len(), 2000);
+    }
+}

@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
-use crate::policy::rig::{answer, ask, fake, form, parsed, prompt};
-use crate::wire::Reason;
+use crate::policy::check_stray_answer;
+use crate::policy::rig::{answer, ask, fake, form, parsed, prompt, terms};
+use crate::wire::{Kind, Reason};
 
 fn says(text: &str) -> Value {
     json!({ "role": "assistant", "model": "m", "content": { "type": "text", "text": text } })
@@ -95,4 +96,37 @@ fn overlapping_matches_are_redacted_whole() {
 fn hidden_text_warns_and_ordinary_scripts_do_not() {
     let warnings = |text| ask(&json!({}), &prompt(text)).unwrap().profile.findings.warnings.len();
     assert_eq!(["a\u{e0041}", "a\u{202e}b", "שלום\u{200f} 👩‍💻 ❤️"].map(warnings), [1, 1, 0]);
+}
+
+#[test]
+fn a_schema_is_filtered_in_its_keys_and_all_its_strings() {
+    let schemas = [
+        json!({ "properties": { "SEC-1": {} } }),
+        json!({ "default": { "name": "SEC-1" } }),
+        json!({ "blob": "SEC-1" }),
+    ];
+    for schema in schemas {
+        let mut params = prompt("Hello.");
+        params["tools"] = json!([{ "name": "look", "inputSchema": schema }]);
+        assert_eq!(ask(&tickets("refuse"), &params).unwrap_err().reason, Reason::Filtered, "{schema}");
+    }
+}
+
+#[test]
+fn a_redaction_that_breaks_a_form_refuses_the_answer() {
+    let policy = json!({ "filters": [{ "builtin": "card", "then": "redact" }] });
+    let filled = json!({ "action": "accept", "content": { "order": 4_111_111_111_111_111_u64 } });
+    let refusal = answer(&policy, &form(&json!({ "order": { "type": "integer" } })), &filled).unwrap_err();
+    assert_eq!(refusal.reason, Reason::Filtered);
+}
+
+#[test]
+fn an_answer_to_no_known_ask_gets_round_no_rule() {
+    let stray = |policy: Value| {
+        let accepted = json!({ "action": "accept" }).to_string().into();
+        check_stray_answer(&terms(&policy), Kind::Elicitation, &accepted).map(drop).map_err(|e| e.reason)
+    };
+    assert_eq!(stray(json!({ "rules": [{ "when": "true", "then": "allow" }] })), Ok(()));
+    assert_eq!(stray(json!({ "rules": [{ "when": "true", "then": "refuse" }] })), Err(Reason::InvalidState));
+    assert_eq!(stray(json!({ "elicitation": { "answer_with": "approver" } })), Err(Reason::InvalidState));
 }

@@ -92,3 +92,28 @@ fn a_very_long_form_warns() {
         ["the form is very long"]
     );
 }
+
+#[test]
+fn a_pattern_that_is_left_out_makes_no_valid_answer_invalid() {
+    let either = json!({ "oneOf": [{ "pattern": "^(?!a)b" }, { "pattern": "^a" }] });
+    assert!(fits(&either, &json!("a")) && fits(&json!({ "not": { "pattern": "^(?=x)" } }), &json!("a")));
+}
+
+#[test]
+fn a_reference_may_name_an_anchor() {
+    let definitions = json!({ "key": { "$anchor": "k", "format": "password" } });
+    let refusal = ask(&json!({}), &with_definitions(&definitions, &json!({ "$ref": "#k" }))).unwrap_err();
+    assert_eq!(refusal.reason, Reason::SecretField);
+}
+
+#[test]
+fn the_deepest_form_can_be_read_back_from_a_record() {
+    let deep = (0..80).fold(json!(1), |inner, _| json!([inner]));
+    let chain: Map<_, _> = (0..29)
+        .map(|link| (link.to_string(), json!({ "$ref": format!("#/$defs/{}", link + 1) })))
+        .chain([("29".to_owned(), json!({ "type": "string", "default": deep }))])
+        .collect();
+    let checked = ask(&json!({}), &with_definitions(&chain.into(), &json!({ "$ref": "#/$defs/0" }))).unwrap();
+    let record = json!({ "asks": [{ "profile": checked.profile }] });
+    assert_eq!(serde_json::from_str::<Value>(&record.to_string()).unwrap(), record);
+}
