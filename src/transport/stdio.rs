@@ -20,7 +20,7 @@ pub async fn hung_up() {
     if polled::hung_up().await.is_some() {
         return;
     }
-    std::future::pending().await
+    std::future::pending::<()>().await;
 }
 
 pub async fn write(queue: queue::Receiver) -> io::Result<()> {
