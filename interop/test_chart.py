@@ -179,6 +179,11 @@ MISTAKES = [
         {"agent": {"container": {"envFrom": [{"secretRef": {"name": "assent"}}]}}},
         "read ASSENT_LEDGER_URL",
     ),
+    (
+        "servers",
+        {"agent": {"pod": {"initContainers": [{"volumeMounts": [{"name": "assent-ledger"}]}]}}},
+        "initContainers may not mount",
+    ),
 ]
 
 

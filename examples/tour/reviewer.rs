@@ -32,7 +32,7 @@ async fn receive(
     let mut response = Response::default();
     match serde_json::from_slice(&body) {
         Ok(event) if signatures.verify(&body, &head.headers).is_ok() => {
-            *response.body_mut() = decide(&event).to_string().into()
+            *response.body_mut() = decide(&event).to_string().into();
         }
         _ => *response.status_mut() = StatusCode::UNAUTHORIZED,
     }

@@ -8,7 +8,7 @@ use super::task::{feed, status};
 use super::{FromServer, Line, LineSource, Link, Next, Scope, request, result, task, url_error};
 use crate::text::Visible;
 use crate::transport::Fault;
-use crate::wire::{IdKey, Kind, Message, Refusal, meta, outline, rpc, splice};
+use crate::wire::{IdKey, Kind, Message, Refusal, meta, rpc, splice};
 
 impl Link {
     pub fn server_sent(
@@ -50,7 +50,7 @@ impl Link {
         line: LineSource<'_>,
     ) -> FromServer {
         let id = response.raw_id().map(IdKey::of);
-        let call = id.as_ref().filter(|_| has_outcome(&response)).and_then(|id| self.responded(id, scope));
+        let call = id.as_ref().filter(|_| response.settles_call()).and_then(|id| self.responded(id, scope));
         if id.as_ref().is_some_and(call::is_own) {
             let Some(call) = &call else { return FromServer::Taken };
             response = response.with(&["id"], call.id().json());
@@ -237,10 +237,4 @@ impl Link {
             _ => None,
         }
     }
-}
-
-/// A child's JSON log line may have an `id` too. It settles no call.
-fn has_outcome(response: &Message) -> bool {
-    let has = |key| outline::deciding(response.bytes(), key).is_ok_and(|json| json.is_some());
-    response.result().is_some() || has("error") || has("result")
 }

@@ -79,7 +79,7 @@ impl Traced {
     pub fn end(self, request: &Message, cause: &Cause) {
         let lasted = self.began.1.elapsed();
         telemetry::metrics().inspect(|metrics| {
-            metrics.call_ended(&self.server, &cause.method, self.error.as_deref(), lasted)
+            metrics.call_ended(&self.server, &cause.method, self.error.as_deref(), lasted);
         });
         let named = |method| cause.name.as_ref().filter(|_| cause.method == method);
         let (tool, prompt) = (named("tools/call"), named("prompts/get"));

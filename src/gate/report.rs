@@ -124,9 +124,9 @@ impl Flight {
             .export(self.admitted, ended.since(self.admitted));
 
         let moment = |name: &str, time| {
-            Some(
-                Span::new(|| name.to_owned(), Role::Internal, own.child(), own)?.export(time, Duration::ZERO),
-            )
+            if let Some(span) = Span::new(|| name.to_owned(), Role::Internal, own.child(), own) {
+                span.export(time, Duration::ZERO);
+            }
         };
         moment("check", self.admitted);
         for (index, lap) in timeline.laps.iter().enumerate() {

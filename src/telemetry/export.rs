@@ -114,7 +114,7 @@ pub(super) fn sample(place: Trace) -> Trace {
     let Some(Tracing { sampler, .. }) = TRACING.get() else { return place };
     let parent = (place.span != 0).then(|| Context::new().with_remote_span_context(place.context(true)));
     let decision =
-        sampler.should_sample(parent.as_ref(), place.trace.into(), "", &SpanKind::Server, &[], &[]).decision;
+        sampler.should_sample(parent.as_ref(), place.id.into(), "", &SpanKind::Server, &[], &[]).decision;
     Trace { sampled: decision == SamplingDecision::RecordAndSample, ..place }
 }
 

@@ -17,7 +17,7 @@ pub struct Span(SpanData);
 impl Trace {
     pub(super) fn context(self, is_remote: bool) -> SpanContext {
         SpanContext::new(
-            self.trace.into(),
+            self.id.into(),
             self.span.into(),
             TraceFlags::default().with_sampled(self.sampled),
             is_remote,

@@ -15,7 +15,7 @@ pub const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Trace {
-    pub(super) trace: u128,
+    pub(super) id: u128,
     /// Zero stands for the place above a trace's first span.
     pub(super) span: u64,
     pub(super) sampled: bool,
@@ -24,13 +24,13 @@ pub struct Trace {
 impl Trace {
     /// A peer's `traceparent`, if it is valid.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        str::from_utf8(text).ok()?.parse().ok().filter(|parsed: &Self| parsed.trace != 0 && parsed.span != 0)
+        str::from_utf8(text).ok()?.parse().ok().filter(|parsed: &Self| parsed.id != 0 && parsed.span != 0)
     }
 
     /// The place above the first span of a new trace. With no export it is marked as sampled, so that a webhook's
     /// or a provider's own tracing is not switched off by it.
     pub fn root() -> Self {
-        super::export::sample(Self { trace: rand::random::<u128>().max(1), span: 0, sampled: true })
+        super::export::sample(Self { id: rand::random::<u128>().max(1), span: 0, sampled: true })
     }
 
     /// The same place, with assent's own decision on whether to record what comes under it.
@@ -54,17 +54,17 @@ impl Trace {
     }
 
     pub fn is_in_trace_of(self, other: Self) -> bool {
-        self.trace == other.trace
+        self.id == other.id
     }
 
     pub fn id(self) -> String {
-        format!("{:032x}", self.trace)
+        format!("{:032x}", self.id)
     }
 }
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
+        write!(f, "00-{:032x}-{:016x}-{:02x}", self.id, self.span, u8::from(self.sampled))
     }
 }
 
@@ -83,7 +83,7 @@ impl FromStr for Trace {
         // A later version may add fields, and version 0 may not.
         let is_known = version != 0xff && (version != 0 || fields.next().is_none());
         let span = u64::try_from(span).ok().filter(|_| is_known).ok_or("not a traceparent")?;
-        Ok(Self { trace, span, sampled: flags & 1 == 1 })
+        Ok(Self { id: trace, span, sampled: flags & 1 == 1 })
     }
 }
 

@@ -41,7 +41,7 @@ gets nothing that reaches a server or pays for a model.
   {{- $_ := set $config.servers $name (set (pick $server "policy") "url" "http://unused.invalid") -}}
 {{- end -}}
 {{- range $name, $provider := $config.providers -}}
-  {{- $_ := set $config.providers $name (omit $provider "api_key" "headers") -}}
+  {{- $_ := set $config.providers $name (set (omit $provider "api_key" "headers") "base_url" "http://unused.invalid") -}}
 {{- end -}}
 {{- $service := printf "%s-inbox" (include "assent.fullname" .) -}}
 {{- $names := list $service -}}

@@ -58,6 +58,9 @@
 {{- /* The agent may share a model's key with assent, but nothing with which it could decide or spend. */ -}}
 {{- $shared := omit $user "admin" "approvals" | toYaml | include "assent.variables" | fromYaml -}}
 {{- include "assent.checkIsolation" (list "agent.container" .Values.agent.container $secrets (set $shared "ASSENT_TOKEN" true)) -}}
+{{- range ((.Values.agent).pod).initContainers -}}
+  {{- include "assent.checkIsolation" (list "agent.pod.initContainers" . $secrets $shared) -}}
+{{- end -}}
 {{- /* A server may know what assent sends to it, and no more. */ -}}
 {{- range $name, $server := .Values.servers -}}
   {{- $shared := get ($user.servers | default dict) $name | toYaml | include "assent.variables" | fromYaml -}}

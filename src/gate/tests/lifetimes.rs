@@ -39,7 +39,8 @@ async fn a_revoked_grant_no_longer_covers_an_ask_that_waits_beside_another() {
     let (mut both, _) = rig.admit_all(Carrier::Result, &[("a", &prompt()), ("b", &with_tool)]).await.unwrap();
     assert_eq!(both.open_approvals().len(), 1);
 
-    let Consent::Grant(grant) = both.flight.asks[0].consent.clone() else { panic!("no grant covers it") };
+    let plain = both.flight.asks.iter().find(|ask| ask.key == "a").unwrap();
+    let Consent::Grant(grant) = plain.consent.clone() else { panic!("no grant covers it") };
     assert!(rig.gate.revoke_grant(grant, "ops".to_owned()).await.unwrap());
     rig.approve(&mut both, "once").await;
     assert_eq!((both.is_running(), both.open_approvals().len()), (false, 1));
