@@ -17,7 +17,7 @@ spec:
       {{- merge dict (omit ($agent.pod | default dict) "initContainers" "volumes") (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
       initContainers:
         {{- include "assent.sidecar" . | nindent 8 }}
-        {{- range $agent.pod.initContainers }}
+        {{- range ($agent.pod).initContainers }}
         - {{ include "assent.userContainer" . | indent 10 | trim }}
         {{- end }}
       containers:
@@ -29,7 +29,7 @@ spec:
             {{- end }}
       volumes:
         {{- include "assent.volumes" . | nindent 8 }}
-        {{- range $agent.pod.volumes }}
+        {{- range ($agent.pod).volumes }}
         - {{ toJson . }}
         {{- end }}
 {{- with $agent.servicePorts }}
