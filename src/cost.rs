@@ -17,6 +17,8 @@ pub struct Tokens(pub u64);
 pub struct Usd(pub u64);
 
 const NANOS_PER_DOLLAR: f64 = 1e9;
+/// A billion dollars, the most that a record can hold.
+const MOST_NANOS: u64 = 1_000_000_000_000_000_000;
 
 impl TryFrom<f64> for Usd {
     type Error = &'static str;
@@ -91,7 +93,7 @@ impl Cost {
         let usd = price.map(|price| {
             let millionths = |tokens: Tokens, rate: Usd| u128::from(tokens.0) * u128::from(rate.0);
             let total = millionths(input, price.input) + millionths(output, price.output);
-            Usd(total.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX))
+            Usd(total.div_ceil(1_000_000).try_into().unwrap_or(MOST_NANOS).min(MOST_NANOS))
         });
         Self { tokens: input + output, usd }
     }

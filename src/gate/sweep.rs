@@ -41,8 +41,8 @@ impl Gate {
     pub async fn sweep(self: &Arc<Self>) -> Result<()> {
         let clock = self.clock;
         let has_work = move |tx: &Tx<'_>| {
-            let due = tx.flights_due::<serde::de::IgnoredAny>(clock.now(), 1)?;
-            Ok(!due.is_empty() || !tx.dead_owners()?.is_empty() || tx.has_stale_content(clock.now())?)
+            let now = clock.now();
+            Ok(tx.has_flights_due(now)? || !tx.dead_owners()?.is_empty() || tx.has_stale_content(now)?)
         };
         while self.ledger.read(has_work).await? {
             let gate = Arc::clone(self);

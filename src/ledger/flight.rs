@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::value::{int, params};
+use super::value::{Params, int, params};
 use super::{Result, Tx};
 use crate::config::Terms;
 use crate::id::{Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
@@ -53,7 +53,7 @@ impl Tx<'_> {
     }
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
-        self.records("SELECT record FROM flights WHERE session = ?1", params![session])
+        self.readable_flights("SELECT id, record FROM flights WHERE session = ?1", params![session])
     }
 
     pub fn flights_of_asker<T: DeserializeOwned>(
@@ -61,21 +61,48 @@ impl Tx<'_> {
         server: &ServerName,
         principal: &Principal,
     ) -> Result<Vec<T>> {
-        self.records(
-            "SELECT record FROM flights WHERE session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
+        self.readable_flights(
+            "SELECT id, record FROM flights WHERE session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
             params![server, principal],
         )
     }
 
     pub fn flights_of_owner<T: DeserializeOwned>(&self, owner: &OwnerId) -> Result<Vec<T>> {
-        self.records("SELECT record FROM flights WHERE owner = ?1", params![owner])
+        self.readable_flights("SELECT id, record FROM flights WHERE owner = ?1", params![owner])
+    }
+
+    pub fn has_flights_due(&self, now: Time) -> Result<bool> {
+        Ok(self
+            .row("SELECT 1 FROM flights WHERE deadline <= ?1 LIMIT 1", params![now], |_| Ok(()))?
+            .is_some())
     }
 
     pub fn flights_due<T: DeserializeOwned>(&self, now: Time, limit: usize) -> Result<Vec<T>> {
-        self.records(
-            "SELECT record FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2",
+        self.readable_flights(
+            "SELECT id, record FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2",
             params![now, int(limit)],
         )
+    }
+
+    /// One damaged record must not stop the work on all others, so it is set aside: kept, but never due.
+    fn readable_flights<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
+        let rows =
+            self.rows(sql, params, |row| Ok((row.get::<String>(0)?, serde_json::from_str(&row.text(1)?))))?;
+        let mut flights = Vec::new();
+        for (id, record) in rows {
+            if let Ok(flight) = record {
+                flights.push(flight);
+            } else {
+                tracing::error!(
+                    "the ledger's flight {id} cannot be read, and is set aside; its asks never run"
+                );
+                self.execute(
+                    "UPDATE flights SET deadline = ?2, owner = NULL WHERE id = ?1",
+                    params![id, i64::MAX],
+                )?;
+            }
+        }
+        Ok(flights)
     }
 
     pub fn save_terms(&self, terms: &Terms) -> Result<()> {

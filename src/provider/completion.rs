@@ -111,7 +111,7 @@ pub(super) fn with(mut object: Value, key: &str, value: Option<impl Into<Value>>
     object
 }
 
-/// A count of tokens in a provider's `usage`.
+/// A count of tokens in a provider's `usage`. One that no call could take, such as an unsigned -1, is no count.
 pub(super) fn count(usage: &Node<'_>, key: &str) -> Option<Tokens> {
-    serde_json::from_slice(usage.get(key)?.raw()).ok()
+    serde_json::from_slice(usage.get(key)?.raw()).ok().filter(|count| *count < Tokens(1_000_000_000))
 }

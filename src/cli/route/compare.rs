@@ -22,6 +22,8 @@ struct Report {
     /// The asks that both policies routed.
     asks: usize,
     differences: BTreeMap<Pair, Difference>,
+    /// The asks that differ and whose tokens a provider reported.
+    metered: usize,
     /// The asks that differ and are still open, with the prices of both their models.
     open: HashMap<Option<String>, (Pair, [Option<Price>; 2])>,
 }
@@ -62,6 +64,7 @@ impl Report {
         if CLOSING.into_iter().any(|event| is(receipt, event))
             && let Some(((pair, prices), usage)) = self.open.remove(&receipt.ask).zip(detail.usage)
         {
+            self.metered += 1;
             for (side, price) in self.differences.entry(pair).or_default().sides.iter_mut().zip(prices) {
                 side.usd = side.usd + usage.cost(price).dollars();
             }
@@ -109,7 +112,7 @@ impl Report {
         });
         let (differing, [current, rollout]) = self.totals();
         output::json(lines.chain([json!({
-            "id": "total", "type": "total", "asks": self.asks, "differing": differing,
+            "id": "total", "type": "total", "asks": self.asks, "differing": differing, "metered": self.metered,
             "current": { "usd": current }, "rollout": { "usd": rollout },
         })]))
     }
@@ -137,6 +140,10 @@ impl Report {
             });
         output::table(["SERVER", "CURRENT -> ROLL-OUT", "ASKS", "ROLLED OUT", "COST", "CEILING"], rows, "")?;
         let (differing, [current, rollout]) = self.totals();
+        if self.metered < differing {
+            let unmetered = count(differing - self.metered, "ask");
+            say(format!("\nCOST leaves out {unmetered} for which no tokens were reported."))?;
+        }
         say(format!(
             "\nThe policies differ on {differing} of {}. At the tokens that were used, those cost {current} under the current policy and {rollout} under the roll-out.",
             count(self.asks, "ask")

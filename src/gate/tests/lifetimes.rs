@@ -1,5 +1,7 @@
 use super::*;
 use crate::gate::flight::Consent;
+use crate::id::FlightId;
+use crate::ledger::{FlightRow, Tx};
 
 const REVIEW: &str = "policy: { sampling: { review: [request] } }";
 
@@ -44,6 +46,23 @@ async fn a_revoked_grant_no_longer_covers_an_ask_that_waits_beside_another() {
     assert!(rig.gate.revoke_grant(grant, "ops".to_owned()).await.unwrap());
     rig.approve(&mut both, "once").await;
     assert_eq!((both.is_running(), both.open_approvals().len()), (false, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_damaged_record_does_not_stop_the_sweep() {
+    let rig = Rig::new(REVIEW);
+    let waiting = rig.ask(&prompt()).await.unwrap();
+    let (session, deadline) = (waiting.flight.session.clone(), rig.gate.clock.now());
+    let damage = move |tx: &Tx<'_>| {
+        let id = FlightId::mint(deadline);
+        let row =
+            FlightRow { id: &id, session: &session, handle: None, fingerprint: None, owner: None, deadline };
+        tx.save_flight(&row, &"not a flight")
+    };
+    rig.gate.ledger.write(damage).await.unwrap();
+    pass_minutes(10).await;
+    rig.gate.sweep().await.unwrap();
+    assert_eq!(rig.spent_today().await, 0);
 }
 
 #[tokio::test(start_paused = true)]
