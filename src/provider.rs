@@ -11,6 +11,7 @@ mod openai;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -50,16 +51,18 @@ impl Providers {
         self.cache.set_capacity(settings.limits.cache.0);
     }
 
-    /// Dropping the future closes the connection, which is how these APIs cancel.
-    pub async fn complete(
+    /// Dropping the future closes the connection, which is how these APIs cancel. `pause` waits before a retry,
+    /// and says whether to make it.
+    pub async fn complete<F: Future<Output = bool>>(
         &self,
         offer: &Offer,
         prompt: &Prompt<'_>,
         limit: usize,
+        pause: impl Fn(Duration) -> F,
     ) -> Result<Completion, Failure> {
         let endpoint = self.endpoints.lock().get(&offer.endpoint).cloned();
         let endpoint = endpoint.ok_or_else(|| Failure::Unbilled("is no longer in the config".to_owned()))?;
-        endpoint.complete(&offer.model, prompt, limit).await
+        endpoint.complete(&offer.model, prompt, limit, pause).await
     }
 }
 

@@ -36,8 +36,8 @@ pub struct ServerArgs {
     /// Change nothing, and record what would have been refused or reviewed.
     #[arg(long)]
     observe: bool,
-    /// Answer all sampling from this model.
-    #[arg(long, value_name = "NAME", requires = "base_url")]
+    /// Answer all sampling from this model, in place of the config's `models`.
+    #[arg(long, value_name = "NAME", requires = "base_url", conflicts_with = "observe")]
     model: Option<String>,
     /// That model's API, such as `http://127.0.0.1:11434/v1`. Its key is read from `ASSENT_API_KEY`.
     #[arg(long, value_name = "URL", requires = "model")]

@@ -218,6 +218,9 @@ impl Checker<'_> {
         ];
         let is_hosts = sampling.allow && sampling.answer_with != Sampler::Provider;
         let unpriced = match terms.usable_models().find(|model| model.price.is_none()) {
+            Some(_) if self.source.model.is_some() => Some(
+                "`--model` has no price to count dollars by; list the model under `models` with its `price`, and drop the flag".to_owned(),
+            ),
             Some(model) => Some(format!("the model `{}` has no price to count dollars by; set its `price`", model.name)),
             None => (is_hosts && sampling.host_price.is_none()).then(|| {
                 "the host's model has no price to count dollars by; set `policy.sampling.host_price`, or `answer_with: provider`".to_owned()
@@ -238,6 +241,19 @@ impl Checker<'_> {
             &located(&["policy", "sampling", "rollout", "percent"]),
             "expected 0 to 100",
         );
+        let providers = &self.settings.providers;
+        let regions =
+            [sampling.regions.as_ref(), rollout.and_then(|rollout| rollout.routing.regions.as_ref())];
+        for region in regions.into_iter().flatten().flatten() {
+            self.require(
+                providers.is_empty()
+                    || providers.values().any(|provider| provider.region.as_ref() == Some(region)),
+                &located(&["policy", "sampling"]),
+                &format!(
+                    "no provider is in the region `{region}`; set a provider's `region`, or correct `regions`"
+                ),
+            );
+        }
         // With no models of assent's own, the names are those that the host is expected to report.
         let known: Vec<_> = terms.models.iter().map(|offer| offer.model.name.as_str()).collect();
         for name in

@@ -275,6 +275,7 @@ fn new_ask(
         consent,
         answer: None,
         next: None,
+        billed: None,
         ended: false,
         timeline: Timeline::default(),
     })

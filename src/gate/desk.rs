@@ -58,7 +58,7 @@ impl<'a> Desk<'a> {
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
         let before = (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);
-        self.changed |= matches!(event, Event::GrantRevoked(_));
+        self.changed |= matches!(event, Event::GrantRevoked(_) | Event::Billed(..));
         let effects = machine::step(&mut self.flight, &self.terms, self.now, event);
         self.changed |= !effects.is_empty()
             || before != (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);

@@ -104,6 +104,8 @@ pub struct Ask {
     pub receipts: u32,
     /// What the budgets count for it now.
     pub charged: Cost,
+    /// What a provider has billed for it, while no request of its is out. It is charged this if it ends now.
+    pub billed: Option<Cost>,
     /// For the phase that it is in, or has last passed.
     pub consent: Consent,
     pub answer: Option<Answer>,

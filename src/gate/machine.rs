@@ -38,6 +38,8 @@ pub enum Event {
     HostFailed,
     /// An ask that is about to be rerouted needs this much in place of what it holds.
     Reserved(AskId, Cost),
+    /// What the ask at this place has cost so far or, with `None`, that a request of its is about to go out.
+    Billed(usize, Option<Cost>),
     /// The providers have answered the asks at these places.
     Generated(Vec<(usize, Generated)>),
     /// The process that was calling the providers has died.
@@ -105,6 +107,7 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
             let index = step.open().find(|(_, ask)| ask.id == id).map(|(index, _)| index);
             index.into_iter().for_each(|index| step.charge(index, cost));
         }
+        (Stage::Calling, Event::Billed(index, cost)) => step.bill(index, cost),
         (Stage::Calling, Event::Generated(generated)) => step.take_generated(generated),
         (Stage::Calling, Event::RunnerLost) => {
             step.drop_all(ledger::Event::Cancelled, "assent stopped while the model was answering");

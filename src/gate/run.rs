@@ -1,6 +1,7 @@
 //! Runs the asks that providers answer. It is a task of its own, so that a slow model outlasts a hold.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -13,8 +14,9 @@ use super::machine::{Event, Generated};
 use super::{Gate, is_quick, off_path};
 use crate::config::{Offer, Phase, Terms};
 use crate::cost::{Cost, Metered, Tokens};
+use crate::id::FlightId;
 use crate::ledger::{LedgerError, Result};
-use crate::policy::routing::{Need, price_of_answer};
+use crate::policy::routing::{Need, is_same_model, price_of_answer};
 use crate::policy::{self, CheckedAnswer, Route};
 use crate::provider::{CacheKey, Failure, Prompt};
 use crate::wire::{Node, Reason, Refusal};
@@ -39,6 +41,33 @@ enum Outcome {
     /// Nothing was billed, so another model may be tried.
     Unbilled(Refusal),
     Failed(Refusal, Cost),
+}
+
+impl Outcome {
+    fn cost(&self) -> Cost {
+        match self {
+            Self::Answered { cost, .. } | Self::Failed(_, cost) => *cost,
+            Self::Unbilled(_) => Cost::default(),
+        }
+    }
+}
+
+impl Run {
+    fn calls(&self) -> impl Iterator<Item = (usize, &Ask, &Permit)> {
+        self.permits
+            .iter()
+            .filter_map(|(index, permit)| Some((*index, self.flight.asks.get(*index)?, permit)))
+    }
+
+    /// Where its answers are cached, if they are.
+    fn cache_keys(&self) -> Vec<CacheKey> {
+        let key = |(_, ask, permit): (usize, &Ask, &Permit)| {
+            self.terms.policy.sampling.cache?;
+            let offer = self.terms.offer(ask.profile.model()?)?;
+            Some(cache_key(&self.flight, offer, &Node::parse(permit.params()).ok()?))
+        };
+        self.calls().filter_map(key).collect()
+    }
 }
 
 impl Desk<'_> {
@@ -102,13 +131,16 @@ impl Desk<'_> {
 
 impl Gate {
     pub(super) async fn run(self: Arc<Self>, run: Run) {
-        let calls = run
-            .permits
-            .iter()
-            .filter_map(|(index, permit)| Some((*index, run.flight.asks.get(*index)?, permit)));
-        let outcomes = join_all(calls.map(|(index, ask, permit)| {
-            let called = self.call(&run, ask, permit);
-            async move { (index, ask.clone(), permit.params().clone(), called.await) }
+        let outcomes = join_all(run.calls().map(|(index, ask, permit)| {
+            let (gate, run) = (&self, &run);
+            async move {
+                let outcome = gate.call(run, index, ask, permit).await;
+                // The flight may end while it waits for the others.
+                if run.permits.len() > 1 {
+                    gate.bill(run, index, Some(outcome.cost())).await;
+                }
+                (index, ask.clone(), permit.params().clone(), outcome)
+            }
         }));
         let outcomes = tokio::select! {
             outcomes = outcomes => outcomes,
@@ -132,6 +164,57 @@ impl Gate {
         if let Err(error) = recorded.await {
             tracing::error!(server = %run.flight.asker.server, "a model's answer is lost, and its ask will time out: {error}");
         }
+        let keys = run.cache_keys();
+        if !keys.is_empty() {
+            // It may wait for a reviewer, so it must not hold up a shutdown as a run does.
+            tokio::spawn(self.evict_if_refused(run.flight.id.clone(), keys));
+        }
+    }
+
+    /// Keeps an answer that a reviewer declined, in whichever process, from being given again.
+    async fn evict_if_refused(self: Arc<Self>, id: FlightId, keys: Vec<CacheKey>) {
+        let changed = Arc::<Notify>::default();
+        loop {
+            let (id, watcher) = (id.clone(), Arc::clone(&changed));
+            let stage = self.ledger.read(move |tx| {
+                let Some(flight) = tx.flight::<Flight>(&id)? else { return Ok(Stage::Dropped) };
+                if !flight.is_over() {
+                    tx.watch(flight.asks.iter().map(|ask| &ask.id), &watcher)?;
+                }
+                Ok(flight.stage)
+            });
+            match stage.await {
+                Ok(Stage::Review(_) | Stage::Calling | Stage::Running) => changed.notified().await,
+                Ok(Stage::Refused(_)) | Err(_) => break,
+                Ok(Stage::Delivered | Stage::Shown | Stage::Dropped) => return,
+            }
+        }
+        self.providers.cache.remove(&keys);
+        tracing::info!("an answer that was not delivered has left the cache");
+    }
+
+    /// Records [`Event::Billed`], and returns whether that worked and the answer is still wanted.
+    async fn bill(self: &Arc<Self>, run: &Run, index: usize, cost: Option<Cost>) -> bool {
+        let (gate, id) = (Arc::clone(self), run.flight.id.clone());
+        let patience = run.flight.deadline.since(self.clock.now());
+        let is_wanted = self.ledger.write_patiently(patience, move |tx| {
+            let Some(flight) = tx.flight::<Flight>(&id)? else { return Ok(false) };
+            let mut desk = Desk::open(&gate, tx, flight)?;
+            desk.apply(Event::Billed(index, cost))?;
+            desk.save().map(|()| desk.flight.stage == Stage::Calling)
+        });
+        is_wanted.await.unwrap_or(false)
+    }
+
+    /// Waits before a retry. The reservation is held, but an ask that ends meanwhile costs nothing. So the retry
+    /// goes out only once the ledger knows that the pause is over.
+    async fn pause(self: &Arc<Self>, run: &Run, index: usize, time: Duration) -> bool {
+        if !self.bill(run, index, Some(Cost::default())).await {
+            return false;
+        }
+        tracing::info!(server = %run.flight.asker.server, "the provider will be tried again in {time:.1?}");
+        tokio::time::sleep(time).await;
+        self.bill(run, index, None).await
     }
 
     /// Completes when the flight has ended without these answers: cancelled, revoked or timed out.
@@ -152,7 +235,7 @@ impl Gate {
         }
     }
 
-    async fn call(&self, run: &Run, ask: &Ask, permit: &Permit) -> Outcome {
+    async fn call(self: &Arc<Self>, run: &Run, index: usize, ask: &Ask, permit: &Permit) -> Outcome {
         let (terms, profile) = (&run.terms, &ask.profile);
         let route =
             profile.routed.as_ref().and_then(|routed| Some((routed, terms.offer(routed.model.as_ref()?)?)));
@@ -167,9 +250,10 @@ impl Gate {
             .as_ref()
             .and_then(|(key, lifetime)| self.providers.cache.get(key, self.clock.now().before(*lifetime)));
         let is_cached = cached.is_some();
+        let pause = |time| self.pause(run, index, time);
         let completion = match cached {
             Some(completion) => completion,
-            None => match self.providers.complete(offer, &prompt, terms.limits.ask.0).await {
+            None => match self.providers.complete(offer, &prompt, terms.limits.ask.0, pause).await {
                 Ok(completion) => completion,
                 Err(failure) => return failed(&failure, offer, profile.ceiling),
             },
@@ -179,6 +263,9 @@ impl Gate {
         // No prompt is empty. A server that reports it so has not counted, and would never fill a budget.
         let usage = completion.usage.filter(|usage| !is_cached && usage.input > Tokens(0));
         let cost = match usage {
+            Some(usage) if usage.output == Tokens(0) && !completion.is_empty() => {
+                Cost::new(usage.input, routed.need.output(&offer.model), price)
+            }
             Some(usage) => usage.cost(price),
             None if is_cached => Cost::new(Tokens(0), Tokens(0), price),
             None => Cost::new(routed.need.input(&offer.model), routed.need.output(&offer.model), price),
@@ -196,6 +283,15 @@ impl Gate {
             Ok(mut checked) => {
                 if cost.tokens > profile.ceiling.tokens || cost.usd > profile.ceiling.usd {
                     checked.findings.warnings.push("the provider charged more than the ceiling".to_owned());
+                }
+                // Any other name is warned of as an unexpected model.
+                let is_dated =
+                    completion.model.as_ref().is_some_and(|name| is_same_model(offer.model.id(), name));
+                if is_dated && price != offer.model.price {
+                    checked
+                        .findings
+                        .warnings
+                        .push("the provider answered from a dearer version of the model".to_owned());
                 }
                 if let Some((key, _)) = cache.filter(|_| !is_cached) {
                     self.providers.cache.insert(key, completion, self.clock.now());

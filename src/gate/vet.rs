@@ -9,6 +9,8 @@ use crate::policy::routing::{Need, Routed, Standing};
 use crate::policy::{self, Facts, Review};
 use crate::wire::{Kind, Refusal};
 
+const CLIPPED: &str = "the model's max_output lowers maxTokens";
+
 impl Desk<'_> {
     /// `before` are the asks of its flight that have passed, and are not reserved yet.
     pub(super) fn vet_request(
@@ -59,7 +61,14 @@ impl Desk<'_> {
     fn route(&self, ask: &mut Ask, need: Need) -> Result<(), Refusal> {
         let standing =
             ask.place.standing.get_or_insert_with(|| Standing::of_session(&self.terms, &self.flight.session));
-        Routed::new(&self.terms, standing.clone(), self.flight.asker.capabilities, need)
-            .assign(&mut ask.profile)
+        let routed = Routed::new(&self.terms, standing.clone(), self.flight.asker.capabilities, need);
+        let offer = routed.model.as_ref().and_then(|model| self.terms.offer(model));
+        let asked = routed.need.max_tokens;
+        let sent = offer.map(|offer| routed.need.output(&offer.model)).filter(|sent| *sent < asked);
+        // A fall-back's model has a limit of its own.
+        let changes = &mut ask.profile.findings.changes;
+        changes.retain(|change| !change.starts_with(CLIPPED));
+        changes.extend(sent.map(|sent| format!("{CLIPPED} from {asked} to {sent}")));
+        routed.assign(&mut ask.profile)
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::need::Need;
 pub use self::reported::{is_same_model, price_of_answer};
 pub use self::route::{Arm, Route as Routed, Shadow, Standing};
-use crate::config::{Offer, Routing, Share};
+use crate::config::{Model, Offer, Routing, Share};
 use crate::cost::{Cost, Usd};
 use crate::text::named_enum;
 
@@ -60,25 +60,25 @@ pub fn choose(policy: &Routing, offers: &[Offer], need: &Need) -> Vec<Candidate>
 
     // The first hint that matches narrows the field, so one that matches nothing changes nothing.
     let first_hint = |offer: &Offer| need.hints.iter().position(|hint| is_hinted(offer, hint));
-    field.keep_least(Loss::Hint, |offer, _| first_hint(offer).unwrap_or(usize::MAX));
+    field.keep_least(Loss::Hint, |offer| first_hint(offer).unwrap_or(usize::MAX));
 
     let preferred = need.purpose.as_ref().and_then(|purpose| policy.prefer.as_ref()?.get(purpose));
     let place = |offer: &Offer| preferred?.iter().position(|name| *name == offer.model.name);
-    field.keep_least(Loss::Purpose, |offer, _| place(offer).unwrap_or(usize::MAX));
+    field.keep_least(Loss::Purpose, |offer| place(offer).unwrap_or(usize::MAX));
 
     let priorities = need.priorities.or(policy.priorities).unwrap_or_default();
-    let cheapest = field.running().map(|(_, candidate)| price(candidate)).min().unwrap_or_default();
-    field.keep_least(Loss::Priorities, |Offer { model, .. }, candidate| {
+    let cheapest = field.running().map(|(offer, _)| price(&offer.model, need)).min().unwrap_or_default();
+    field.keep_least(Loss::Priorities, |Offer { model, .. }| {
         let weigh = |priority: Share, score: u16| u32::from(priority.0) * u32::from(score);
         Reverse(
-            weigh(priorities.cost, cheapness(cheapest, price(candidate)))
+            weigh(priorities.cost, cheapness(cheapest, price(model, need)))
                 + weigh(priorities.speed, model.speed.0)
                 + weigh(priorities.intelligence, model.intelligence.0),
         )
     });
-    field.keep_least(Loss::Price, |_, candidate| price(candidate));
+    field.keep_least(Loss::Price, |offer| price(&offer.model, need));
     let first = field.running().next().map(|(offer, _)| offer.model.name.clone());
-    field.keep_least(Loss::Order, |offer, _| Some(&offer.model.name) != first.as_ref());
+    field.keep_least(Loss::Order, |offer| Some(&offer.model.name) != first.as_ref());
     field.0.into_iter().map(|(_, candidate)| candidate).collect()
 }
 
@@ -115,9 +115,10 @@ fn is_hinted(Offer { model, .. }: &Offer, hint: &str) -> bool {
     std::iter::once(&model.name).chain(&model.aliases).any(|name| name.to_lowercase().contains(hint))
 }
 
-/// A model with no price may cost anything.
-fn price(candidate: &Candidate) -> Usd {
-    candidate.ceiling.usd.unwrap_or(Usd(u64::MAX))
+/// For all the output that is asked for, since writing less makes no model cheaper. One with no price may cost
+/// anything.
+fn price(model: &Model, need: &Need) -> Usd {
+    Cost::new(need.input(model), need.max_tokens, model.price).usd.unwrap_or(Usd(u64::MAX))
 }
 
 /// 1 for the cheapest, and ½ for a model that costs twice as much.
@@ -134,10 +135,10 @@ impl<'a> Field<'a> {
     }
 
     /// Of those still running, all but the ones with the least rank lose.
-    fn keep_least<R: Ord>(&mut self, loss: Loss, rank: impl Fn(&Offer, &Candidate) -> R) {
-        let least = self.running().map(|(offer, candidate)| rank(offer, candidate)).min();
+    fn keep_least<R: Ord>(&mut self, loss: Loss, rank: impl Fn(&Offer) -> R) {
+        let least = self.running().map(|(offer, _)| rank(offer)).min();
         for (offer, candidate) in self.0.iter_mut().filter(|(_, candidate)| candidate.lost.is_none()) {
-            if Some(rank(offer, candidate)) != least {
+            if Some(rank(offer)) != least {
                 candidate.lost = Some(loss);
             }
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::completion::{Completion, Prompt, ToolUse, count, with};
+use super::completion::{Completion, Prompt, ToolUse, count, input_of, with};
 use crate::config::{Model, Parameter};
 use crate::cost::Metered;
 use crate::id::Digest;
@@ -89,7 +89,7 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
         content.iter().filter(move |block| block.get_text("type").is_some_and(|own| own == kind))
     };
     let tool_use = |block: &Node<'_>| {
-        let input = block.get("input").filter(|input| input.is_object()).map(Node::to_value);
+        let input = block.get("input").and_then(input_of);
         Some(ToolUse {
             id: block.get_text("id").map(Into::into),
             name: block.get_text("name")?.into(),

@@ -39,12 +39,8 @@ struct ByBytes;
 
 impl Weighter<CacheKey, Entry> for ByBytes {
     fn weight(&self, _: &CacheKey, entry: &Entry) -> u64 {
-        let inputs = entry
-            .1
-            .tool_uses
-            .iter()
-            .flat_map(|tool| &tool.input)
-            .map(|input| input.to_string().len() + OVERHEAD);
+        let inputs =
+            entry.1.tool_uses.iter().flat_map(|tool| &tool.input).map(|input| input.len() + OVERHEAD);
         (entry.1.text.len() + inputs.sum::<usize>() + OVERHEAD) as u64
     }
 }
@@ -58,6 +54,12 @@ impl Cache {
     /// The completion, if it was made after `since`.
     pub fn get(&self, key: &CacheKey, since: Time) -> Option<Completion> {
         self.entries.get()?.get(key).filter(|entry| entry.0 > since).map(|entry| entry.1.clone())
+    }
+
+    pub fn remove(&self, keys: &[CacheKey]) {
+        for key in keys {
+            self.entries.get().and_then(|entries| entries.remove(key));
+        }
     }
 
     pub fn insert(&self, key: CacheKey, completion: Completion, now: Time) {

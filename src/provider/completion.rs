@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::cost::{Metered, Tokens};
 use crate::telemetry::Trace;
-use crate::wire::Node;
-use crate::wire::prompt::{self, Speech};
+use crate::wire::prompt::{self, Block, Speech};
+use crate::wire::{Node, splice};
 
 pub struct Prompt<'a> {
     pub(super) speeches: Vec<Speech<'a>>,
@@ -36,8 +36,12 @@ impl<'a> Prompt<'a> {
             schema: tool.get("inputSchema").map_or_else(|| json!({ "type": "object" }), Node::to_value),
         };
         let mode = ask.get("toolChoice").and_then(|choice| choice.get_text("mode"));
+        let mut speeches = prompt::of_ask(ask);
+        for speech in &mut speeches {
+            strip_meta(&mut speech.blocks);
+        }
         Self {
-            speeches: prompt::of_ask(ask),
+            speeches,
             tools: list("tools").map(tool).collect(),
             tool_choice: mode.filter(|mode| matches!(&**mode, "auto" | "required" | "none")),
             stop: list("stopSequences").filter_map(Node::text).filter(|stop| !stop.is_empty()).collect(),
@@ -50,6 +54,21 @@ impl<'a> Prompt<'a> {
     /// Has the provider told which span its work comes under.
     pub fn within(self, trace: Option<Trace>) -> Self {
         Self { trace, ..self }
+    }
+}
+
+/// Blocks that are sent as their JSON would otherwise take their `_meta` along.
+fn strip_meta(blocks: &mut [Block<'_>]) {
+    for block in blocks {
+        match block {
+            Block::ToolResult { blocks, .. } => strip_meta(blocks),
+            Block::Other(json) => {
+                let bare =
+                    splice::remove(&splice::remove(json.as_bytes(), &["_meta"]), &["resource", "_meta"]);
+                *json = String::from_utf8_lossy(&bare).into_owned().into();
+            }
+            _ => {}
+        }
     }
 }
 
@@ -68,11 +87,15 @@ pub struct Completion {
 pub(super) struct ToolUse {
     pub id: Option<String>,
     pub name: String,
-    /// `None` if the model wrote something that is no JSON object.
-    pub input: Option<Value>,
+    /// As the model wrote it, so that no number is rounded. `None` if it is no JSON object.
+    pub input: Option<Bytes>,
 }
 
 impl Completion {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.tool_uses.is_empty()
+    }
+
     /// The `CreateMessageResult`, or `None` if the model garbled a tool's input. `routed` names the model if
     /// the provider did not.
     pub fn to_result(&self, prompt: &Prompt<'_>, routed: &str) -> Option<Bytes> {
@@ -80,26 +103,39 @@ impl Completion {
         let cut = prompt.stop.iter().filter_map(|stop| self.text.find(&**stop)).min();
         let text =
             json!({ "type": "text", "text": cut.and_then(|cut| self.text.get(..cut)).unwrap_or(&self.text) });
+        let text = Bytes::from(text.to_string());
+        let is_cut_short = self.stop_reason.as_deref() == Some("maxTokens")
+            && self.tool_uses.iter().any(|tool| tool.input.is_none());
+        let is_forbidden = prompt.tool_choice.as_deref() == Some("none");
+        let keeps_uses = cut.is_none() && !is_cut_short && !is_forbidden;
         let tool_use = |tool: &ToolUse| {
             let id = tool
                 .id
                 .clone()
                 .filter(|id| !id.is_empty())
                 .unwrap_or_else(|| format!("call_{}", crate::id::random()));
-            Some(json!({ "type": "tool_use", "id": id, "name": tool.name, "input": tool.input.as_ref()? }))
+            let block = json!({ "type": "tool_use", "id": id, "name": tool.name }).to_string();
+            Some(splice::set(block.as_bytes(), &["input"], tool.input.as_ref()?))
         };
         let uses: Vec<_> =
-            self.tool_uses.iter().filter(|_| cut.is_none()).map(tool_use).collect::<Option<_>>()?;
+            self.tool_uses.iter().filter(|_| keeps_uses).map(tool_use).collect::<Option<_>>()?;
         let (content, stop_reason) = match cut {
             // SDKs reject an array unless they offered tools.
-            _ if !uses.is_empty() => {
-                ((!self.text.is_empty()).then_some(text).into_iter().chain(uses).collect(), Some("toolUse"))
-            }
+            _ if !uses.is_empty() => (
+                splice::array((!self.text.is_empty()).then_some(text).into_iter().chain(uses)),
+                Some("toolUse"),
+            ),
             Some(_) => (text, Some("stopSequence")),
+            None if is_forbidden && self.stop_reason.as_deref() == Some("toolUse") => (text, Some("endTurn")),
             None => (text, self.stop_reason.as_deref()),
         };
-        let result = json!({ "role": "assistant", "content": content, "model": self.model.as_deref().unwrap_or(routed) });
-        Some(with(result, "stopReason", stop_reason).to_string().into())
+        let result =
+            json!({ "role": "assistant", "content": {}, "model": self.model.as_deref().unwrap_or(routed) });
+        Some(splice::set(
+            with(result, "stopReason", stop_reason).to_string().as_bytes(),
+            &["content"],
+            content,
+        ))
     }
 }
 
@@ -109,6 +145,11 @@ pub(super) fn with(mut object: Value, key: &str, value: Option<impl Into<Value>>
         members.insert(key.to_owned(), value.into());
     }
     object
+}
+
+/// A tool's input, if it is an object.
+pub(super) fn input_of(node: &Node<'_>) -> Option<Bytes> {
+    node.is_object().then(|| Bytes::copy_from_slice(node.raw()))
 }
 
 /// A count of tokens in a provider's `usage`. One that no call could take, such as an unsigned -1, is no count.

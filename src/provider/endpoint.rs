@@ -81,11 +81,12 @@ impl Endpoint {
         }
     }
 
-    pub async fn complete(
+    pub async fn complete<F: Future<Output = bool>>(
         &self,
         model: &Model,
         prompt: &Prompt<'_>,
         limit: usize,
+        pause: impl Fn(Duration) -> F,
     ) -> Result<Completion, Failure> {
         let host = self.client.url().host_str().unwrap_or_default();
         let (body, read): (_, fn(&Node<'_>) -> _) = match self.provider.kind {
@@ -103,11 +104,13 @@ impl Endpoint {
                 tokio::time::timeout(timeout.0, self.attempt(body.clone(), prompt.trace, limit)).await;
             match attempt.unwrap_or(Err((Failure::TimedOut(timeout), None))) {
                 Ok(reply) => break reply,
-                Err((_, Some(asked))) if retries < self.provider.retries && asked <= LONGEST_PAUSE => {
+                Err((failure, Some(asked))) if retries < self.provider.retries && asked <= LONGEST_PAUSE => {
                     let backoff = FIRST_RETRY
                         .saturating_mul(1 << retries.min(6))
                         .mul_f64(rand::random_range(0.75..1.0));
-                    tokio::time::sleep(if asked.is_zero() { backoff } else { asked }).await;
+                    if !pause(if asked.is_zero() { backoff } else { asked }).await {
+                        return Err(failure);
+                    }
                     retries += 1;
                 }
                 Err((failure, _)) => return Err(failure),

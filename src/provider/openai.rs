@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::completion::{Completion, Prompt, ToolUse, count, with};
+use super::completion::{Completion, Prompt, ToolUse, count, input_of, with};
 use crate::config::{Model, Parameter};
 use crate::cost::Metered;
 use crate::wire::Node;
@@ -94,15 +94,15 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
         let function = call.get("function")?;
         let input = match function.get("arguments") {
             Some(arguments) if let Some(text) = arguments.text().filter(|text| !text.trim().is_empty()) => {
-                Node::parse(text.as_bytes()).ok().map(|input| input.to_value())
+                Node::parse(text.as_bytes()).ok().and_then(|input| input_of(&input))
             }
-            Some(arguments) if arguments.is_object() => Some(arguments.to_value()),
-            _ => Some(json!({})),
+            Some(arguments) if arguments.is_object() => input_of(arguments),
+            _ => Some("{}".into()),
         };
         Some(ToolUse {
             id: call.get_text("id").map(Into::into),
             name: function.get_text("name")?.into(),
-            input: input.filter(Value::is_object),
+            input,
         })
     };
     let said = message.get("content").map(|content| {

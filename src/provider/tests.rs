@@ -155,7 +155,12 @@ fn a_chat_completion_becomes_a_result() {
         json!([{ "type": "tool_use", "id": "a", "name": "look", "input": { "n": 9_007_199_254_740_993_u64 } }])
     );
     assert_eq!(used["stopReason"], "toolUse");
-    assert_eq!(read(reply(calls(r#"{"n":"#), "length"), json!({})), None);
+    assert_eq!(read(reply(calls(r#"{"n":"#), "tool_calls"), json!({})), None);
+    assert_eq!(read(reply(calls(r#"{"n":"#), "length"), json!({})), said("", "maxTokens"));
+    assert_eq!(
+        read(reply(calls("{}"), "tool_calls"), json!({ "toolChoice": { "mode": "none" } })),
+        said("", "endTurn")
+    );
 }
 
 #[test]
@@ -170,4 +175,29 @@ fn a_message_becomes_one_block_and_its_cached_input_counts() {
         result(anthropic::completion, &reply, &json!({})),
         (Some(expected), Some(Metered { input: Tokens(21), output: Tokens(3) }))
     );
+}
+
+#[test]
+fn a_tools_input_reaches_the_server_digit_for_digit() {
+    let input = r#"{"id":123456789012345678901234567890}"#;
+    let chat = json!({ "choices": [{ "message": { "tool_calls": [{ "function": { "name": "look", "arguments": input } }] } }] });
+    let message = format!(r#"{{"content":[{{"type":"tool_use","name":"look","input":{input}}}]}}"#);
+    let completions = [
+        openai::completion(&Node::parse(chat.to_string().as_bytes()).unwrap()),
+        anthropic::completion(&Node::parse(message.as_bytes()).unwrap()),
+    ];
+    for completion in completions {
+        let result = with_prompt(&json!({}), |prompt| completion.unwrap().to_result(prompt, "m")).unwrap();
+        assert!(String::from_utf8_lossy(&result).contains(input));
+    }
+}
+
+#[test]
+fn a_resource_is_sent_without_its_meta() {
+    let meta = json!({ "k": "private" });
+    let resource =
+        json!({ "type": "resource", "_meta": meta, "resource": { "text": "Teal.", "_meta": meta } });
+    let ask = json!({ "messages": [{ "role": "user", "content": { "type": "tool_result", "content": [resource] } }] });
+    let body = with_prompt(&ask, |prompt| openai::request(&model(), prompt, false)).unwrap().to_string();
+    assert!(body.contains("Teal.") && !body.contains("private"), "{body}");
 }

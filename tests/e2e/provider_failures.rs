@@ -195,3 +195,24 @@ async fn keys_and_error_bodies_stay_with_assent_and_metadata_with_the_server() {
         }
     }
 }
+
+#[tokio::test]
+async fn giving_up_costs_nothing_during_a_pause_and_the_ceiling_during_the_retry() {
+    for setup in Setup::ERAS {
+        let (mut provider, mut rig) = start(setup, Api::OpenAi, "{}").await;
+        let ask = rig.ask(sampling(PROMPT)).await;
+        provider.called().await.reply(429, &[("retry-after", "60")], "").await;
+        rig.assent.logged("will be tried again").await;
+        assert_eq!(rig.dollars_used().await, 0.295);
+        rig.host.give_up(&ask.call.id()).await;
+        eventually("the release", async || (rig.dollars_used().await == 0.0).then_some(())).await;
+
+        let (mut provider, mut rig) = start(setup, Api::OpenAi, "{}").await;
+        let ask = rig.ask(sampling(PROMPT)).await;
+        provider.called().await.reply(429, &[("retry-after-ms", "1")], "").await;
+        let retry = provider.called().await;
+        rig.host.give_up(&ask.call.id()).await;
+        retry.closed().await;
+        assert_reservation_is_kept(&rig, "cancelled").await;
+    }
+}

@@ -75,7 +75,7 @@ async fn an_unexpected_model_is_warned_of_and_never_lowers_the_charge() {
 #[tokio::test]
 async fn usage_above_the_ceiling_is_charged_in_full_and_warned_of() {
     let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, json!({})).await;
-    provider.exchange(&mut rig, sampling(PROMPT), Said { usage: Some((1000, 0)), ..TEAL }).await;
+    provider.exchange(&mut rig, sampling(PROMPT), Said { usage: Some((990, 5)), ..TEAL }).await;
     assert_eq!(rig.dollars_used().await, 1.0);
     rig.assent.logged("charged more than the ceiling").await;
 }
@@ -146,4 +146,38 @@ async fn two_hundred_asks_at_once_never_pass_the_ceiling() {
         assert!(answered == provider.calls() && (33..=39).contains(&answered), "{answered}");
         assert_eq!(rig.dollars_used().await, f64::from(answered) * 0.25);
     }
+}
+
+#[tokio::test]
+async fn output_that_was_not_counted_costs_all_that_was_allowed() {
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, json!({})).await;
+    provider.exchange(&mut rig, sampling(PROMPT), Said { usage: Some((10, 0)), ..TEAL }).await;
+    assert_eq!(rig.dollars_used().await, 0.11);
+}
+
+#[tokio::test]
+async fn a_small_max_output_makes_no_model_cheaper_and_its_cut_is_recorded() {
+    let config = yaml(
+        "models: [{ name: dear, provider: mock, aliases: [opus], price: { input: 1, output: 10 }, max_output: 1 },
+            { name: cheap, provider: mock, price: { input: 1, output: 1 } }]",
+    );
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, config).await;
+    assert_eq!(provider.exchange(&mut rig, sampling(PROMPT), TEAL).await, teal_from("cheap"));
+    assert_eq!(provider.exchange(&mut rig, hinting(PROMPT), TEAL).await, teal_from("dear"));
+    assert_eq!(
+        rig.receipt_of("admitted").await["changes"],
+        json!(["the model's max_output lowers maxTokens from 50 to 1"])
+    );
+}
+
+#[tokio::test]
+async fn a_dated_name_that_has_its_own_price_is_charged_at_it() {
+    let config = yaml(
+        "models: [{ name: m, provider: mock, price: { input: 1000, output: 2000 } },
+            { name: m-2027-01-02, provider: mock, price: { input: 2000, output: 4000 } }]",
+    );
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, config).await;
+    provider.exchange(&mut rig, sampling(PROMPT), Said { model: Some("m-2027-01-02"), ..TEAL }).await;
+    assert_eq!(rig.dollars_used().await, 0.04);
+    rig.assent.logged("a dearer version").await;
 }

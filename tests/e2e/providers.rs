@@ -280,3 +280,29 @@ async fn the_cache_is_off_by_default_and_keeps_principals_and_prompts_apart() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_declined_answer_leaves_the_cache() {
+    let config = yaml("policy: { sampling: { cache: 1h, review: [response] } }");
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, config).await;
+    for _ in 0..2 {
+        let mut ask = rig.ask(sampling(PROMPT)).await;
+        provider.say(TEAL).await;
+        rig.review(crate::rig::decline()).await;
+        assert_eq!(rig.refused(&mut ask).await, "declined");
+        rig.assent.logged("has left the cache").await;
+    }
+}
+
+#[tokio::test]
+async fn settings_that_could_never_route_are_errors() {
+    let mut home = crate::rig::Home::new();
+    let flags = ["run", "--observe", "--model", "m", "--base-url", "http://unused.invalid", "--", "sh"];
+    let usage = home.command(&flags).await;
+    assert!(usage.code == Some(2) && usage.stderr.contains("cannot be used with"), "{usage:?}");
+    home.configure(yaml(
+        "{ providers: { p: { kind: openai, base_url: 'http://unused.invalid' } }, models: [{ name: m, provider: p }],
+            policy: { sampling: { regions: [eu] } } }",
+    ));
+    home.command(&["check"]).await.fails(&["no provider is in the region `eu`"]);
+}

@@ -116,7 +116,11 @@ async fn a_rollout_is_compared_in_shadow_and_in_force() {
         assert_eq!(provider.exchange(&mut rig, hinting(PROMPT), TEAL).await, teal_from("large-1"));
         rig.reconfigure(rollout(100)).await;
         assert_eq!(provider.exchange(&mut rig, sampling(PROMPT), TEAL).await, teal_from("large-1"));
-        rig.reconfigure(yaml("policy: { sampling: { rollout: { routing: { regions: [us] } } } }")).await;
+        rig.reconfigure(yaml(
+            "{ providers: { unused: { kind: openai, base_url: 'http://unused.invalid', region: us } },
+            policy: { sampling: { rollout: { routing: { regions: [us] } } } } }",
+        ))
+        .await;
         let mut ask = rig.ask(sampling(PROMPT)).await;
         assert_eq!(rig.refused(&mut ask).await, "no_model");
 

@@ -23,8 +23,8 @@ impl Step<'_> {
             Stage::Calling => ask.awaits(Route::Host),
             _ => false,
         };
-        if never_ran {
-            self.charge(index, Cost::default());
+        if let Some(cost) = never_ran.then(Cost::default).or(ask.billed) {
+            self.charge(index, cost);
         }
         let ask = self.flight.asks.get_mut(index)?;
         ask.ended = true;

@@ -39,9 +39,16 @@ impl Step<'_> {
         true
     }
 
+    pub(super) fn bill(&mut self, index: usize, cost: Option<Cost>) {
+        if let Some(ask) = self.flight.asks.get_mut(index) {
+            ask.billed = cost;
+        }
+    }
+
     pub(super) fn take_generated(&mut self, generated: Vec<(usize, Generated)>) {
         let (mut rerouted, mut failed) = (Vec::new(), None);
         for (index, generated) in generated {
+            self.bill(index, None);
             match generated {
                 Generated::Answer(answer, cost, consent) => {
                     self.charge(index, cost);

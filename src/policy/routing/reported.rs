@@ -20,9 +20,12 @@ pub fn is_same_model(expected: &str, reported: &str) -> bool {
 
 /// The routed model's price or, if another model answered, the higher of the two. So no report lowers a charge.
 pub fn price_of_answer(routed: &Model, reported: Option<&str>, offers: &[Offer]) -> Option<Price> {
-    let other = reported.filter(|reported| !is_same_model(routed.id(), reported));
-    let others =
-        offers.iter().filter(|offer| other.is_some_and(|other| is_same_model(offer.model.id(), other)));
+    let other = reported.filter(|reported| !routed.id().eq_ignore_ascii_case(reported));
+    // A dated name of the routed model is another model only if the config lists it as one.
+    let names = |id: &str, other: &str| {
+        id.eq_ignore_ascii_case(other) || (is_same_model(id, other) && !is_same_model(routed.id(), other))
+    };
+    let others = offers.iter().filter(|offer| other.is_some_and(|other| names(offer.model.id(), other)));
     let higher = |a: Price, b: Price| Price { input: a.input.max(b.input), output: a.output.max(b.output) };
     routed.price.into_iter().chain(others.filter_map(|offer| offer.model.price)).reduce(higher)
 }
