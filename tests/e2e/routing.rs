@@ -129,7 +129,7 @@ async fn a_rollout_is_compared_in_shadow_and_in_force() {
     current: { model: small-1, ceiling_usd: 0.295, usd: 0.0 }, rollout: { model: null, ceiling_usd: 0.0, usd: 0.0 } }
 - { id: docs/small-1/large-1, type: difference, server: docs, asks: 2, rolled_out: 1,
     current: { model: small-1, ceiling_usd: 0.59, usd: 0.04 }, rollout: { model: large-1, ceiling_usd: 5.9, usd: 0.4 } }
-- { id: total, type: total, asks: 4, differing: 3, current: { usd: 0.04 }, rollout: { usd: 0.4 } }",
+- { id: total, type: total, asks: 4, differing: 3, metered: 2, current: { usd: 0.04 }, rollout: { usd: 0.4 } }",
         );
         assert_eq!(Value::from(route(&rig, &["compare"]).await), expected);
         assert!(rig.command(&["route", "compare"]).await.ok().contains("differ on 3 of 4 asks"));
