@@ -153,6 +153,10 @@ async fn log_stderr(server: ServerName, stderr: impl AsyncRead + Unpin) {
             tracing::info!(%server, "stderr: {}", Visible::block(String::from_utf8_lossy(&line).trim_end()));
         } else {
             dropped += 1;
+            // A flood may be the child's last word for a long time.
+            if timeout(Duration::from_secs(1), stderr.fill_buf()).await.is_err() {
+                report(std::mem::take(&mut dropped));
+            }
         }
         line.clear();
         // One read can hold thousands of lines.
