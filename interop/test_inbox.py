@@ -7,10 +7,9 @@ import json
 import re
 import shutil
 import sqlite3
-import threading
 import wave
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
 import pytest
@@ -29,6 +28,7 @@ from rig.inbox import (
     prompt,
     sign_in,
 )
+from rig.listener import Listener
 from rig.process import PATIENCE, Process
 from rig.python_host import ANSWER
 from rig.servers import EVERYTHING, PYTHON
@@ -100,12 +100,10 @@ def neighbour():
             self.end_headers()
             self.wfile.write(server.html.encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Listener(Handler) as server:
         server.heads, server.html = [], "<p>Hello"
-        server.url = f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.url += "/"
         yield server
-        server.shutdown()
 
 
 def media(kind, mime_type, data):

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
 import httpx2
@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from rig.listener import Listener
 from rig.process import PATIENCE
 from rig.python_host import ANSWER, Json
 
@@ -70,28 +71,19 @@ class Post:
     body: bytes
 
 
-class Recorder(ThreadingHTTPServer):
+class Recorder(Listener):
     """Keeps what is posted to it, and gives everything the same reply."""
 
     reply = b""
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.posts: list[Post] = []
         self.posted = threading.Condition()
 
     def wait(self, until: Callable[[], object]) -> None:
         with self.posted:
             assert self.posted.wait_for(until, PATIENCE)
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

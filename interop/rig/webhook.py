@@ -4,16 +4,15 @@ import base64
 import json
 import queue
 import secrets
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
+from http.server import BaseHTTPRequestHandler
 
 import httpx2
 import standardwebhooks
 
+from rig.listener import Listener
 from rig.process import PATIENCE
 from rig.python_host import Json
 
@@ -52,11 +51,11 @@ def call_back(approval: Json, decision: str, secret: str) -> int:
     return post_signed(approval["decision_url"], body, secret, f"msg_{secrets.token_hex(8)}")
 
 
-class Webhook(ThreadingHTTPServer):
+class Webhook(Listener):
     """Leaving its `with` block fails if any request did not verify."""
 
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.secret = new_secret()
         self.on_request: Callable[[Json], Reply] = lambda _approval: APPROVE
         self.on_poll: Callable[[], Reply] = lambda: QUEUED
@@ -75,20 +74,14 @@ class Webhook(ThreadingHTTPServer):
     @property
     def approvals(self) -> Json:
         """The `approvals` section of a config that posts here."""
-        url = f"http://127.0.0.1:{self.server_port}/hook"
-        return {"webhook": {"url": url, "secret": self.secret}}
+        return {"webhook": {"url": f"{self.url}/hook", "secret": self.secret}}
 
     def next(self, event: str) -> Json:
         """Wait for the `data` of the next event of that type."""
         return self.events[event].get(timeout=PATIENCE)
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
+    def __exit__(self, *error: object) -> None:
+        super().__exit__(*error)
         assert not self.unverified
 
 
