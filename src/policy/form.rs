@@ -4,6 +4,9 @@
 //! takes at most that size times the answer's.
 
 mod expand;
+mod format;
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -80,11 +83,18 @@ impl Form {
         if self.parts.saturating_mul(size(&content).0) > MAX_WORK {
             return Err("it is too large to check against so large a form".to_owned());
         }
-        // Hosts send null for an optional field that was left empty.
-        let required: Vec<_> =
-            self.fields().into_iter().filter(|field| field.required).map(|field| field.name).collect();
+        // For an optional field that was left empty, hosts send null, or an empty text in place of an address or date.
+        let fields = self.fields();
+        let named = |test: fn(&Field<'_>) -> bool| -> BTreeSet<_> {
+            fields.iter().filter(|field| test(field)).map(|field| field.name).collect()
+        };
+        let (required, formatted) =
+            (named(|field| field.required), named(|field| field.text("format").is_some()));
         let members = content.as_object_mut().ok_or("`content` is not an object")?;
-        members.retain(|name, value| !value.is_null() || required.contains(&name.as_str()));
+        members.retain(|name, value| {
+            let is_blank = value.is_null() || (*value == "" && formatted.contains(name.as_str()));
+            !is_blank || required.contains(name.as_str())
+        });
 
         let validator =
             validator(&self.schema).ok_or("the form's schema is not one that it can be checked against")?;
@@ -120,7 +130,11 @@ impl<'a> Field<'a> {
 /// Its patterns match in linear time.
 fn validator(schema: &Value) -> Option<jsonschema::Validator> {
     let patterns = jsonschema::PatternOptions::regex().size_limit(PATTERN_SIZE);
-    jsonschema::draft202012::options().with_pattern_options(patterns).build(schema).ok()
+    let options =
+        jsonschema::draft202012::options().with_pattern_options(patterns).should_validate_formats(true);
+    let options =
+        format::FORMATS.into_iter().fold(options, |options, (name, fits)| options.with_format(name, fits));
+    options.build(schema).ok()
 }
 
 fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
@@ -134,7 +148,7 @@ fn variants(schema: &Value) -> Vec<&Value> {
 }
 
 fn fields<'a>(objects: &[&'a Value]) -> Vec<Field<'a>> {
-    let required: std::collections::BTreeSet<_> =
+    let required: BTreeSet<_> =
         objects.iter().flat_map(|object| list(object, "required")).filter_map(Value::as_str).collect();
     let properties = objects.iter().filter_map(|object| object.get("properties")?.as_object()).flatten();
     let field = |(name, schema): (&'a String, &'a Value)| {
@@ -188,7 +202,7 @@ fn choices<'a>(schemas: &[&'a Value]) -> Vec<Choice<'a>> {
 }
 
 /// The number of values in some JSON, and the bytes of their text.
-pub(super) fn size(value: &Value) -> (usize, usize) {
+fn size(value: &Value) -> (usize, usize) {
     let sum = |(values, bytes), (more_values, more_bytes)| (values + more_values, bytes + more_bytes);
     match value {
         Value::Array(items) => items.iter().map(size).fold((1, 0), sum),

@@ -2,29 +2,49 @@
 //!
 //! The copy accepts every answer that the original does. What it leaves out, the host and the server check.
 
+use std::collections::{BTreeSet, HashMap};
+
 use serde_json::{Map, Value, json};
 
-use super::{Form, size, validator};
+use super::{Form, format, size, validator};
 
 const MAX_PARTS: usize = 20_000;
+const MAX_BYTES: usize = 4 << 20;
+/// What is left out is read again for each reference that leads to it. This counts its values, and its text in
+/// lines of 64 bytes.
+const MAX_PASSED_OVER: usize = 2_000_000;
 const MAX_DEPTH: usize = 32;
 /// How deep a `default`, `const` or `enum` may be. With [`MAX_DEPTH`], it keeps a stored form readable.
 const MAX_VALUE_DEPTH: usize = 16;
 const MAX_PATTERNS: usize = 64;
 
 pub fn form(root: &Value) -> Result<Form, &'static str> {
-    let mut expansion =
-        Expansion { root, following: Vec::new(), parts: 0, bytes: 0, patterns: 0, left_out: 0 };
+    let definitions = ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());
+    let anchors = definitions
+        .flat_map(Map::values)
+        .filter_map(|schema| Some((schema.get("$anchor")?.as_str()?, schema)));
+    let mut expansion = Expansion {
+        root,
+        anchors: anchors.rev().collect(),
+        following: Vec::new(),
+        parts: 0,
+        bytes: 0,
+        passed_over: 0,
+        patterns: 0,
+        left_out: 0,
+    };
     Ok(Form { schema: expansion.schema(root, 0)?, parts: expansion.parts })
 }
 
 struct Expansion<'a> {
     root: &'a Value,
+    anchors: HashMap<&'a str, &'a Value>,
     following: Vec<&'a str>,
     parts: usize,
     bytes: usize,
+    passed_over: usize,
     patterns: usize,
-    /// How many keywords and references were not copied.
+    /// How many keywords and references were not copied, or are checked more loosely than the server may.
     left_out: usize,
 }
 
@@ -57,10 +77,11 @@ impl<'a> Expansion<'a> {
                 ) => self.schema(value, depth + 1)?,
                 _ if self.is_plain(keyword, value) => self.spend(size(value)).map(|()| value.clone())?,
                 _ => {
-                    self.left_out += 1;
+                    self.leave_out(value)?;
                     continue;
                 }
             };
+            self.left_out += usize::from(keyword == "format");
             // Under these keywords, a looser schema would make the whole one stricter.
             let name = match (keyword.as_str(), self.left_out > left_out) {
                 ("oneOf", true) if !keywords.contains_key("anyOf") => "anyOf",
@@ -88,12 +109,7 @@ impl<'a> Expansion<'a> {
             return Ok(json!({}));
         }
         let decoded = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
-        let mut definitions = ["$defs", "definitions"]
-            .iter()
-            .filter_map(|key| self.root.get(key)?.as_object())
-            .flat_map(Map::values);
-        let anchored =
-            || definitions.find(|schema| schema.get("$anchor").is_some_and(|name| name == &*decoded));
+        let anchored = || self.anchors.get(&*decoded).copied();
         let target =
             self.root.pointer(&decoded).or_else(anchored).ok_or("has a `$ref` that points to nothing")?;
         self.following.push(pointer);
@@ -106,7 +122,7 @@ impl<'a> Expansion<'a> {
     fn is_plain(&mut self, keyword: &str, value: &Value) -> bool {
         const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "array", "object", "null"];
         let distinct_names = |allowed: &dyn Fn(&str) -> bool| {
-            let mut seen = std::collections::BTreeSet::new();
+            let mut seen = BTreeSet::new();
             value.as_array().filter(|all| !all.is_empty()).is_some_and(|all| {
                 all.iter().all(|v| v.as_str().is_some_and(|v| allowed(v) && seen.insert(v)))
             })
@@ -119,7 +135,8 @@ impl<'a> Expansion<'a> {
             "required" => distinct_names(&|_| true),
             "enum" | "enumNames" => value.is_array() && nests_within(value, MAX_VALUE_DEPTH),
             "const" | "default" => nests_within(value, MAX_VALUE_DEPTH),
-            "title" | "description" | "format" => value.is_string(),
+            "title" | "description" => value.is_string(),
+            "format" => value.as_str().is_some_and(format::is_known),
             "uniqueItems" | "writeOnly" => value.is_boolean(),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
             "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
@@ -137,9 +154,18 @@ impl<'a> Expansion<'a> {
         }
     }
 
+    fn leave_out(&mut self, value: &Value) -> Result<(), &'static str> {
+        let (values, bytes) = size(value);
+        self.left_out += 1;
+        self.passed_over += values + bytes / 64;
+        (self.passed_over <= MAX_PASSED_OVER)
+            .then_some(())
+            .ok_or("is too large, once its references are followed")
+    }
+
     fn spend(&mut self, (parts, bytes): (usize, usize)) -> Result<(), &'static str> {
         (self.parts, self.bytes) = (self.parts + parts, self.bytes + bytes);
-        let fits = self.parts <= MAX_PARTS && self.bytes <= 4 << 20;
+        let fits = self.parts <= MAX_PARTS && self.bytes <= MAX_BYTES;
         fits.then_some(())
             .ok_or("has more than 20000 parts or 4 MiB of text, once its references are followed")
     }

@@ -117,3 +117,55 @@ fn the_deepest_form_can_be_read_back_from_a_record() {
     let record = json!({ "asks": [{ "profile": checked.profile }] });
     assert_eq!(serde_json::from_str::<Value>(&record.to_string()).unwrap(), record);
 }
+
+#[test]
+fn a_format_refuses_what_is_plainly_something_else() {
+    let cases: [(&str, &[&str], &[&str]); 5] = [
+        (
+            "email",
+            &["ada@example.com", "zoë@münchen.example", "root@localhost"],
+            &["ada", "ada@", "a b@c.org"],
+        ),
+        ("uri", &["https://example.com/é", "urn:isbn:0451450523"], &["example.com", "https://"]),
+        ("date", &["2028-02-29"], &["2027-02-29", "02/01/2027", "20270102", "2027-01-02T10:00:00Z"]),
+        (
+            "date-time",
+            &["2027-01-02T10:00:00Z", "2027-01-02t10:00:00.5+02:00", "2027-01-02T10:00"],
+            &["2027-01-02", "2027-01-02T25:00:00Z", "tomorrow"],
+        ),
+        ("uuid", &["not a format of MCP's"], &[]),
+    ];
+    for (format, good, bad) in cases {
+        let field = json!({ "type": "string", "format": format });
+        good.iter().for_each(|text| assert!(fits(&field, &json!(text)), "{text}"));
+        bad.iter().for_each(|text| assert!(!fits(&field, &json!(text)), "{text}"));
+    }
+}
+
+#[test]
+fn only_an_optional_field_with_a_format_may_be_empty() {
+    let mut params = form(&json!({ "x": { "type": "string", "format": "email" } }));
+    let filled = json!({ "action": "accept", "content": { "x": "" } });
+    assert!(answer(&json!({}), &params, &filled).is_ok());
+    params["requestedSchema"]["required"] = json!(["x"]);
+    assert_eq!(answer(&json!({}), &params, &filled).unwrap_err().reason, Reason::InvalidAnswer);
+}
+
+#[test]
+fn a_choice_between_formats_takes_either() {
+    assert!(fits(&json!({ "oneOf": [{ "format": "ipv4" }, { "format": "ipv6" }] }), &json!("::1")));
+    assert!(fits(
+        &json!({ "oneOf": [{ "format": "email" }, { "format": "uri" }] }),
+        &json!("mailto:a@b.org")
+    ));
+}
+
+#[test]
+fn references_cannot_multiply_what_is_left_out_either() {
+    let definitions = json!({ "a": { "$anchor": "a", "unknown": vec![0; 50_000] } });
+    let field = json!({ "allOf": vec![json!({ "$ref": "#a" }); 5000] });
+    assert_eq!(
+        ask(&json!({}), &with_definitions(&definitions, &field)).unwrap_err().reason,
+        Reason::Malformed
+    );
+}
