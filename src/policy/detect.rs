@@ -66,27 +66,45 @@ pub fn find_builtin(builtin: Builtin, text: &str) -> Vec<Range<usize>> {
             .flat_map(|regex| find(regex, text, is_credential))
             .collect(),
         Builtin::Email => find(compiled!(EMAIL), text, |_| true),
-        Builtin::Phone => find(compiled!(PHONE), text, |found| (9..=15).contains(&digits(found).count())),
-        Builtin::Card => {
-            find(compiled!(CARD), text, |found| digits(found).count() >= 13 && passes_luhn(found))
+        Builtin::Phone => {
+            find_grouped(compiled!(PHONE), text, |found| (9..=15).contains(&digits(found).count()))
         }
-        Builtin::Bank => find(compiled!(BANK), text, |found| found.len() >= 15 && passes_mod_97(found)),
+        Builtin::Card => {
+            find_grouped(compiled!(CARD), text, |found| digits(found).count() >= 13 && passes_luhn(found))
+        }
+        Builtin::Bank => {
+            find_grouped(compiled!(BANK), text, |found| found.len() >= 15 && passes_mod_97(found))
+        }
     }
 }
 
-/// What is found is the pattern's group, if it has one. A match may have run on into the next words, as in
-/// `… 7034 BIC`, so they are dropped one by one until what is left is real.
+/// What is found is the pattern's group, if it has one.
 fn find(regex: &Regex, text: &str, is_real: fn(&str) -> bool) -> Vec<Range<usize>> {
+    // Most text has no match, and this way of finding that out allocates nothing.
     if !regex.is_match(text) {
         return Vec::new();
     }
-    let real_part = |groups: regex::Captures<'_>| {
-        let found = groups.iter().flatten().last()?;
-        let real = std::iter::successors(Some(found.as_str()), |part| Some(part.rsplit_once(' ')?.0))
-            .find(|part| is_real(part))?;
-        Some(found.start()..found.start() + real.len())
-    };
-    regex.captures_iter(text).filter_map(real_part).collect()
+    let found = regex.captures_iter(text).filter_map(|groups| groups.iter().flatten().last());
+    found.filter(|found| is_real(found.as_str())).map(|found| found.range()).collect()
+}
+
+/// For a short number in groups, which has no mark at either end. A match may have run on into the next words, as
+/// in `… 7034 BIC`, so they are dropped one by one until what is left is real. It may also hold the start of
+/// another number, so the search goes on from its second group.
+fn find_grouped(regex: &Regex, text: &str, is_real: fn(&str) -> bool) -> Vec<Range<usize>> {
+    let (mut ranges, mut from) = (Vec::<Range<usize>>::new(), 0);
+    while let Some(found) = regex.find_at(text, from) {
+        from = found.as_str().find([' ', '-']).map_or(found.end(), |gap| found.start() + gap + 1);
+        let mut parts = std::iter::successors(Some(found.as_str()), |part| Some(part.rsplit_once(' ')?.0));
+        let Some(end) = parts.find(|part| is_real(part)).map(|real| found.start() + real.len()) else {
+            continue;
+        };
+        match ranges.last_mut().filter(|last| found.start() < last.end) {
+            Some(last) => last.end = last.end.max(end),
+            None => ranges.push(found.start()..end),
+        }
+    }
+    ranges
 }
 
 /// `sk-` also starts ordinary hyphenated names, and placeholders such as `sk-xxxxxxxx…`.

@@ -34,8 +34,9 @@ pub fn apply(
     credentials: Credentials<'_>,
     findings: &mut Findings,
 ) -> Result<Filtered, Refusal> {
+    let filters: Vec<_> = policy.filters.iter().filter(|filter| filter.phases.contains(&phase)).collect();
     let mut pass = Pass {
-        filters: policy.filters.iter().filter(|filter| filter.phases.contains(&phase)).collect(),
+        filters: &filters,
         credentials: policy.credential_filter.then_some(credentials),
         matched: Vec::new(),
         noted: BTreeSet::new(),
@@ -92,7 +93,7 @@ const DATA: [&str; 4] = ["input", "structuredContent", "metadata", "_meta"];
 const SCHEMAS: [&str; 3] = ["inputSchema", "outputSchema", "requestedSchema"];
 
 struct Pass<'p, 'a> {
-    filters: Vec<&'p Filter>,
+    filters: &'p [&'p Filter],
     credentials: Option<Credentials<'p>>,
     matched: Vec<(&'p str, FilterAction)>,
     noted: BTreeSet<Digest>,
@@ -152,8 +153,7 @@ impl<'p, 'a> Pass<'p, 'a> {
                 _ => drop(self.noted.insert(digest)),
             }
         }
-        for index in 0..if is_content { self.filters.len() } else { 0 } {
-            let Some(&filter) = self.filters.get(index) else { continue };
+        for &filter in if is_content { self.filters } else { &[] } {
             let ranges = find(filter, text);
             if !ranges.is_empty() {
                 self.note(filter.name(), filter.then);

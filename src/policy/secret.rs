@@ -218,10 +218,13 @@ fn words(label: &str) -> Vec<String> {
 
 /// The ASCII letter that `c` looks like, such as `a` for the Cyrillic one, or else `c`.
 fn latin_twin(c: char) -> char {
+    if c.is_ascii() {
+        return c;
+    }
     let mut buffer = [0; 4];
     let twin: Vec<_> = unicode_security::skeleton(c.encode_utf8(&mut buffer)).collect();
     match *twin {
-        [twin] if !c.is_ascii() && twin.is_ascii_alphabetic() => twin,
+        [twin] if twin.is_ascii_alphabetic() => twin,
         _ => c,
     }
 }

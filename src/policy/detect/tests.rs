@@ -71,6 +71,7 @@ fn what_stands_beside_a_secret_does_not_hide_it() {
         (Builtin::Credentials, r"A=1\n", &*token, ""),
         (Builtin::Credentials, "token%3D", &token, "&a"),
         (Builtin::Credentials, "_", &id, "_"),
+        (Builtin::Card, "2027 ", "4111 1111 1111 1111", ""),
         (Builtin::Bank, "IBAN ", "BE68 5390 0754 7034", " BIC GKCCBEBB"),
         (Builtin::Bank, "", "ES91 2100 0418 4502 0005 1332", " EUR 20"),
     ];
@@ -88,5 +89,21 @@ fn every_key_is_found_among_the_beginnings_of_others() {
     ];
     for unit in units {
         assert_eq!(find_builtin(Builtin::Credentials, &unit.repeat(2000)).len(), 2000);
+    }
+}
+
+#[test]
+fn numbers_with_only_a_space_between_them_are_all_found_whole() {
+    let phones = ["+33 1 23 45 67 89", "+1 415 555 0100", "(415) 555-0100", "415-555-0100", "020 7946 0958"];
+    let cards = ["4111 1111 1111 1111", "5555-5555-5555-4444", "378282246310005"];
+    let accounts = ["BE68 5390 0754 7034", "GB82 WEST 1234 5698 7654 32"];
+    for (builtin, numbers) in
+        [(Builtin::Phone, &phones[..]), (Builtin::Card, &cards), (Builtin::Bank, &accounts)]
+    {
+        for text in numbers.iter().flat_map(|a| numbers.iter().map(move |b| format!("{a} {b} {a}"))) {
+            let found = find_builtin(builtin, &text);
+            let is_left = |(at, c): (usize, char)| c != ' ' && !found.iter().any(|range| range.contains(&at));
+            assert!(!text.char_indices().any(is_left), "{text}: {found:?}");
+        }
     }
 }
