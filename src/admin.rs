@@ -4,6 +4,7 @@
 
 mod api;
 mod auth;
+mod guesses;
 mod inbox;
 mod respond;
 mod sign_in;
@@ -18,12 +19,16 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use self::auth::kept_token;
+use self::guesses::Guesses;
 use self::respond::{Failure, Response, redirect, text};
 use self::sign_in::Code;
 use crate::approval::Links;
 use crate::config::{Live, Secret};
 use crate::gate::Gate;
 use crate::transport::listener;
+
+/// Room for the rest of a decision beside its edit.
+const ENVELOPE: usize = 64 << 10;
 
 pub struct Admin {
     gate: Arc<Gate>,
@@ -33,11 +38,19 @@ pub struct Admin {
     kept_token: Option<Secret>,
     /// What `assent inbox --open` gave a browser, until it is used.
     code: Mutex<Option<Code>>,
+    guesses: Mutex<Guesses>,
 }
 
 impl Admin {
     pub fn new(gate: Arc<Gate>, config: Live, address: SocketAddr, kept_token: Option<Secret>) -> Arc<Self> {
-        Arc::new(Self { gate, config, address, kept_token, code: Mutex::default() })
+        Arc::new(Self {
+            gate,
+            config,
+            address,
+            kept_token,
+            code: Mutex::default(),
+            guesses: Mutex::default(),
+        })
     }
 
     /// It has a `stop` of its own, so that it can fail readiness while the calls drain.
@@ -80,7 +93,9 @@ impl Admin {
             (_, "/v1/decisions" | "/v1/approvals") => {
                 Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this path"))
             }
-            _ if path.starts_with("/v1/") => self.bearer(&head.headers).and(Err(Failure::not_found())),
+            _ if path.starts_with("/v1/") => {
+                self.require_bearer(&head.headers).and(Err(Failure::not_found()))
+            }
             _ if path == prefix => Ok(redirect(&format!("{prefix}/"))),
             _ => Ok(self.inbox(&head, path, body).await),
         }
@@ -117,4 +132,10 @@ impl Admin {
         let key = self.gate.ledger().link_key().await?;
         Ok(Links::new(&self.config.load().settings.admin, Some(self.address), key))
     }
+}
+
+/// For work on prompts. One may be megabytes, and the admin port shares its thread with all the traffic.
+async fn off_path<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
 }

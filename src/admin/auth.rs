@@ -6,6 +6,7 @@ use std::path::Path;
 use http::{HeaderMap, StatusCode, header};
 
 use super::Admin;
+use super::guesses::{TooMany, UNGUESSABLE};
 use super::respond::Failure;
 use crate::config::{Location, Role, Secret};
 use crate::id;
@@ -50,18 +51,32 @@ impl Admin {
         self.config.load().settings.admin.token.clone().or_else(|| self.kept_token.clone())
     }
 
-    pub(super) fn bearer(&self, headers: &HeaderMap) -> Result<Identity, Failure> {
-        let credentials =
-            headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-        let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "));
-        let holder = token.and_then(|(_, token)| self.holder(|known| known.matches(token.trim_ascii())));
-        holder.map(|(identity, _)| identity).ok_or_else(|| {
-            Failure::new(
-                StatusCode::UNAUTHORIZED,
-                "send the admin token or an approver's as `Authorization: Bearer`",
-            )
+    /// Whose token `given` is. A wrong one counts as a guess.
+    pub(super) fn guess(&self, given: &[u8]) -> Result<Option<(Identity, Secret)>, Failure> {
+        let holder = self.holder(|known| known.matches(given));
+        self.guesses.lock().judge(given, holder).map_err(|TooMany| {
+            let why = format!(
+                "too many wrong tokens were tried; wait a minute, or use a token of at least {UNGUESSABLE} characters"
+            );
+            Failure::new(StatusCode::TOO_MANY_REQUESTS, why)
         })
     }
+
+    /// Whose token is in `Authorization`, if anyone's is.
+    pub(super) fn bearer(&self, headers: &HeaderMap) -> Result<Option<Identity>, Failure> {
+        let holder = bearer_token(headers).map_or(Ok(None), |given| self.guess(given))?;
+        Ok(holder.map(|(identity, _)| identity))
+    }
+
+    pub(super) fn require_bearer(&self, headers: &HeaderMap) -> Result<Identity, Failure> {
+        let why = "send the admin token or an approver's as `Authorization: Bearer`";
+        self.bearer(headers)?.ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, why))
+    }
+}
+
+pub fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(7)?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }
 
 /// The random admin token that is kept with the ledger, and where it is. The first caller makes it.

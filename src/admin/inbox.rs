@@ -120,7 +120,7 @@ impl Admin {
             ["sign-in"] if is_post => {
                 let form = Fields::parse(&read_body(body, MAX_SIGN_IN).await?);
                 let given = form.get("token").unwrap_or_default().trim().as_bytes();
-                let token = self.holder(|known| known.matches(given)).map(|(_, token)| token);
+                let token = self.guess(given)?.map(|(_, token)| token);
                 let next = form.get("next").unwrap_or_default();
                 return self.admit(head, token, next, "That is not the admin token or an approver's.").await;
             }
@@ -139,7 +139,7 @@ impl Admin {
                 return Ok(with_header(redirect("./"), header::SET_COOKIE, &self.sign_out(head, path)));
             }
             ["s", path, page @ ..] => (self.signed_in(headers, path).await?, Way::Cookie, page),
-            page => (self.bearer(headers).ok(), Way::Bearer, page),
+            page => (self.bearer(headers)?, Way::Bearer, page),
         };
         let Some(who) = who else {
             return Ok(layout::sign_in(&root, &page.join("/"), None, way != Way::Cookie));

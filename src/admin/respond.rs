@@ -15,6 +15,8 @@ pub fn with_type(status: StatusCode, content_type: HeaderValue, body: impl Into<
     *response.status_mut() = status;
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    } else if status == StatusCode::TOO_MANY_REQUESTS {
+        response.headers_mut().insert(header::RETRY_AFTER, super::guesses::WINDOW.as_secs().into());
     }
     response.headers_mut().extend([
         (header::CONTENT_TYPE, content_type),

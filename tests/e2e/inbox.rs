@@ -57,3 +57,25 @@ async fn an_approver_answers_a_form_for_a_host_that_can_show_none() {
         assert_eq!(rig.outcome(&mut ask).await, Ok(accept("Ada")));
     }
 }
+
+#[tokio::test]
+async fn guesses_at_a_token_are_limited_and_lock_no_long_token_out() {
+    let approvers = json!([{ "name": "ops", "token": "short", "role": "approve" }]);
+    let rig = Rig::unconnected(Setup::MODERN, json!({ "admin": { "approvers": approvers } })).await;
+    let ways = |token: &str| {
+        let bearer =
+            |path| rig.admin_anonymous("GET", path).header("authorization", &format!("Bearer {token}"));
+        let form = || rig.admin_anonymous("POST", "/sign-in").body(format!("token={token}"));
+        [form(), bearer("/v1/approvals"), bearer("/"), bearer("/v1/other")]
+    };
+    assert_eq!(ways("short")[0].clone().send().await.status, 303);
+    for guess in (0..5).flat_map(|guess| ways(&guess.to_string())) {
+        assert_eq!(guess.send().await.status, 401);
+    }
+    for guess in ways("wrong").into_iter().chain(ways("short")) {
+        let reply = guess.send().await;
+        assert!(reply.status == 429 && reply.header("retry-after") == Some("60"));
+    }
+    assert_eq!(rig.admin("GET", "/v1/approvals").send().await.status, 200);
+    rig.assent.logged("wrong tokens").await;
+}

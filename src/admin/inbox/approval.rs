@@ -8,10 +8,9 @@ use super::decide::Attempt;
 use super::layout::{Section, empty};
 use super::show::{self, Text};
 use super::{Fields, Result, Visit, Way, content, edit, form, history, queue};
-use crate::admin::Admin;
-use crate::admin::respond::{Failure, Response};
+use crate::admin::respond::Response;
+use crate::admin::{Admin, off_path};
 use crate::approval::{DecideError, View};
-
 use crate::id::ApprovalId;
 use crate::ledger::{Approval, ApprovalState, Receipt, Scope};
 use crate::policy::Class;
@@ -57,9 +56,7 @@ impl Admin {
         });
         let (view, edited, receipts) = read.await?.ok_or(DecideError::Unknown)?;
         let page = Page { visit, view, edited, receipts, attempt };
-        // A prompt may be megabytes, and this thread moves all the traffic.
-        let rendered = tokio::task::spawn_blocking(move || page.respond()).await;
-        rendered.map_err(|error| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error))
+        off_path(move || page.respond()).await
     }
 }
 
@@ -95,7 +92,7 @@ impl Page {
     }
 
     fn posted(&self) -> Option<&Fields> {
-        self.attempt.as_ref().map(|attempt| &attempt.fields)
+        self.attempt.as_ref().map(|attempt| &*attempt.fields)
     }
 
     fn typed(&self, name: &str) -> Option<&str> {

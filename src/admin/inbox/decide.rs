@@ -1,11 +1,13 @@
 //! From a posted form to a decision.
 
+use std::sync::Arc;
+
 use http::StatusCode;
 use hyper::body::Incoming;
 
 use super::{Fields, Result, Visit, Way, edit, form};
-use crate::admin::Admin;
 use crate::admin::respond::{Failure, redirect};
+use crate::admin::{Admin, ENVELOPE, off_path};
 use crate::approval::{Choice, DecideError, Decider, Decision, View};
 use crate::id::ApprovalId;
 use crate::ledger::Scope;
@@ -14,12 +16,11 @@ use crate::transport::read_body;
 
 /// A form's encoding can triple an edit, and its indentation adds to that.
 const INFLATION: usize = 4;
-const ENVELOPE: usize = 64 << 10;
 const MAX_REASON: usize = 2000;
 
 /// A decision that did not pass.
 pub struct Attempt {
-    pub fields: Fields,
+    pub fields: Arc<Fields>,
     pub failure: Failure,
 }
 
@@ -27,23 +28,25 @@ impl Admin {
     pub(super) async fn take_form(&self, visit: Visit, id: ApprovalId, body: Incoming) -> Result {
         let limit =
             self.config.load().settings.limits.ask.0.saturating_mul(INFLATION).saturating_add(ENVELOPE);
-        let fields = Fields::parse(&read_body(body, limit).await?);
-        match self.decide(&visit, id.clone(), &fields).await {
+        let body = read_body(body, limit).await?;
+        let fields = Arc::new(off_path(move || Fields::parse(&body)).await?);
+        match self.decide(&visit, id.clone(), Arc::clone(&fields)).await {
             Ok(()) if visit.way == Way::Link => Ok(redirect("?")),
             Ok(()) => Ok(redirect(&format!("{}?decided={id}", visit.home))),
             Err(failure) => self.approval_page(visit, id, Some(Attempt { fields, failure })).await,
         }
     }
 
-    async fn decide(&self, visit: &Visit, id: ApprovalId, fields: &Fields) -> Result<()> {
+    async fn decide(&self, visit: &Visit, id: ApprovalId, fields: Arc<Fields>) -> Result<()> {
         let view =
             self.gate.ledger().read(move |tx| View::find(tx, &id)).await?.ok_or(DecideError::Unknown)?;
-        let decision = read(&view, fields)?;
+        let id = view.approval.id.clone();
+        let decision = off_path(move || read(&view, &fields)).await??;
         if visit.way == Way::Link && decision.scope != Scope::Once {
             let why = "a review link decides one approval; sign in to make a grant";
             return Err(Failure::new(StatusCode::FORBIDDEN, why));
         }
-        self.gate.decide(view.approval.id, decision, visit.actor()?).await?;
+        self.gate.decide(id, decision, visit.actor()?).await?;
         Ok(())
     }
 }

@@ -121,6 +121,7 @@ impl<'a> Control<'a> {
     fn defaults(&self) -> Vec<String> {
         let Some(default) = self.default() else { return Vec::new() };
         let places = |wanted: &[Value]| {
+            let wanted: HashSet<_> = wanted.iter().collect();
             let chosen =
                 self.choices().iter().enumerate().filter(|(_, choice)| wanted.contains(choice.value));
             chosen.map(|(place, _)| place.to_string()).collect()
@@ -163,11 +164,12 @@ impl<'a> Control<'a> {
 
     fn boxes(&self, values: &[String]) -> Markup {
         let is_one = self.field.input == Input::Boolean;
+        let chosen: HashSet<usize> = values.iter().filter_map(|place| place.parse().ok()).collect();
         html! {
             @for (place, choice) in self.choices().iter().enumerate() {
                 label {
                     input type=(if is_one { "radio" } else { "checkbox" }) name=(self.id) value=(place)
-                        checked[values.contains(&place.to_string())] required[is_one && self.is_needed()];
+                        checked[chosen.contains(&place)] required[is_one && self.is_needed()];
                     (label(choice))
                 }
             }
