@@ -138,6 +138,12 @@ identifiers! {
     ReceiptId = "rct_";
 }
 
+impl ServerName {
+    pub fn shared(&self) -> Arc<str> {
+        Arc::clone(&self.0)
+    }
+}
+
 impl Principal {
     /// The principal when no header names one.
     pub fn local() -> Self {

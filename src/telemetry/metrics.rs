@@ -163,12 +163,16 @@ impl Metrics {
 
     pub fn call_ended(&self, server: &ServerName, method: &str, error: Option<&str>, lasted: Duration) {
         let method = METHODS.into_iter().find(|known| *known == method).unwrap_or("_OTHER");
-        let mut labels = labels([("server", server.as_str()), ("mcp.method.name", method)]).to_vec();
         // A server chooses its error codes, so they cannot be labels.
-        labels.extend(error.map(|error| {
-            KeyValue::new("error.type", if error == "tool_error" { "tool_error" } else { "_OTHER" })
-        }));
-        self.calls.record(lasted.as_secs_f64(), &labels);
+        let kind = if error == Some("tool_error") { "tool_error" } else { "_OTHER" };
+        // Every call comes here, so nothing is allocated.
+        let labels = [
+            KeyValue::new("server", server.shared()),
+            KeyValue::new("mcp.method.name", method),
+            KeyValue::new("error.type", kind),
+        ];
+        let [without_error @ .., _] = &labels;
+        self.calls.record(lasted.as_secs_f64(), if error.is_some() { &labels } else { without_error });
     }
 
     pub fn inferred(&self, provider: &str, model: &str, lasted: Duration, usage: Option<Metered>) {
