@@ -8,17 +8,19 @@ mod cache;
 mod completion;
 mod endpoint;
 mod openai;
+mod prompt;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
 pub use self::cache::CacheKey;
-pub use self::completion::{Completion, Prompt};
+pub use self::completion::Completion;
+pub use self::endpoint::Call;
 use self::endpoint::Endpoint;
 use crate::config::{Offer, Settings};
+use crate::cost::Tokens;
 use crate::id::Digest;
 
 /// Why there is no answer. The server may read the text.
@@ -51,18 +53,13 @@ impl Providers {
         self.cache.set_capacity(settings.limits.cache.0);
     }
 
-    /// Dropping the future closes the connection, which is how these APIs cancel. `pause` waits before a retry,
-    /// and says whether to make it.
-    pub async fn complete<F: Future<Output = bool>>(
-        &self,
-        offer: &Offer,
-        prompt: &Prompt<'_>,
-        limit: usize,
-        pause: impl Fn(Duration) -> F,
-    ) -> Result<Completion, Failure> {
+    /// It reads and copies the whole prompt, so a large one is no work for the thread that moves traffic.
+    pub fn translate(&self, offer: &Offer, params: &[u8], max_tokens: Tokens) -> Result<Call, Failure> {
         let endpoint = self.endpoints.lock().get(&offer.endpoint).cloned();
-        let endpoint = endpoint.ok_or_else(|| Failure::Unbilled("is no longer in the config".to_owned()))?;
-        endpoint.complete(&offer.model, prompt, limit, pause).await
+        let call = endpoint
+            .ok_or("is no longer in the config")
+            .and_then(|endpoint| endpoint.translate(&offer.model, params, max_tokens));
+        call.map_err(|why| Failure::Unbilled(why.to_owned()))
     }
 }
 

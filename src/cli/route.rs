@@ -52,6 +52,7 @@ fn fate(lost: Option<Loss>) -> String {
         Loss::NotForPrincipal => "`principal_models` leaves it out",
         Loss::Region => "its provider is not in `regions`",
         Loss::Modality => "it cannot read the ask's images or audio",
+        Loss::MediaType => "its provider does not take that type of image or audio",
         Loss::Tools => "it takes no tools",
         Loss::ContextWindow => "the ask does not fit its window",
         Loss::Failed => "it was tried for this ask",

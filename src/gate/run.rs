@@ -18,8 +18,8 @@ use crate::id::FlightId;
 use crate::ledger::{LedgerError, Result};
 use crate::policy::routing::{Need, is_same_model, price_of_answer};
 use crate::policy::{self, CheckedAnswer, Route};
-use crate::provider::{CacheKey, Failure, Prompt};
-use crate::wire::{Node, Reason, Refusal};
+use crate::provider::{CacheKey, Failure};
+use crate::wire::{Reason, Refusal};
 
 /// The calls that one transaction has cleared.
 pub struct Run {
@@ -61,10 +61,10 @@ impl Run {
 
     /// Where its answers are cached, if they are.
     fn cache_keys(&self) -> Vec<CacheKey> {
-        let key = |(_, ask, permit): (usize, &Ask, &Permit)| {
+        let key = |(_, ask, _): (usize, &Ask, &Permit)| {
             self.terms.policy.sampling.cache?;
             let offer = self.terms.offer(ask.profile.model()?)?;
-            Some(cache_key(&self.flight, offer, &Node::parse(permit.params()).ok()?))
+            Some(cache_key(&self.flight, offer, ask))
         };
         self.calls().filter_map(key).collect()
     }
@@ -239,13 +239,18 @@ impl Gate {
         let (terms, profile) = (&run.terms, &ask.profile);
         let route =
             profile.routed.as_ref().and_then(|routed| Some((routed, terms.offer(routed.model.as_ref()?)?)));
-        let (Some((routed, offer)), Ok(params)) = (route, Node::parse(permit.params())) else {
+        let Some((routed, offer)) = route else {
             return Outcome::Failed(Reason::NoModel.because("the ask has no route"), Cost::default());
         };
-        let prompt = Prompt::read(&params, routed.need.output(&offer.model))
-            .within(run.flight.lap_context(ask, false));
+        let (gate, own, params) = (Arc::clone(self), offer.clone(), permit.params().clone());
+        let max_tokens = routed.need.output(&offer.model);
+        let translate = move || gate.providers.translate(&own, &params, max_tokens);
+        let call = match off_path(is_quick(profile.kind, permit.params()), translate).await {
+            Ok(call) => call,
+            Err(failure) => return failed(&failure, offer, profile.ceiling),
+        };
         let cache =
-            terms.policy.sampling.cache.map(|lifetime| (cache_key(&run.flight, offer, &params), lifetime.0));
+            terms.policy.sampling.cache.map(|lifetime| (cache_key(&run.flight, offer, ask), lifetime.0));
         let cached = cache
             .as_ref()
             .and_then(|(key, lifetime)| self.providers.cache.get(key, self.clock.now().before(*lifetime)));
@@ -253,7 +258,7 @@ impl Gate {
         let pause = |time| self.pause(run, index, time);
         let completion = match cached {
             Some(completion) => completion,
-            None => match self.providers.complete(offer, &prompt, terms.limits.ask.0, pause).await {
+            None => match call.send(run.flight.lap_context(ask, false), terms.limits.ask.0, pause).await {
                 Ok(completion) => completion,
                 Err(failure) => return failed(&failure, offer, profile.ceiling),
             },
@@ -264,13 +269,13 @@ impl Gate {
         let usage = completion.usage.filter(|usage| !is_cached && usage.input > Tokens(0));
         let cost = match usage {
             Some(usage) if usage.output == Tokens(0) && !completion.is_empty() => {
-                Cost::new(usage.input, routed.need.output(&offer.model), price)
+                Cost::new(usage.input, max_tokens, price)
             }
             Some(usage) => usage.cost(price),
             None if is_cached => Cost::new(Tokens(0), Tokens(0), price),
-            None => Cost::new(routed.need.input(&offer.model), routed.need.output(&offer.model), price),
+            None => Cost::new(routed.need.input(&offer.model), max_tokens, price),
         };
-        let Some(result) = completion.to_result(&prompt, &offer.model.name) else {
+        let Some(result) = completion.to_result(&call.trim, &offer.model.name) else {
             return Outcome::Failed(
                 Reason::InvalidAnswer.because("the model wrote a tool's input that is no JSON object"),
                 cost,
@@ -303,13 +308,13 @@ impl Gate {
     }
 }
 
-fn cache_key(flight: &Flight, offer: &Offer, params: &Node<'_>) -> CacheKey {
+fn cache_key(flight: &Flight, offer: &Offer, ask: &Ask) -> CacheKey {
     CacheKey {
         server: flight.asker.server.clone(),
         principal: flight.asker.principal.clone(),
         model: offer.model.id().to_owned(),
         endpoint: offer.endpoint,
-        digest: params.digest_without(&["_meta"]),
+        digest: ask.profile.fingerprint,
     }
 }
 

@@ -69,6 +69,6 @@ impl Desk<'_> {
         let changes = &mut ask.profile.findings.changes;
         changes.retain(|change| !change.starts_with(CLIPPED));
         changes.extend(sent.map(|sent| format!("{CLIPPED} from {asked} to {sent}")));
-        routed.assign(&mut ask.profile)
+        routed.assign(&mut ask.profile, &self.terms)
     }
 }

@@ -16,39 +16,6 @@ pub fn ask(ask: &Node<'_>) -> Tokens {
     tokens(size(ask.get("systemPrompt")) + size(ask.get("tools")) + history)
 }
 
-/// What a provider cannot count more than.
-pub struct Bound {
-    /// For all but the images, whose cost depends on the model.
-    pub tokens: Tokens,
-    pub images: u64,
-    pub has_audio: bool,
-}
-
-/// No token is shorter than a byte, and the JSON around each message is longer than any template's marks.
-pub fn upper_bound(ask: &Node<'_>) -> Bound {
-    /// A template may add a system prompt of its own, and instructions on how to call tools.
-    const TEMPLATE: usize = 128;
-    const TOOL_INSTRUCTIONS: usize = 1024;
-    const DENSEST_AUDIO: usize = 16;
-    let json = |key| ask.get(key).map_or(0, |node| node.raw().len());
-    // A template may also print the tools with indents.
-    let tools =
-        if super::sampling::tools(ask).is_empty() { 0 } else { TOOL_INSTRUCTIONS + 2 * json("tools") };
-    let (mut bytes, mut images, mut has_audio) =
-        (TEMPLATE + json("systemPrompt") + json("messages") + tools, 0, false);
-    let outer = messages(ask).iter().flat_map(blocks);
-    let inner = outer.clone().filter(|block| super::sampling::is(block, "tool_result")).flat_map(blocks);
-    for block in outer.chain(inner) {
-        let data = block.get("data").map_or(0, |data| data.raw().len());
-        match block.get_text("type").as_deref() {
-            Some("image") => (bytes, images) = (bytes - data, images + 1),
-            Some("audio") => (bytes, has_audio) = (bytes - data + data.div_ceil(DENSEST_AUDIO), true),
-            _ => {}
-        }
-    }
-    Bound { tokens: Tokens(bytes as u64), images, has_audio }
-}
-
 pub fn answer(answer: &Node<'_>) -> Tokens {
     tokens(content(answer))
 }

@@ -9,7 +9,12 @@ use crate::config::{Source, Terms};
 use crate::wire::{Kind, Refusal};
 
 pub fn terms(policy: &Value) -> Arc<Terms> {
-    Source::default().parse(&json!({ "policy": policy }).to_string(), &|_| None).unwrap().default_terms
+    let config = json!({
+        "providers": { "local": { "kind": "openai", "base_url": "http://localhost/v1" } },
+        "models": [{ "name": "m", "provider": "local" }],
+        "policy": policy,
+    });
+    Source::default().parse(&config.to_string(), &|_| None).unwrap().default_terms
 }
 
 pub fn prompt(text: &str) -> Value {

@@ -1,6 +1,7 @@
 //! Which model answers. The choice is a pure function of a policy, the models on offer and a [`Need`], and the
 //! receipt keeps or names all three, so any choice can be made again.
 
+mod bound;
 mod need;
 mod reported;
 mod route;
@@ -26,6 +27,8 @@ named_enum! {
         NotForPrincipal = "not_allowed_for_principal",
         Region = "region",
         Modality = "modality",
+        /// Its provider takes no image or sound of the type that the ask has.
+        MediaType = "media_type",
         Tools = "tools",
         ContextWindow = "context_window",
         /// It was tried for this ask, and its provider failed.
@@ -86,7 +89,8 @@ pub fn winner(candidates: &[Candidate]) -> Option<&Candidate> {
     candidates.iter().find(|candidate| candidate.lost.is_none())
 }
 
-fn gate(policy: &Routing, Offer { model, region, .. }: &Offer, need: &Need, ceiling: Cost) -> Option<Loss> {
+fn gate(policy: &Routing, offer: &Offer, need: &Need, ceiling: Cost) -> Option<Loss> {
+    let Offer { model, region, kind, .. } = offer;
     let lists = |names: Option<&Vec<String>>, name: Option<&String>| {
         names.is_none_or(|names| name.is_some_and(|name| names.contains(name)))
     };
@@ -99,6 +103,7 @@ fn gate(policy: &Routing, Offer { model, region, .. }: &Offer, need: &Need, ceil
         (Loss::NotForPrincipal, lists(for_principal, Some(&model.name))),
         (Loss::Region, lists(policy.regions.as_ref(), region.as_ref())),
         (Loss::Modality, need.modalities.iter().all(|modality| model.modalities.contains(modality))),
+        (Loss::MediaType, need.media_types.iter().all(|media_type| media_type.is_taken_by(*kind))),
         (Loss::Tools, model.tools || !need.tools),
         (
             Loss::ContextWindow,

@@ -2,21 +2,27 @@
 
 use super::ask::malformed;
 use super::capabilities::not_negotiated;
-use super::{Capabilities, Findings, Route};
-use crate::config::{Context, Sampler, Terms};
+use super::routing::Need;
+use super::{Capabilities, Class, Profile, Route, estimate, pairing};
+use crate::config::{Context, Policy, Sampler, Terms};
 use crate::cost::Tokens;
+use crate::id::Digest;
+use crate::text::count;
 use crate::wire::{Node, Reason, Refusal, Unreadable, splice};
+
+/// A provider's answer is searched for each of them.
+const MAX_STOPS: usize = 256;
 
 /// A member of the ask, and its new JSON.
 pub type Lowered = (&'static str, String);
 
-/// Checks the ask. Returns who is to answer, and the members to set in it.
+/// Checks the ask as the server sent it, and notes who is to answer. Returns the members to set in it.
 pub fn check(
     ask: &Node<'_>,
     terms: &Terms,
     host: Capabilities,
-    findings: &mut Findings,
-) -> Result<(Route, Vec<Lowered>), Refusal> {
+    profile: &mut Profile,
+) -> Result<Vec<Lowered>, Refusal> {
     ask.spells(&[
         "messages",
         "maxTokens",
@@ -30,8 +36,17 @@ pub fn check(
     let policy = &terms.policy.sampling;
     check_shape(ask)?;
 
-    let mut lowered = Vec::new();
     let asked = max_tokens(ask)?;
+    let stops = ask.get("stopSequences").and_then(Node::array).unwrap_or_default();
+    if route == Route::Provider && stops.len() > MAX_STOPS {
+        let why = format!("the ask has more than {MAX_STOPS} stop sequences");
+        return Err(Reason::TooLarge.because(why).with("limit", MAX_STOPS));
+    }
+    // A loop is known by the tool uses as the server sent them, whatever is then redacted in them.
+    (profile.tool_turns, profile.last_turn) = pairing::check(messages(ask))?;
+    profile.route = route;
+
+    let (mut lowered, findings) = (Vec::new(), &mut profile.findings);
     if asked > policy.max_tokens {
         findings.changes.push(format!("maxTokens lowered from {asked} to {}", policy.max_tokens));
         lowered.push(("maxTokens", policy.max_tokens.to_string()));
@@ -46,7 +61,26 @@ pub fn check(
             lowered.push(("includeContext", splice::quote(level.name())));
         }
     }
-    Ok((route, lowered))
+    Ok(lowered)
+}
+
+/// Weighs the ask as it will be sent.
+pub fn describe(ask: &Node<'_>, policy: &Policy, profile: &mut Profile) -> Result<(), Refusal> {
+    profile.max_tokens = max_tokens(ask)?;
+    profile.need = (profile.route == Route::Provider).then(|| Box::new(Need::read(ask, profile.max_tokens)));
+    profile.input = profile.need.as_ref().map_or_else(|| estimate::ask(ask), |need| need.estimate);
+    profile.ceiling = profile.cost(profile.max_tokens, policy);
+    profile.summary = format!("asks the model for up to {} tokens", profile.max_tokens);
+    let tools = tools(ask);
+    if !tools.is_empty() {
+        let mut digests: Vec<_> = tools.iter().map(Node::digest).collect();
+        digests.sort_unstable();
+        profile.class = Class::Tools(Digest::of_parts(digests));
+        profile.expect.tools =
+            tools.iter().filter_map(|tool| tool.get_text("name")).map(Into::into).collect();
+        profile.summary = format!("{}, with {}", profile.summary, count(tools.len(), "tool"));
+    }
+    Ok(())
 }
 
 fn route(uses_tools: bool, terms: &Terms, host: Capabilities) -> Result<Route, Refusal> {
@@ -128,7 +162,7 @@ pub fn check_content(message: &Node<'_>) -> Result<(), String> {
     clippy::cast_sign_loss,
     reason = "it is whole and positive; the cast saturates"
 )]
-pub fn max_tokens(ask: &Node<'_>) -> Result<Tokens, Refusal> {
+fn max_tokens(ask: &Node<'_>) -> Result<Tokens, Refusal> {
     let asked = ask.get("maxTokens").and_then(Node::number).filter(|n| *n >= 1.0 && n.fract() == 0.0);
     asked.map(|n| Tokens(n as u64)).ok_or_else(|| malformed("`maxTokens` must be a whole number above zero"))
 }

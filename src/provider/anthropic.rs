@@ -1,86 +1,144 @@
 //! Anthropic's Messages.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::completion::{Completion, Prompt, ToolUse, count, input_of, with};
+use super::completion::{Completion, ToolUse, count, input_of};
+use super::prompt::{NO_SUCH_MEDIA, Prompt, Untranslatable, input_or_empty, verbatim};
 use crate::config::{Model, Parameter};
-use crate::cost::Metered;
+use crate::cost::{Metered, Tokens};
 use crate::id::Digest;
+use crate::policy::MediaType;
 use crate::wire::Node;
 use crate::wire::prompt::Block;
 
 pub const VERSION: &str = "2026-10-21";
 
 /// This version of the API has no temperature.
-pub fn request(model: &Model, prompt: &Prompt<'_>) -> Result<Value, &'static str> {
-    let (system, speeches): (Vec<_>, Vec<_>) =
-        prompt.speeches.iter().partition(|speech| speech.role == "system");
-    let system =
-        system.iter().flat_map(|speech| &speech.blocks).find_map(Block::text).filter(|text| !text.is_empty());
-    let mut messages = Vec::new();
-    for (turn, speech) in speeches.iter().enumerate() {
-        let content = blocks(&speech.blocks, turn)?;
-        messages.extend((!content.is_empty()).then(|| json!({ "role": speech.role, "content": content })));
-    }
-    let tools = prompt.tools.iter().map(
-        |tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.schema }),
-    );
-    let has_tools = !prompt.tools.is_empty();
-    let choice = prompt
-        .tool_choice
-        .as_deref()
-        .filter(|_| has_tools)
-        .map(|mode| json!({ "type": if mode == "required" { "any" } else { mode } }));
-    // The API refuses a stop sequence of white space alone. The answer is cut at it afterwards.
-    let stops: Vec<_> =
-        prompt.stop.iter().filter(|stop| !stop.trim().is_empty()).map(ToString::to_string).collect();
+#[derive(Serialize)]
+pub struct Request<'p> {
+    model: &'p str,
+    messages: Vec<Message<'p>>,
+    max_tokens: Tokens,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    system: Option<&'p str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'p>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stop_sequences: Vec<&'p str>,
+}
 
-    let body = with(
-        json!({ "model": model.id(), "messages": messages, "max_tokens": prompt.max_tokens }),
-        "system",
+#[derive(Serialize)]
+struct Tool<'p> {
+    name: &'p str,
+    description: &'p str,
+    input_schema: &'p RawValue,
+}
+
+#[derive(Serialize)]
+struct Message<'p> {
+    role: &'p str,
+    content: Vec<Part<'p>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'p> {
+    Text { text: &'p str },
+    Image { source: Source<'p> },
+    ToolUse { id: Cow<'p, str>, name: &'p str, input: &'p RawValue },
+    ToolResult { tool_use_id: Cow<'p, str>, is_error: bool, content: Vec<Part<'p>> },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Source<'p> {
+    media_type: MediaType,
+    data: &'p str,
+}
+
+pub fn request<'p>(model: &'p Model, prompt: &'p Prompt<'_>) -> Result<Request<'p>, Untranslatable> {
+    let (mut system, mut messages, mut ids) = (None, Vec::new(), ToolIds::default());
+    for (turn, speech) in prompt.speeches.iter().enumerate() {
+        if speech.role == "system" {
+            system = speech.blocks.iter().find_map(Block::text).filter(|text| !text.is_empty());
+        } else {
+            let content = parts(&speech.blocks, turn, &mut ids)?;
+            messages.extend((!content.is_empty()).then_some(Message { role: &speech.role, content }));
+        }
+    }
+    let tools = prompt.tools.iter();
+    // The API refuses a stop sequence of white space alone. The answer is cut at it afterwards.
+    let stops = prompt.stop.iter().map(|stop| &**stop).filter(|stop| !stop.trim().is_empty());
+    Ok(Request {
+        model: model.id(),
+        messages,
+        max_tokens: prompt.max_tokens,
         system,
-    );
-    let body = with(with(body, "tools", has_tools.then(|| tools.collect::<Vec<_>>())), "tool_choice", choice);
-    Ok(with(
-        body,
-        "stop_sequences",
-        Some(stops).filter(|stops| !stops.is_empty() && !model.omit.contains(&Parameter::Stop)),
-    ))
+        tools: tools
+            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: tool.schema })
+            .collect(),
+        tool_choice: prompt
+            .choice_among_tools()
+            .map(|mode| json!({ "type": if mode == "required" { "any" } else { mode } })),
+        stop_sequences: stops.filter(|_| !model.omit.contains(&Parameter::Stop)).collect(),
+    })
 }
 
 /// The API refuses a blank text block, and an error that says nothing.
-fn blocks(own: &[Block<'_>], turn: usize) -> Result<Vec<Value>, &'static str> {
-    let block = |block: &Block<'_>| {
+fn parts<'p>(
+    blocks: &'p [Block<'_>],
+    turn: usize,
+    ids: &mut ToolIds<'p>,
+) -> Result<Vec<Part<'p>>, Untranslatable> {
+    let part = |block: &'p Block<'_>| {
         Ok(match block {
-            Block::Media { is_image: false, .. } => return Err("takes no audio"),
-            Block::Media { mime_type, data, .. } => {
-                json!({ "type": "image", "source": { "type": "base64", "media_type": mime_type, "data": data } })
+            Block::Text(text) | Block::Other(text) => Part::Text { text },
+            Block::Media { is_image, mime_type, data } => {
+                let media_type = MediaType::of(*is_image, mime_type);
+                if !media_type.is_image() {
+                    return Err(NO_SUCH_MEDIA);
+                }
+                Part::Image { source: Source { media_type, data } }
             }
             Block::ToolUse { id, name, input } => {
-                let input =
-                    Node::parse(input.as_bytes()).map_or_else(|_| json!({}), |input| input.to_value());
-                json!({ "type": "tool_use", "id": tool_id(id, turn), "name": name, "input": input })
+                let input = verbatim(input_or_empty(input).as_bytes())?;
+                Part::ToolUse { id: ids.of(id, turn), name, input }
             }
-            Block::ToolResult { id, is_error, blocks: inner } => {
-                let id = tool_id(id, turn.saturating_sub(1));
-                let mut content = blocks(inner, turn)?;
+            Block::ToolResult { id, is_error, blocks } => {
+                let mut content = parts(blocks, turn, ids)?;
                 if *is_error && content.is_empty() {
-                    content.push(json!({ "type": "text", "text": "Error" }));
+                    content.push(Part::Text { text: "Error" });
                 }
-                json!({ "type": "tool_result", "tool_use_id": id, "is_error": is_error, "content": content })
+                let tool_use_id = ids.of(id, turn.saturating_sub(1));
+                Part::ToolResult { tool_use_id, is_error: *is_error, content }
             }
-            Block::Text(text) | Block::Other(text) => json!({ "type": "text", "text": text }),
         })
     };
-    own.iter().filter(|block| block.text().is_none_or(|text| !text.trim().is_empty())).map(block).collect()
+    blocks.iter().filter(|block| block.text().is_none_or(|text| !text.trim().is_empty())).map(part).collect()
 }
 
-/// The API wants ids of plain characters that are unique in the whole history. MCP promises neither, but the
-/// API's own ids are both.
-fn tool_id(id: &str, turn: usize) -> String {
-    let is_own = id.starts_with("toolu_")
-        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if is_own { id.to_owned() } else { format!("toolu_{turn}_{}", Digest::of(id).short(16)) }
+/// The API wants ids of plain characters that are unique in the whole history, and MCP promises neither. This
+/// holds the turn in which each id was first used.
+#[derive(Default)]
+struct ToolIds<'p>(HashMap<&'p str, usize>);
+
+impl<'p> ToolIds<'p> {
+    fn of(&mut self, id: &'p str, turn: usize) -> Cow<'p, str> {
+        let is_own = id.starts_with("toolu_")
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if is_own && *self.0.entry(id).or_insert(turn) == turn {
+            id.into()
+        } else {
+            format!("toolu_{turn}_{}", Digest::of(id).short(16)).into()
+        }
+    }
 }
 
 pub fn completion(reply: &Node<'_>) -> Option<Completion> {

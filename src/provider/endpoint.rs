@@ -10,8 +10,10 @@ use bytes::Bytes;
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, Method, Request, Uri, header};
 
-use super::{Completion, Failure, Prompt, anthropic, openai};
+use super::prompt::{Prompt, Trim, UNREADABLE, Untranslatable};
+use super::{Completion, Failure, anthropic, openai};
 use crate::config::{Model, Provider, ProviderKind};
+use crate::cost::Tokens;
 use crate::telemetry::Trace;
 use crate::text::Visible;
 use crate::time::Clock;
@@ -28,6 +30,13 @@ pub struct Endpoint {
     client: Arc<Client>,
     target: Uri,
     headers: HeaderMap,
+}
+
+/// An ask in its provider's words, ready to be sent.
+pub struct Call {
+    endpoint: Arc<Endpoint>,
+    body: Bytes,
+    pub trim: Trim,
 }
 
 /// A failure, and how soon it may be tried again, if at all.
@@ -81,43 +90,32 @@ impl Endpoint {
         }
     }
 
-    pub async fn complete<F: Future<Output = bool>>(
-        &self,
+    pub fn translate(
+        self: Arc<Self>,
         model: &Model,
-        prompt: &Prompt<'_>,
-        limit: usize,
-        pause: impl Fn(Duration) -> F,
-    ) -> Result<Completion, Failure> {
-        let host = self.client.url().host_str().unwrap_or_default();
-        let (body, read): (_, fn(&Node<'_>) -> _) = match self.provider.kind {
-            ProviderKind::Anthropic => (anthropic::request(model, prompt), anthropic::completion),
+        params: &[u8],
+        max_tokens: Tokens,
+    ) -> Result<Call, Untranslatable> {
+        let prompt = Prompt::read(params, max_tokens)?;
+        let mut body = Vec::with_capacity(params.len() + params.len() / 8);
+        let written = match self.provider.kind {
+            ProviderKind::Anthropic => serde_json::to_writer(&mut body, &anthropic::request(model, &prompt)?),
             ProviderKind::OpenAi => {
+                let host = self.client.url().host_str().unwrap_or_default();
                 let is_openai = [".openai.com", ".azure.com"].iter().any(|domain| host.ends_with(domain));
-                (openai::request(model, prompt, is_openai), openai::completion)
+                serde_json::to_writer(&mut body, &openai::request(model, &prompt, is_openai)?)
             }
         };
-        let body = Bytes::from(body.map_err(|why| Failure::Unbilled(why.to_owned()))?.to_string());
-        let mut retries = 0;
-        let reply = loop {
-            let timeout = self.provider.timeout;
-            let attempt =
-                tokio::time::timeout(timeout.0, self.attempt(body.clone(), prompt.trace, limit)).await;
-            match attempt.unwrap_or(Err((Failure::TimedOut(timeout), None))) {
-                Ok(reply) => break reply,
-                Err((failure, Some(asked))) if retries < self.provider.retries && asked <= LONGEST_PAUSE => {
-                    let backoff = FIRST_RETRY
-                        .saturating_mul(1 << retries.min(6))
-                        .mul_f64(rand::random_range(0.75..1.0));
-                    if !pause(if asked.is_zero() { backoff } else { asked }).await {
-                        return Err(failure);
-                    }
-                    retries += 1;
-                }
-                Err((failure, _)) => return Err(failure),
-            }
+        written.map_err(|_| UNREADABLE)?;
+        Ok(Call { endpoint: self, body: body.into(), trim: prompt.into_trim() })
+    }
+
+    fn read(&self, reply: &[u8]) -> Result<Completion, Failure> {
+        let read = match self.provider.kind {
+            ProviderKind::Anthropic => anthropic::completion,
+            ProviderKind::OpenAi => openai::completion,
         };
-        let completion = Node::parse(&reply).ok().and_then(|reply| read(&reply));
-        completion.ok_or_else(|| {
+        Node::parse(reply).ok().and_then(|reply| read(&reply)).ok_or_else(|| {
             Failure::Unknown(format!("sent a reply that is not in the {} format", self.provider.kind))
         })
     }
@@ -162,6 +160,37 @@ impl Endpoint {
             _ => (Failure::Unbilled(why), pause(&head)),
         })
     }
+}
+
+impl Call {
+    /// Dropping the future closes the connection, which is how these APIs cancel. `limit` is for the reply's
+    /// bytes. `pause` waits before a retry, and says whether to make it.
+    pub async fn send<F: Future<Output = bool>>(
+        &self,
+        trace: Option<Trace>,
+        limit: usize,
+        pause: impl Fn(Duration) -> F,
+    ) -> Result<Completion, Failure> {
+        let (endpoint, timeout) = (&self.endpoint, self.endpoint.provider.timeout);
+        let mut retries = 0;
+        loop {
+            let attempt = tokio::time::timeout(timeout.0, endpoint.attempt(self.body.clone(), trace, limit));
+            let (failure, asked) = match attempt.await.map_err(|_| Failure::TimedOut(timeout))? {
+                Ok(reply) => return endpoint.read(&reply),
+                Err(failed) => failed,
+            };
+            let asked = asked.filter(|asked| retries < endpoint.provider.retries && *asked <= LONGEST_PAUSE);
+            let Some(asked) = asked else { return Err(failure) };
+            if !pause(if asked.is_zero() { backoff(retries) } else { asked }).await {
+                return Err(failure);
+            }
+            retries += 1;
+        }
+    }
+}
+
+fn backoff(retries: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(1 << retries.min(6)).mul_f64(rand::random_range(0.75..1.0))
 }
 
 /// How long the provider asks to be left alone, or `None` if trying again would not help.

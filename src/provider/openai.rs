@@ -1,89 +1,179 @@
 //! Chat Completions.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::value::RawValue;
 
-use super::completion::{Completion, Prompt, ToolUse, count, input_of, with};
+use super::completion::{Completion, ToolUse, count, input_of};
+use super::prompt::{NO_SUCH_MEDIA, Prompt, Untranslatable, input_or_empty};
 use crate::config::{Model, Parameter};
-use crate::cost::Metered;
+use crate::cost::{Metered, Tokens};
+use crate::policy::MediaType;
 use crate::wire::Node;
 use crate::wire::prompt::{Block, Speech};
 
 const MAX_STOPS: usize = 4;
 
+#[derive(Serialize)]
+pub struct Request<'p> {
+    model: &'p str,
+    messages: Vec<Message<'p>>,
+    #[serde(flatten)]
+    limit: Limit,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'p>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_choice: Option<&'p str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    stop: Vec<&'p str>,
+}
+
 /// OpenAI's own reasoning models reject `max_tokens`. Some compatible servers know nothing else, and would
 /// write without any limit.
-pub fn request(model: &Model, prompt: &Prompt<'_>, is_openai: bool) -> Result<Value, &'static str> {
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Limit {
+    MaxTokens(Tokens),
+    MaxCompletionTokens(Tokens),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'p> {
+    function: Function<'p>,
+}
+
+#[derive(Serialize)]
+struct Function<'p> {
+    name: &'p str,
+    description: &'p str,
+    parameters: &'p RawValue,
+}
+
+#[derive(Serialize)]
+struct Message<'p> {
+    role: &'p str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<&'p str>,
+    content: Content<'p>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ToolCall<'p>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'p> {
+    Text(String),
+    Parts(Vec<Part<'p>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Part<'p> {
+    Text { text: &'p str },
+    ImageUrl { image_url: Image },
+    InputAudio { input_audio: Audio<'p> },
+}
+
+#[derive(Serialize)]
+struct Image {
+    url: String,
+}
+
+#[derive(Serialize)]
+struct Audio<'p> {
+    data: &'p str,
+    format: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct ToolCall<'p> {
+    id: &'p str,
+    function: Called<'p>,
+}
+
+#[derive(Serialize)]
+struct Called<'p> {
+    name: &'p str,
+    arguments: &'p str,
+}
+
+pub fn request<'p>(
+    model: &'p Model,
+    prompt: &'p Prompt<'_>,
+    is_openai: bool,
+) -> Result<Request<'p>, Untranslatable> {
     let sends = |parameter| !model.omit.contains(&parameter);
-    let limit =
-        if is_openai || !sends(Parameter::MaxTokens) { "max_completion_tokens" } else { "max_tokens" };
     let mut messages = Vec::new();
     for speech in &prompt.speeches {
         push_messages(speech, &mut messages)?;
     }
-    let tools = prompt.tools.iter().map(|tool| {
-        json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": tool.schema } })
+    let functions = prompt.tools.iter().map(|tool| Function {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: tool.schema,
     });
-    let has_tools = !prompt.tools.is_empty();
-    let stops: Vec<_> = prompt.stop.iter().take(MAX_STOPS).map(ToString::to_string).collect();
-
-    let body = json!({ "model": model.id(), "messages": messages, limit: prompt.max_tokens });
-    let body = with(body, "tools", has_tools.then(|| tools.collect::<Vec<_>>()));
-    let body = with(body, "tool_choice", prompt.tool_choice.as_deref().filter(|_| has_tools));
-    let body = with(
-        body,
-        "temperature",
-        prompt.temperature.filter(|_| sends(Parameter::Temperature)).map(|t| t.clamp(0.0, 2.0)),
-    );
-    Ok(with(body, "stop", Some(stops).filter(|stops| !stops.is_empty() && sends(Parameter::Stop))))
+    let stops = prompt.stop.iter().map(|stop| &**stop).take(MAX_STOPS);
+    Ok(Request {
+        model: model.id(),
+        messages,
+        limit: if is_openai || !sends(Parameter::MaxTokens) {
+            Limit::MaxCompletionTokens(prompt.max_tokens)
+        } else {
+            Limit::MaxTokens(prompt.max_tokens)
+        },
+        tools: functions.map(|function| Tool { function }).collect(),
+        tool_choice: prompt.choice_among_tools(),
+        temperature: prompt.temperature.filter(|_| sends(Parameter::Temperature)).map(|t| t.clamp(0.0, 2.0)),
+        stop: stops.filter(|_| sends(Parameter::Stop)).collect(),
+    })
 }
 
-fn push_messages(speech: &Speech<'_>, messages: &mut Vec<Value>) -> Result<(), &'static str> {
-    let (mut parts, mut calls, before) = (Vec::new(), Vec::new(), messages.len());
+fn push_messages<'p>(speech: &'p Speech<'_>, messages: &mut Vec<Message<'p>>) -> Result<(), Untranslatable> {
+    let (mut said, mut tool_calls, before) = (Vec::new(), Vec::new(), messages.len());
     for block in &speech.blocks {
         match block {
             Block::ToolUse { id, name, input } => {
-                let arguments = if input.is_empty() { "{}" } else { input };
-                calls.push(json!({ "id": id, "type": "function", "function": { "name": name, "arguments": arguments } }));
+                tool_calls.push(ToolCall { id, function: Called { name, arguments: input_or_empty(input) } });
             }
             // A tool message holds text only, so its media follow in a message of the user's.
             Block::ToolResult { id, is_error, blocks } => {
                 let text = blocks.iter().filter_map(Block::text).collect::<Vec<_>>().join("\n");
-                messages.push(json!({ "role": "tool", "tool_call_id": id, "content": format!("{}{text}", if *is_error { "Error: " } else { "" }) }));
-                for media in blocks.iter().filter(|block| block.text().is_none()) {
-                    parts.push(part(media)?);
-                }
+                let content = Content::Text(if *is_error { format!("Error: {text}") } else { text });
+                messages.push(Message {
+                    role: "tool",
+                    tool_call_id: Some(id),
+                    content,
+                    tool_calls: Vec::new(),
+                });
+                said.extend(blocks.iter().filter(|block| block.text().is_none()));
             }
-            other => parts.push(part(other)?),
+            other => said.push(other),
         }
     }
-    if parts.is_empty() && messages.len() > before {
+    if said.is_empty() && messages.len() > before {
         return Ok(());
     }
     // Plain text is the one form that every compatible server reads.
-    let texts: Option<Vec<_>> = parts.iter().map(|part| part.get("text")?.as_str()).collect();
-    let content = texts.map(|texts| texts.join("\n")).map_or_else(|| parts.clone().into(), Value::from);
-    messages.push(with(
-        json!({ "role": speech.role, "content": content }),
-        "tool_calls",
-        Some(calls).filter(|calls| !calls.is_empty()),
-    ));
+    let content = match said.iter().map(|block| block.text()).collect::<Option<Vec<_>>>() {
+        Some(texts) => Content::Text(texts.join("\n")),
+        None => Content::Parts(said.into_iter().map(part).collect::<Result<_, _>>()?),
+    };
+    messages.push(Message { role: &speech.role, tool_call_id: None, content, tool_calls });
     Ok(())
 }
 
-fn part(block: &Block<'_>) -> Result<Value, &'static str> {
-    Ok(match block {
-        Block::Media { is_image: true, mime_type, data } => {
-            json!({ "type": "image_url", "image_url": { "url": format!("data:{mime_type};base64,{data}") } })
-        }
-        Block::Media { mime_type, data, .. } => {
-            let format = match &**mime_type {
-                "audio/wav" | "audio/wave" | "audio/x-wav" => "wav",
-                "audio/mpeg" | "audio/mp3" => "mp3",
-                _ => return Err("takes audio as WAV or MP3 only"),
-            };
-            json!({ "type": "input_audio", "input_audio": { "data": data, "format": format } })
-        }
-        other => json!({ "type": "text", "text": other.text().unwrap_or_default() }),
+fn part<'p>(block: &'p Block<'_>) -> Result<Part<'p>, Untranslatable> {
+    let Block::Media { is_image, mime_type, data } = block else {
+        return Ok(Part::Text { text: block.text().unwrap_or_default() });
+    };
+    Ok(match MediaType::of(*is_image, mime_type) {
+        MediaType::Wav => Part::InputAudio { input_audio: Audio { data, format: "wav" } },
+        MediaType::Mp3 => Part::InputAudio { input_audio: Audio { data, format: "mp3" } },
+        MediaType::Other => return Err(NO_SUCH_MEDIA),
+        image => Part::ImageUrl { image_url: Image { url: format!("data:{image};base64,{data}") } },
     })
 }
 

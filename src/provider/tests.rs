@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
+use super::prompt::Prompt;
 use super::*;
 use crate::config::{Model, Parameter};
-use crate::cost::{Metered, Tokens};
+use crate::cost::Metered;
 use crate::wire::Node;
 
 fn model() -> Model {
@@ -26,8 +27,26 @@ fn full_ask() -> Value {
     })
 }
 
-fn with_prompt<T>(ask: &Value, run: impl FnOnce(&Prompt<'_>) -> T) -> T {
-    run(&Prompt::read(&Node::parse(ask.to_string().as_bytes()).unwrap(), Tokens(40)))
+fn chat(model: &Model, ask: &str, is_openai: bool) -> Result<String, &'static str> {
+    let prompt = Prompt::read(ask.as_bytes(), Tokens(40))?;
+    Ok(serde_json::to_string(&openai::request(model, &prompt, is_openai)?).unwrap())
+}
+
+fn message(ask: &str) -> Result<String, &'static str> {
+    let prompt = Prompt::read(ask.as_bytes(), Tokens(40))?;
+    Ok(serde_json::to_string(&anthropic::request(&model(), &prompt)?).unwrap())
+}
+
+fn to_openai(ask: &Value) -> Result<Value, &'static str> {
+    chat(&model(), &ask.to_string(), false).map(|body| body.parse().unwrap())
+}
+
+fn to_anthropic(ask: &Value) -> Result<Value, &'static str> {
+    message(&ask.to_string()).map(|body| body.parse().unwrap())
+}
+
+fn to_result(completion: &Completion, ask: &Value) -> Option<bytes::Bytes> {
+    completion.to_result(&Prompt::read(ask.to_string().as_bytes(), Tokens(40)).unwrap().into_trim(), "routed")
 }
 
 fn result(
@@ -36,7 +55,7 @@ fn result(
     ask: &Value,
 ) -> (Option<Value>, Option<Metered>) {
     let completion = read(&Node::parse(reply.to_string().as_bytes()).unwrap()).unwrap();
-    let result = with_prompt(ask, |prompt| completion.to_result(prompt, "routed"));
+    let result = to_result(&completion, ask);
     (result.map(|json| serde_json::from_slice(&json).unwrap()), completion.usage)
 }
 
@@ -55,10 +74,10 @@ fn an_ask_becomes_a_chat_completion_request() {
             { "role": "user", "content": [image] },
         ],
     });
-    assert_eq!(with_prompt(&full_ask(), |prompt| openai::request(&model(), prompt, false)), Ok(expected));
+    assert_eq!(to_openai(&full_ask()), Ok(expected));
 
     let strict = Model { omit: vec![Parameter::Temperature, Parameter::Stop], ..model() };
-    let body = with_prompt(&full_ask(), |prompt| openai::request(&strict, prompt, true)).unwrap();
+    let body: Value = chat(&strict, &full_ask().to_string(), true).unwrap().parse().unwrap();
     let keys: Vec<_> = body.as_object().unwrap().keys().collect();
     assert_eq!(keys, ["model", "messages", "max_completion_tokens", "tools", "tool_choice"]);
 }
@@ -77,24 +96,22 @@ fn an_ask_becomes_a_messages_request() {
             { "role": "user", "content": [result] },
         ],
     });
-    assert_eq!(with_prompt(&full_ask(), |prompt| anthropic::request(&model(), prompt)), Ok(expected));
+    assert_eq!(to_anthropic(&full_ask()), Ok(expected));
 }
 
 #[test]
 fn an_id_that_later_turns_reuse_is_made_unique_for_anthropic() {
-    let turn = [
-        json!({ "role": "assistant", "content": { "type": "tool_use", "id": "call.0", "name": "look", "input": {} } }),
-        json!({ "role": "user", "content": { "type": "tool_result", "toolUseId": "call.0", "content": [] } }),
-    ];
-    let messages = [turn.clone(), turn].concat();
-    let body =
-        with_prompt(&json!({ "messages": messages }), |prompt| anthropic::request(&model(), prompt)).unwrap();
-    let id = |message: usize, key: &str| body["messages"][message]["content"][0][key].as_str().unwrap();
-    assert!(
-        id(0, "id") == id(1, "tool_use_id")
-            && id(2, "id") == id(3, "tool_use_id")
-            && id(0, "id") != id(2, "id")
-    );
+    for reused in ["call.0", "toolu_1"] {
+        let turn = [
+            json!({ "role": "assistant", "content": { "type": "tool_use", "id": reused, "name": "look", "input": {} } }),
+            json!({ "role": "user", "content": { "type": "tool_result", "toolUseId": reused, "content": [] } }),
+        ];
+        let messages = [turn.clone(), turn].concat();
+        let body = to_anthropic(&json!({ "messages": messages })).unwrap();
+        let id = |message: usize, key: &str| body["messages"][message]["content"][0][key].as_str().unwrap();
+        assert_eq!([id(0, "id"), id(2, "id")], [id(1, "tool_use_id"), id(3, "tool_use_id")]);
+        assert_ne!(id(0, "id"), id(2, "id"));
+    }
 }
 
 #[test]
@@ -103,7 +120,7 @@ fn anthropic_gets_no_blank_text_and_no_empty_error() {
     let result =
         json!({ "type": "tool_result", "toolUseId": "toolu_1", "isError": true, "content": [blank] });
     let ask = json!({ "messages": [{ "role": "user", "content": result }] });
-    let body = with_prompt(&ask, |prompt| anthropic::request(&model(), prompt)).unwrap();
+    let body = to_anthropic(&ask).unwrap();
     assert_eq!(body["messages"][0]["content"][0]["content"], json!([{ "type": "text", "text": "Error" }]));
 }
 
@@ -120,13 +137,13 @@ fn reasoning_that_only_the_total_counts_is_output() {
 #[test]
 fn audio_goes_only_where_it_is_taken() {
     let sound = |mime: &str| json!({ "messages": [{ "role": "user", "content": { "type": "audio", "mimeType": mime, "data": "AAAA" } }] });
-    let sent = with_prompt(&sound("audio/mpeg"), |prompt| openai::request(&model(), prompt, true)).unwrap();
+    let sent = to_openai(&sound("Audio/MPEG; rate=8000")).unwrap();
     assert_eq!(
         sent["messages"][0]["content"][0],
         json!({ "type": "input_audio", "input_audio": { "data": "AAAA", "format": "mp3" } })
     );
-    assert!(with_prompt(&sound("audio/ogg"), |prompt| openai::request(&model(), prompt, true)).is_err());
-    assert!(with_prompt(&sound("audio/wav"), |prompt| anthropic::request(&model(), prompt)).is_err());
+    assert!(to_openai(&sound("audio/ogg")).is_err());
+    assert!(to_anthropic(&sound("audio/wav")).is_err());
 }
 
 #[test]
@@ -187,7 +204,7 @@ fn a_tools_input_reaches_the_server_digit_for_digit() {
         anthropic::completion(&Node::parse(message.as_bytes()).unwrap()),
     ];
     for completion in completions {
-        let result = with_prompt(&json!({}), |prompt| completion.unwrap().to_result(prompt, "m")).unwrap();
+        let result = to_result(&completion.unwrap(), &json!({})).unwrap();
         assert!(String::from_utf8_lossy(&result).contains(input));
     }
 }
@@ -198,6 +215,31 @@ fn a_resource_is_sent_without_its_meta() {
     let resource =
         json!({ "type": "resource", "_meta": meta, "resource": { "text": "Teal.", "_meta": meta } });
     let ask = json!({ "messages": [{ "role": "user", "content": { "type": "tool_result", "content": [resource] } }] });
-    let body = with_prompt(&ask, |prompt| openai::request(&model(), prompt, false)).unwrap().to_string();
+    let body = to_openai(&ask).unwrap().to_string();
     assert!(body.contains("Teal.") && !body.contains("private"), "{body}");
+}
+
+#[test]
+fn schemas_and_earlier_inputs_reach_a_provider_digit_for_digit() {
+    let numbers = ["[123456789012345678901234567890,1e400]", "[0.12345678901234567890123,1.0]"];
+    let mut ask = full_ask();
+    ask["tools"][0]["inputSchema"]["enum"] = "SCHEMA".into();
+    ask["messages"][1]["content"][1]["input"]["n"] = "INPUT".into();
+    let ask = ask.to_string().replace(r#""SCHEMA""#, numbers[0]).replace(r#""INPUT""#, numbers[1]);
+    for body in [chat(&model(), &ask, false).unwrap(), message(&ask).unwrap()] {
+        assert!(numbers.iter().all(|digits| body.contains(digits)), "{body}");
+    }
+}
+
+#[test]
+fn a_result_inside_a_result_is_sent_as_the_text_that_was_reserved_for() {
+    let image = json!({ "type": "image", "mimeType": "image/png", "data": "AAAA" });
+    let inner = json!({ "type": "tool_result", "toolUseId": "b", "content": [image] });
+    let outer = json!({ "type": "tool_result", "toolUseId": "a", "content": [inner] });
+    let ask = json!({ "messages": [{ "role": "user", "content": outer }] });
+    assert_eq!(to_openai(&ask).unwrap()["messages"][0]["content"], inner.to_string());
+    assert_eq!(
+        to_anthropic(&ask).unwrap()["messages"][0]["content"][0]["content"][0]["text"],
+        inner.to_string()
+    );
 }

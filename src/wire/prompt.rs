@@ -55,10 +55,11 @@ pub fn of_ask<'a>(ask: &Node<'a>) -> Vec<Speech<'a>> {
 
 /// One message of an ask, or a model's answer.
 pub fn speech<'a>(message: &Node<'a>) -> Speech<'a> {
-    Speech { role: message.get_text("role").unwrap_or("assistant".into()), blocks: blocks(message) }
+    Speech { role: message.get_text("role").unwrap_or("assistant".into()), blocks: blocks(message, true) }
 }
 
-fn blocks<'a>(parent: &Node<'a>) -> Vec<Block<'a>> {
+/// Only a message holds tool uses and results. Inside a result they are unknown blocks.
+fn blocks<'a>(parent: &Node<'a>, is_message: bool) -> Vec<Block<'a>> {
     let json = |node: &Node<'a>| String::from_utf8_lossy(node.raw());
     let block = |block: &Node<'a>| {
         let text = |key| block.get_text(key).unwrap_or_default();
@@ -67,18 +68,18 @@ fn blocks<'a>(parent: &Node<'a>) -> Vec<Block<'a>> {
             kind @ ("image" | "audio") => {
                 Block::Media { is_image: kind == "image", mime_type: text("mimeType"), data: text("data") }
             }
-            "tool_use" => Block::ToolUse {
+            "tool_use" if is_message => Block::ToolUse {
                 id: text("id"),
                 name: text("name"),
                 input: block.get("input").map(json).unwrap_or_default(),
             },
-            "tool_result" => {
+            "tool_result" if is_message => {
                 let structured = block.get("structuredContent").map(|content| Block::Other(json(content)));
                 let is_error = block.get("isError").is_some_and(|flag| flag.raw() == b"true");
                 Block::ToolResult {
                     id: text("toolUseId"),
                     is_error,
-                    blocks: blocks(block).into_iter().chain(structured).collect(),
+                    blocks: blocks(block, false).into_iter().chain(structured).collect(),
                 }
             }
             _ => Block::Other(json(block)),

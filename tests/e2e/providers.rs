@@ -306,3 +306,22 @@ async fn settings_that_could_never_route_are_errors() {
     ));
     home.command(&["check"]).await.fails(&["no provider is in the region `eu`"]);
 }
+
+#[tokio::test]
+async fn media_of_a_type_that_no_provider_takes_has_no_model() {
+    let config = yaml("models: [{ name: m, provider: mock, modalities: [text, image, audio] }]");
+    let (mut provider, mut rig) = Provider::with_rig(Setup::LEGACY, Api::OpenAi, config).await;
+    let media = |kind: &str, mime_type: &str, data: String| {
+        let mut ask = sampling(PROMPT);
+        ask["params"]["messages"][0]["content"] =
+            json!({ "type": kind, "mimeType": mime_type, "data": data });
+        ask
+    };
+    for (kind, mime_type) in [("audio", "audio/ogg"), ("image", "application/pdf")] {
+        let mut ask = rig.ask(media(kind, mime_type, "AAAA".to_owned())).await;
+        assert_eq!(rig.refused(&mut ask).await, "no_model");
+    }
+    provider.assert_idle(&mut rig).await;
+    let large = media("image", "image/png", "A".repeat(4 << 20));
+    assert_eq!(provider.exchange(&mut rig, large, TEAL).await, teal_from("m"));
+}

@@ -117,7 +117,7 @@ impl Forecast {
         self.steps.push(("Answered by", route::choice(&route)));
         self.steps.extend(route.downgrade.clone().map(|why| ("Downgrade", why)));
         self.route = Some(Box::new(route.clone()));
-        route.assign(profile)
+        route.assign(profile, terms)
     }
 
     /// The first `known` warnings have been noted already.

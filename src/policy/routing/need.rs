@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bound::Bound;
 use crate::config::{Allowance, Modality, Model, Priorities, Share};
 use crate::cost::{Cost, Tokens};
 use crate::id::Principal;
-use crate::policy::{estimate, sampling};
+use crate::policy::{MediaType, estimate, sampling};
 use crate::wire::Node;
 
 const MAX_HINTS: usize = 16;
@@ -17,6 +18,8 @@ pub struct Need {
     pub principal: Principal,
     pub tools: bool,
     pub modalities: Vec<Modality>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media_types: Vec<MediaType>,
     /// The input's likely size, for context windows.
     pub estimate: Tokens,
     /// What the input cannot exceed, images aside.
@@ -45,15 +48,12 @@ impl Need {
         let priority = |key| Share::try_from(preferences?.get(key)?.number()?.clamp(0.0, 1.0)).ok();
         let given = ["costPriority", "speedPriority", "intelligencePriority"].map(priority);
         let [cost, speed, intelligence] = given.map(Option::unwrap_or_default);
-        let bound = estimate::upper_bound(ask);
-        let modalities = [(Modality::Image, bound.images > 0), (Modality::Audio, bound.has_audio)];
+        let bound = Bound::of(ask);
         Self {
             principal: Principal::local(),
             tools: sampling::uses_tools(ask),
-            modalities: modalities
-                .into_iter()
-                .filter_map(|(modality, is_used)| is_used.then_some(modality))
-                .collect(),
+            modalities: bound.modalities,
+            media_types: bound.media_types,
             estimate: estimate::ask(ask),
             bound: bound.tokens,
             images: bound.images,

@@ -1,8 +1,10 @@
 //! A route: one choice with all its reasons, as the receipt keeps it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Loss, Need, VERSION, choose, is_hinted, winner};
+use super::{Candidate, Loss, Need, VERSION, choose, gate, is_hinted, winner};
 use crate::config::{Allowance, Offer, Routing, Terms};
 use crate::cost::Cost;
 use crate::id::{Digest, SessionId};
@@ -139,28 +141,36 @@ impl Route {
     }
 
     /// Gives an ask this route. Where only cost is in the way, it gets a ceiling that its budgets will then refuse.
-    pub fn assign(self, ask: &mut Profile) -> Result<(), Refusal> {
+    pub fn assign(self, ask: &mut Profile, terms: &Terms) -> Result<(), Refusal> {
         let route = ask.routed.insert(Box::new(self));
-        ask.ceiling = if route.model.is_some() { route.ceiling } else { route.nearest_miss()? };
+        ask.ceiling = if route.model.is_some() { route.ceiling } else { route.nearest_miss(terms)? };
         Ok(())
     }
 
     /// With no model chosen: the ceiling of the cheapest one that only its cost kept out, or else the refusal.
-    pub(super) fn nearest_miss(&self) -> Result<Cost, Refusal> {
+    pub(super) fn nearest_miss(&self, terms: &Terms) -> Result<Cost, Refusal> {
         let too_dear = self.candidates.iter().filter(|candidate| candidate.lost == Some(Loss::Cost));
-        too_dear
-            .map(|candidate| candidate.ceiling)
-            .min_by_key(|ceiling| (ceiling.usd, ceiling.tokens))
-            .ok_or_else(|| {
-                // The server learns what its ask lacks, and not which models there are.
-                let mut losses: Vec<_> =
-                    self.candidates.iter().filter_map(|candidate| Some(candidate.lost?.name())).collect();
-                losses.sort_unstable();
-                losses.dedup();
-                Reason::NoModel
-                    .because(format!("no model can answer this ask ({})", losses.join(", ")))
-                    .key("models")
-            })
+        let ceilings = too_dear.map(|candidate| candidate.ceiling);
+        ceilings.min_by_key(|ceiling| (ceiling.usd, ceiling.tokens)).ok_or_else(|| self.no_model(terms))
+    }
+
+    /// The server learns what its ask lacks, and not which models there are. The key is that of a policy which
+    /// keeps out a model that could have answered.
+    fn no_model(&self, terms: &Terms) -> Refusal {
+        let losses: BTreeSet<_> =
+            self.candidates.iter().filter_map(|candidate| Some(candidate.lost?.name())).collect();
+        let is_able = |offer| gate(&Routing::default(), offer, &self.need, Cost::default()).is_none();
+        let mut able = terms.models.iter().zip(&self.candidates).filter(|(offer, _)| is_able(*offer));
+        let key = able.find_map(|(_, candidate)| match candidate.lost? {
+            Loss::NotForServer => Some("policy.sampling.models"),
+            Loss::NotForPrincipal => Some("policy.sampling.principal_models"),
+            Loss::Region => Some("policy.sampling.regions"),
+            _ => None,
+        });
+        let losses = Vec::from_iter(losses).join(", ");
+        Reason::NoModel
+            .because(format!("no model can answer this ask ({losses})"))
+            .key(key.unwrap_or("models"))
     }
 }
 

@@ -64,10 +64,28 @@ fn each_gate_keeps_its_models_out() {
     assert_eq!(chosen(&json!({}), &image), "large-1");
     assert_eq!(chosen(&json!({}), &json!({ "tools": [{ "name": "look" }] })), "medium-1");
     assert_eq!(chosen(&json!({}), &json!({ "maxTokens": 1000 })), "medium-1");
-    assert_eq!(
-        route(&json!({ "regions": ["eu"] }), need(&image)).nearest_miss().unwrap_err().reason,
-        Reason::NoModel
-    );
+}
+
+#[test]
+fn no_model_names_the_key_that_keeps_out_a_model_which_could_answer() {
+    let cases = [
+        (json!({ "regions": ["eu"] }), "image/png", "policy.sampling.regions"),
+        (json!({ "models": ["small-1"] }), "image/JPG", "policy.sampling.models"),
+        (
+            json!({ "principal_models": { "*": ["small-1"] } }),
+            "image/png",
+            "policy.sampling.principal_models",
+        ),
+        (json!({ "regions": ["eu"] }), "image/svg+xml", "models"),
+        (json!({}), "application/pdf", "models"),
+        (json!({}), "audio/wav", "models"),
+    ];
+    for (policy, mime_type, key) in cases {
+        let image = json!({ "type": "image", "data": "", "mimeType": mime_type });
+        let route = route(&policy, need(&json!({ "messages": [{ "role": "user", "content": image }] })));
+        let refusal = route.nearest_miss(&terms(&policy)).unwrap_err();
+        assert_eq!((refusal.reason, refusal.key.as_deref()), (Reason::NoModel, Some(key)), "{mime_type}");
+    }
 }
 
 #[test]
@@ -107,7 +125,10 @@ fn a_tight_budget_downgrades_and_says_so() {
         (downgraded.model.unwrap(), downgraded.downgrade.unwrap()),
         ("medium-1".into(), "large-1 lost on cost".into())
     );
-    assert!(route(&json!({}), with_room(1)).nearest_miss().is_ok(), "only cost was in the way");
+    assert!(
+        route(&json!({}), with_room(1)).nearest_miss(&terms(&json!({}))).is_ok(),
+        "only cost was in the way"
+    );
 }
 
 #[test]
