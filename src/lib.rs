@@ -30,3 +30,10 @@ pub mod cost;
 pub mod id;
 pub mod text;
 pub mod time;
+
+// The property tests share their properties with the fuzz targets, which know this crate by its name.
+#[cfg(test)]
+extern crate self as assent;
+#[cfg(test)]
+#[path = "../fuzz/src/lib.rs"]
+mod properties;

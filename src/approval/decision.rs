@@ -113,3 +113,6 @@ pub trait Decider: Send + Sync + 'static {
         actor: String,
     ) -> impl Future<Output = Result<Approval, DecideError>> + Send;
 }
+
+#[cfg(test)]
+mod tests;

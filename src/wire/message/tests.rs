@@ -3,6 +3,7 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::properties::skim::agrees_with_serde_json;
 use crate::wire::arbitrary::{ON_MANY_LINES, frame, plain_message, seeded, text, value, written};
 
 fn asking_message() -> impl Strategy<Value = Value> {
@@ -24,29 +25,17 @@ fn any_frame() -> impl Strategy<Value = String> {
     written(frame(prop_oneof![plain_message(), asking_message()]), ON_MANY_LINES)
 }
 
-/// For each message, whether a host that reads it with `serde_json` finds an ask in it.
-fn asks_by_serde(frame: &Value) -> Vec<bool> {
-    let in_error = |holder: &Value| !holder["error"]["data"]["elicitations"].is_null();
-    let has_ask = |message: &Value| {
-        [Kind::Sampling, Kind::Elicitation].iter().any(|kind| message["method"] == kind.method())
-            || in_error(message)
-            || [&message["result"], &message["params"]]
-                .iter()
-                .any(|body| !body["inputRequests"].is_null() || in_error(body))
-    };
-    frame.as_array().map_or(std::slice::from_ref(frame), Vec::as_slice).iter().map(has_ask).collect()
-}
-
-fn asks_by_skimming(json: &[u8]) -> Result<Vec<bool>, Unreadable> {
-    Ok(Frame::parse(Bytes::copy_from_slice(json))?.messages().iter().map(Message::carries_asks).collect())
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, ..seeded() })]
 
     #[test]
-    fn the_skimmer_finds_exactly_the_asks_that_serde_json_finds(json in any_frame()) {
-        prop_assert_eq!(asks_by_skimming(json.as_bytes()), Ok(asks_by_serde(&serde_json::from_str(&json)?)));
+    fn the_skimmer_finds_the_ask_in_every_carrier(json in written(frame(asking_message()), ON_MANY_LINES)) {
+        prop_assert!(agrees_with_serde_json(json.as_bytes()).unwrap().messages().iter().all(Message::carries_asks));
+    }
+
+    #[test]
+    fn the_skimmer_finds_no_ask_where_there_is_none(json in written(frame(plain_message()), ON_MANY_LINES)) {
+        prop_assert!(!agrees_with_serde_json(json.as_bytes()).unwrap().messages().iter().any(Message::carries_asks));
     }
 
     #[test]
@@ -59,15 +48,7 @@ proptest! {
         let mut json = json.into_bytes();
         let at = at.index(json.len());
         json.splice(at..json.len().min(at + removed), added.bytes());
-        if let (Ok(skimmed), Ok(read)) = (asks_by_skimming(&json), serde_json::from_slice(&json)) {
-            prop_assert!(asks_by_serde(&read).iter().zip(skimmed).all(|(by_serde, skimmed)| skimmed || !by_serde));
-        }
-    }
-
-    #[test]
-    fn a_frame_that_is_left_alone_keeps_its_bytes(json in written(frame(plain_message()), ON_MANY_LINES)) {
-        let passed = Frame::parse(json.clone().into())?.filter_map(Some).unwrap();
-        prop_assert_eq!(passed.bytes(), &json);
+        agrees_with_serde_json(&json);
     }
 }
 
