@@ -33,7 +33,7 @@ fn finds_the_same(message: &Message, json: &str) {
     // What the skimmer found must be the only thing that any parser could find at any of these paths.
     let check = |skimmed: Option<&[u8]>, paths: &[&[&str]], matches: Matcher| {
         let read = paths.iter().flat_map(|path| all_at(json, path, matches)).map(str::as_bytes);
-        assert_eq!(Vec::from_iter(skimmed), Vec::from_iter(read), "at {paths:?}");
+        assert_eq!(Vec::from_iter(skimmed), read.collect::<Vec<_>>(), "at {paths:?}");
     };
     check(message.raw_id(), &[&["id"]], LOOSELY);
     check(message.params(), &[&["params"]], LOOSELY);

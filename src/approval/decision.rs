@@ -55,7 +55,9 @@ impl Decision {
 
     /// Reads strictly, since a decision that two parsers would read differently must decide nothing.
     pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let root = Node::parse(json).map_err(|why| format!("the decision cannot be read: {why}"))?;
+        const DECIDING: [&str; 6] = ["id", "decision", "scope", "edit", "answer", "digest"];
+        let root = Node::parse(json).and_then(|root| root.spells(&DECIDING).map(|()| root));
+        let root = root.map_err(|why| format!("the decision cannot be read: {why}"))?;
         let text = |key: &str| {
             let text =
                 root.get(key).map(|value| value.text().ok_or_else(|| format!("`{key}` must be a string")));

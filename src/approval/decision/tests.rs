@@ -20,3 +20,17 @@ proptest! {
         prop_assert_eq!(says_only_what_was_sent(json.as_bytes()).unwrap().choice, Choice::Approve);
     }
 }
+
+#[test]
+fn a_deciding_key_twice_or_in_another_spelling_decides_nothing() {
+    for member in [
+        r#""Edit":{}"#,
+        r#""ID":"apr_other""#,
+        r#""Decision":"decline""#,
+        r#""decision":"approve""#,
+        r#""digeſt":"""#,
+    ] {
+        let why = Decision::parse(format!(r#"{{"decision":"approve",{member}}}"#).as_bytes()).unwrap_err();
+        assert!(why.contains("twice or in another spelling"), "{member}: {why}");
+    }
+}
