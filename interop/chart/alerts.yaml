@@ -18,6 +18,27 @@ tests:
           - exp_labels: { namespace: agents, job: demo-assent, server: slow, phase: request, severity: warning }
             exp_annotations: { summary: The p95 wait for request review of slow is over its target of 120 s. }
 
+  - name: a server's first wait and its first burst of refusals count, and are let go in time
+    interval: 1m
+    input_series:
+      - { values: _x40 0x60, series: 'assent_approval_wait_seconds_bucket{namespace="agents", job="demo-assent", server="new", phase="request", le="120"}' }
+      - { values: _x40 1x60, series: 'assent_approval_wait_seconds_bucket{namespace="agents", job="demo-assent", server="new", phase="request", le="300"}' }
+      - { values: _x40 1x60, series: 'assent_approval_wait_seconds_bucket{namespace="agents", job="demo-assent", server="new", phase="request", le="+Inf"}' }
+      - { values: _x40 20x60, series: 'assent_asks_total{namespace="agents", job="demo-assent", server="new", outcome="refused", reason="rate_limited"}' }
+    alert_rule_test:
+      - alertname: AssentApprovalsSlow
+        eval_time: 52m
+        exp_alerts:
+          - exp_labels: { namespace: agents, job: demo-assent, server: new, phase: request, severity: warning }
+            exp_annotations: { summary: The p95 wait for request review of new is over its target of 120 s. }
+      - alertname: AssentRefusalsHigh
+        eval_time: 52m
+        exp_alerts:
+          - exp_labels: { namespace: agents, job: demo-assent, server: new, severity: warning }
+            exp_annotations: { summary: assent refuses 100% of the asks of new. Its receipts say why. }
+      - { alertname: AssentApprovalsSlow, eval_time: 75m }
+      - { alertname: AssentRefusalsHigh, eval_time: 60m }
+
   - name: replicas that see one old approval raise one alert, and another release raises none
     interval: 1m
     input_series:

@@ -1,6 +1,15 @@
+{{- /*
+How much a counter grew. Takes (list SERIES RANGE). A series for a server's first wait or first refusal begins with
+that event already counted, which increase() alone would miss.
+*/}}
+{{- define "assent.growth" -}}
+({{ first . }} unless {{ first . }} offset {{ last . }}) or increase({{ first . }}[{{ last . }}])
+{{- end }}
+
 {{- if .Values.monitoring.rules.enabled }}
 {{- $rules := .Values.monitoring.rules }}
 {{- $own := printf `namespace="%s", job="%s"` .Release.Namespace (include "assent.fullname" .) }}
+{{- $refused := printf `assent_asks_total{%s, outcome="refused", reason!="declined"}` $own }}
 {{- $server := "{{ $labels.server }}" }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -13,7 +22,7 @@ spec:
         - alert: AssentApprovalsSlow
           expr: |
             histogram_quantile(0.95, sum by (namespace, job, server, phase, le) (
-              rate(assent_approval_wait_seconds_bucket{ {{- $own -}} }[30m])
+              {{ include "assent.growth" (list (printf "assent_approval_wait_seconds_bucket{%s}" $own) "30m") }}
             )) > {{ $rules.approvalP95Seconds }}
           for: 10m
           labels: { severity: warning }
@@ -34,8 +43,8 @@ spec:
           {{- /* A reviewer who declines is no fault, and a few refusals of a quiet server are no trend. */}}
           expr: |
             (
-              sum by (namespace, job, server) (increase(assent_asks_total{ {{- $own }}, outcome="refused", reason!="declined"}[15m])) >= 5
-            ) / sum by (namespace, job, server) (increase(assent_asks_total{ {{- $own -}} }[15m])) > {{ $rules.refusalRatio }}
+              sum by (namespace, job, server) ({{ include "assent.growth" (list $refused "15m") }}) >= 5
+            ) / sum by (namespace, job, server) ({{ include "assent.growth" (list (printf "assent_asks_total{%s}" $own) "15m") }}) > {{ $rules.refusalRatio }}
           for: 10m
           labels: { severity: warning }
           annotations:
