@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
@@ -81,13 +82,25 @@ enum Command {
     /// Put assent in front of each server in a host's own config file.
     Wrap(wrap::Args),
     /// Take assent out of a host's config file.
-    Unwrap(wrap::Target),
+    Unwrap(wrap::UnwrapArgs),
     /// Print a shell's completion script.
     Completions(completions::Args),
 }
 
+impl Command {
+    /// Whether it talks to a peer, or vouches that the config is fit to.
+    fn needs_secrets(&self) -> bool {
+        match self {
+            Self::Check(args) => args.checks_config(),
+            Self::Run(_) | Self::Serve(_) | Self::Inbox(_) | Self::Wrap(_) => true,
+            Self::Approvals(command) => matches!(command, approvals::Command::Test),
+            _ => false,
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_dashes_tip(error).exit());
     // The other commands say for themselves what they did.
     let is_sidecar = matches!(cli.command, Command::Run(_) | Command::Serve(_) | Command::Inbox(_));
     let usual = if is_sidecar { LevelFilter::INFO } else { LevelFilter::ERROR };
@@ -97,13 +110,28 @@ pub fn main() -> ExitCode {
         Command::Serve(_) | Command::Inbox(_) => telemetry::start(true, Collector::for_signal),
         _ => telemetry::Guard::default(),
     };
-    let mut context =
-        Context { source: Source { file: cli.config, ..Source::default() }, ..Context::default() };
+    let source =
+        Source { file: cli.config, without_secrets: !cli.command.needs_secrets(), ..Source::default() };
+    let mut context = Context { source, ..Context::default() };
     let outcome = execute(cli.command, &mut context);
     // The tasks are gone, and what they left waiting is being parked.
     context.ledger.inspect(Ledger::close);
     drop((telemetry, logs));
     outcome.unwrap_or_else(|error| output::failure(&*error))
+}
+
+/// For `assent run npx -y server`, clap would suggest putting `--` before `-y`.
+fn with_dashes_tip(mut error: clap::Error) -> clap::Error {
+    let takes_command =
+        error.get(ContextKind::Usage).is_some_and(|usage| usage.to_string().contains("<CMD>"));
+    if takes_command
+        && error.kind() == ErrorKind::UnknownArgument
+        && error.get(ContextKind::SuggestedArg).is_none()
+    {
+        let tip = "a server's whole command goes after `--`, as in `-- npx -y some-server`";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 /// One thread moves all traffic. The ledger and large checks have threads of their own.
@@ -123,7 +151,7 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Route(command) => route::run(command, context).await,
             Command::Check(args) => check::run(&args, context),
             Command::Wrap(args) => wrap::wrap(&args, context),
-            Command::Unwrap(target) => wrap::unwrap(&target),
+            Command::Unwrap(args) => wrap::unwrap(&args),
             Command::Completions(args) => completions::run(&args),
         }
     });
@@ -177,3 +205,6 @@ fn or_empty(listed: Result) -> Result {
 fn actor() -> String {
     whoami::username().unwrap_or_else(|_| "terminal".to_owned())
 }
+
+#[cfg(test)]
+mod tests;

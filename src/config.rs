@@ -1,14 +1,19 @@
 //! The config: read from YAML once, into types that are valid by construction.
 
+mod address;
 mod approvals;
 mod check;
+mod condition;
 mod error;
 mod load;
 mod location;
 mod models;
 mod policy;
 mod scalar;
+mod secret;
 mod server;
+mod terms;
+mod variables;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,7 +24,9 @@ use arc_swap::ArcSwap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::address::{HeaderName, Headers, HostPattern, HttpUrl};
 pub use self::approvals::{Admin, Approvals, Approver, Role, Webhook, WebhookContent, WebhookFormat};
+pub use self::condition::Condition;
 pub use self::error::{ConfigError, Problem};
 pub use self::load::Source;
 use self::location::LedgerUrl;
@@ -31,12 +38,12 @@ pub use self::policy::{
     Answerer, Builtin, Context, ElicitationPolicy, Filter, FilterAction, Mode, Phase, Policy, Rule,
     RuleAction, Sampler, SamplingPolicy,
 };
-pub use self::scalar::{
-    Condition, HeaderName, Headers, HostPattern, HttpUrl, Pattern, Period, Rate, Secret, SigningKey, Size,
-};
+pub use self::scalar::{Pattern, Period, Rate, Size};
+pub use self::secret::{Secret, SigningKey};
 pub use self::server::{Command, Remote, Upstream};
+pub use self::terms::Terms;
 use crate::cost::{Cost, Tokens, Usd};
-use crate::id::{Digest, ServerName};
+use crate::id::ServerName;
 
 /// The config in force. A reload swaps it whole.
 pub type Live = Arc<ArcSwap<Config>>;
@@ -53,67 +60,26 @@ pub struct Config {
     pub variables: BTreeSet<String>,
 }
 
+impl Config {
+    /// The server of that name or, given no name, the only one.
+    pub fn server(&self, name: Option<&str>) -> Option<&Arc<Server>> {
+        match name {
+            Some(name) => self.servers.get(&name.into()),
+            None => self.servers.values().next().filter(|_| self.servers.len() == 1),
+        }
+    }
+
+    /// A server that was given on a command line is not in the config, and has its top-level policy.
+    pub fn terms_of(&self, server: &ServerName) -> &Arc<Terms> {
+        self.servers.get(server).map_or(&self.default_terms, |server| &server.terms)
+    }
+}
+
 #[derive(Debug)]
 pub struct Server {
     pub name: ServerName,
     pub upstream: Upstream,
     pub terms: Arc<Terms>,
-}
-
-/// Everything in the config that decides the fate of one server's asks. It holds no secret.
-///
-/// The ledger keeps a copy under its digest, so an ask finishes under the terms that admitted it, whichever
-/// process takes its next step.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Terms {
-    pub policy: Policy,
-    pub models: Vec<Offer>,
-    pub ceiling: Ceiling,
-    pub limits: Limits,
-    pub review_timeout: Period,
-    pub keep_content: Period,
-    /// Names the webhook by the digest of its URL, which may itself be a secret.
-    pub webhook: Option<Digest>,
-    /// The policy keys that the server's own entry sets.
-    pub overrides: BTreeMap<String, String>,
-    #[serde(skip)]
-    digest: std::sync::OnceLock<Digest>,
-}
-
-impl Terms {
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
-    }
-
-    pub fn digest(&self) -> Digest {
-        *self.digest.get_or_init(|| Digest::of(self.to_json()))
-    }
-
-    pub fn offer(&self, model: &str) -> Option<&Offer> {
-        self.models.iter().find(|offer| offer.model.name == model)
-    }
-
-    /// The models that could answer this server's sampling, under either of its routing policies.
-    pub fn usable_models(&self) -> impl Iterator<Item = &Model> {
-        let sampling = &self.policy.sampling;
-        let lists = |names: Option<&Vec<String>>, model: &Model| {
-            names.is_none_or(|names| names.contains(&model.name))
-        };
-        let rolled_out = sampling.rollout.as_ref().and_then(|rollout| rollout.routing.models.as_ref());
-        let models = self
-            .models
-            .iter()
-            .map(|offer| &offer.model)
-            .filter(|_| sampling.allow && sampling.answer_with != Sampler::Host);
-        models.filter(move |model| {
-            lists(sampling.models.as_ref(), model) || (rolled_out.is_some() && lists(rolled_out, model))
-        })
-    }
-
-    /// Where in the file `key` is set for this server.
-    pub fn locate<'a>(&'a self, key: &'a str) -> &'a str {
-        self.overrides.get(key).map_or(key, String::as_str)
-    }
 }
 
 /// assent's config file. Every key is optional, and `${VAR}` in any value reads the environment.

@@ -31,6 +31,9 @@ pub mod id;
 pub mod text;
 pub mod time;
 
+#[cfg(test)]
+mod manual;
+
 // The property tests share their properties with the fuzz targets, which know this crate by its name.
 #[cfg(test)]
 extern crate self as assent;

@@ -3,6 +3,7 @@
 pub(super) mod ask;
 pub(super) mod forecast;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::say;
@@ -12,11 +13,20 @@ use crate::{approval, config};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The config file, in place of --config.
+    #[arg(value_name = "CONFIG")]
+    path: Option<PathBuf>,
     #[command(flatten)]
     ask: ask::Args,
     /// Print a JSON Schema: the config's, unless another is named.
     #[arg(long, conflicts_with = "file", value_name = "OF", num_args = 0..=1, default_missing_value = "config")]
     schema: Option<Schema>,
+}
+
+impl Args {
+    pub fn checks_config(&self) -> bool {
+        self.ask.file.is_none()
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -26,7 +36,8 @@ enum Schema {
     Decision,
 }
 
-pub fn run(args: &Args, context: &Context) -> Result {
+pub fn run(args: &Args, context: &mut Context) -> Result {
+    context.source.file = args.path.clone().or(context.source.file.take());
     match (args.schema, &args.ask.file) {
         (Some(schema), _) => print_schema(schema)?,
         (None, Some(file)) => ask::explain(file, &args.ask, &context.source)?,

@@ -90,6 +90,12 @@ where
     say(table.trim_fmt())
 }
 
+/// Starts the report at `index` of several.
+pub fn heading(index: usize, name: &str, outcome: &str) -> io::Result<()> {
+    let gap = if index == 0 { "" } else { "\n" };
+    say(format!("{gap}{}: {}", Visible::name(name), Visible::line(outcome, FIELD)))
+}
+
 /// Prints labels and their values, indented and aligned, one to a line.
 pub fn fields<L: AsRef<str>>(fields: &[(L, String)]) -> io::Result<()> {
     let width = fields.iter().map(|(label, _)| label.as_ref().len()).max().unwrap_or_default().min(CELL);

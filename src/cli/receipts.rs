@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
 use super::output::{self, Format, note, or_dash};
-use super::{Context, Result, input, or_empty};
+use super::{Context, Result, input, or_empty, route};
 use crate::ledger::{Detail, Event, Ledger, Receipt, ReceiptFilter};
 use crate::time::Time;
 
@@ -99,14 +99,20 @@ async fn list(List { server, event, limit, format }: List, context: &mut Context
 }
 
 fn row(receipt: Receipt) -> [String; 6] {
-    let Detail { reason, message, summary, actor, phase, tokens, .. } = receipt.detail();
+    let Detail { reason, message, summary, actor, phase, tokens, consent, routing, .. } = receipt.detail();
+    let route = routing.map(|routed| {
+        let downgrade = routed.downgrade.as_ref().map(|why| format!("; {why}"));
+        format!("to {}{}", route::choice(&routed), downgrade.unwrap_or_default())
+    });
     let detail = reason
         .map(|reason| format!("{reason}: {}", message.as_deref().unwrap_or_default()))
         .or(actor.map(|actor| format!("by {actor}")))
+        .or(route)
         .or(message)
         .or(summary)
         .or(phase.map(|phase| format!("of the {phase}")))
-        .or(tokens.map(|tokens| format!("{tokens} tokens")));
+        .or(tokens.map(|tokens| format!("{tokens} tokens")))
+        .or(consent.map(|consent| format!("consent: {consent}")));
     let Receipt { seq, id, time, server, event, .. } = receipt;
     [seq.to_string(), id, time, or_dash(server), event, detail.unwrap_or_default()]
 }

@@ -63,7 +63,7 @@ impl Reloader {
     }
 
     fn parse(&self, text: &str) -> Result<Config, ConfigError> {
-        let mut config = self.source.parse(text, &|name| std::env::var(name).ok())?;
+        let mut config = self.source.load_text(text)?;
         let (hosts, admin) = (&mut config.settings.listen, &mut config.settings.admin.listen);
         hosts.set_port(self.ports.port.unwrap_or(hosts.port()));
         admin.set_port(self.ports.admin_port.unwrap_or(admin.port()));

@@ -99,9 +99,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
 
 fn budgets(tx: &Tx<'_>, config: &Config, now: Time) -> ledger::Result<Vec<Budget>> {
     let budget = |account: Account<'_>, server: Option<&ServerName>| -> ledger::Result<Budget> {
-        // A server that was given on the command line is not in the config, and has its top-level policy.
-        let own = server.and_then(|name| config.servers.get(name));
-        let limit = allowance(own.map_or(&config.default_terms, |server| &server.terms), account);
+        let limit = allowance(server.map_or(&config.default_terms, |name| config.terms_of(name)), account);
         let used = tx.spent(account)?;
         Ok(Budget { name: account.name(), server: server.cloned(), principal: None, used, limit })
     };

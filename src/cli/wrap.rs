@@ -19,7 +19,7 @@ use super::{Context, Result};
 use crate::text::{Visible, count};
 
 #[derive(clap::Args)]
-pub struct Target {
+struct Target {
     /// The config file of Claude Desktop, Claude Code, Cursor or VS Code.
     file: PathBuf,
     /// Show what would change, and write nothing.
@@ -42,6 +42,15 @@ pub struct Args {
     no_oauth: Vec<String>,
 }
 
+#[derive(clap::Args)]
+pub struct UnwrapArgs {
+    #[command(flatten)]
+    target: Target,
+    /// Also unwrap the entries in which `assent run` was written by hand.
+    #[arg(long)]
+    all: bool,
+}
+
 pub fn wrap(args: &Args, context: &Context) -> Result {
     let file = HostFile::read(&args.target.file)?;
     let mut flags = Vec::new();
@@ -59,8 +68,8 @@ pub fn wrap(args: &Args, context: &Context) -> Result {
     rewrite(&file, &args.target, "wrap", &args.no_oauth, |entry| wrapper.wrap(entry))
 }
 
-pub fn unwrap(target: &Target) -> Result {
-    rewrite(&HostFile::read(&target.file)?, target, "unwrap", &[], restore::unwrap)
+pub fn unwrap(UnwrapArgs { target, all }: &UnwrapArgs) -> Result {
+    rewrite(&HostFile::read(&target.file)?, target, "unwrap", &[], |entry| restore::unwrap(entry, *all))
 }
 
 /// Changes each entry that can be changed, and says what became of every one.

@@ -1,11 +1,14 @@
 //! What depends on several keys: each server's terms, and the faults that no single value shows.
 
+mod policy;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::Deserialize;
 
+use super::load::OWN_PROVIDER;
 use super::policy::both_phases;
 use super::server::check_name;
 use super::yaml::Node;
@@ -171,7 +174,10 @@ impl Checker<'_> {
         }
 
         let prefix = format!("servers.{}.", server.unwrap_or_default());
-        let overrides = own.iter().flat_map(|own| own.leaves());
+        let own_keys = own.iter().flat_map(|own| own.leaves());
+        let own_keys = own_keys.filter_map(|path| Some((path.strip_prefix(&prefix)?.into(), path.into())));
+        let flag =
+            self.source.model.as_ref().map(|_| (format!("providers.{OWN_PROVIDER}"), "--base-url".into()));
         let terms = Terms {
             policy,
             models: self.offers(),
@@ -180,92 +186,17 @@ impl Checker<'_> {
             review_timeout: approvals.timeout,
             keep_content: ledger.keep.content,
             webhook: approvals.webhook.as_ref().map(super::Webhook::target),
-            overrides: overrides
-                .filter_map(|path| Some((path.strip_prefix(&prefix)?.into(), path.into())))
-                .collect(),
+            overrides: own_keys.chain(flag).collect(),
             digest: OnceLock::new(),
         };
         // A top-level policy that every server overrides is never used as it stands.
         if server.is_some() || self.settings.servers.is_empty() {
-            self.check_terms(&terms, server);
+            for (path, why) in policy::faults(&terms, self.settings, self.source) {
+                let own = [&["servers", server.unwrap_or_default()], path].concat();
+                self.require(false, if self.root.get(&own).is_some() { &own } else { path }, &why);
+            }
         }
         Arc::new(terms)
-    }
-
-    fn check_terms(&mut self, terms: &Terms, server: Option<&str>) {
-        let (root, policy, sampling) = (self.root, &terms.policy, &terms.policy.sampling);
-        let located = |path: &[&'static str]| {
-            let own = [&["servers", server.unwrap_or_default()], path].concat();
-            if root.get(&own).is_some() { own } else { path.to_vec() }
-        };
-        self.require(
-            policy.sampling.max_tokens.0 > 0,
-            &located(&["policy", "sampling", "max_tokens"]),
-            "allow at least 1, or set `allow: false`",
-        );
-        self.require(
-            policy.filters.iter().all(|filter| filter.pattern.is_some() != filter.builtin.is_some()),
-            &located(&["policy", "filters"]),
-            "give each filter either a `pattern` or a `builtin`",
-        );
-        let (budgets, ceiling) = (policy.budgets, self.settings.ceiling);
-        let dollars = [
-            (budgets.tool_loop.usd, &["policy", "budgets", "loop", "usd"][..]),
-            (budgets.session.usd, &["policy", "budgets", "session", "usd"]),
-            (budgets.day.usd, &["policy", "budgets", "day", "usd"]),
-            (ceiling.day.usd, &["ceiling", "day", "usd"]),
-            (ceiling.month.usd, &["ceiling", "month", "usd"]),
-        ];
-        let is_hosts = sampling.allow && sampling.answer_with != Sampler::Provider;
-        let unpriced = match terms.usable_models().find(|model| model.price.is_none()) {
-            Some(_) if self.source.model.is_some() => Some(
-                "`--model` has no price to count dollars by; list the model under `models` with its `price`, and drop the flag".to_owned(),
-            ),
-            Some(model) => Some(format!("the model `{}` has no price to count dollars by; set its `price`", model.name)),
-            None => (is_hosts && sampling.host_price.is_none()).then(|| {
-                "the host's model has no price to count dollars by; set `policy.sampling.host_price`, or `answer_with: provider`".to_owned()
-            }),
-        };
-        for (why, (usd, path)) in unpriced.iter().cycle().zip(dollars) {
-            self.require(usd.is_none(), &located(path), why);
-        }
-
-        self.require(
-            sampling.answer_with != Sampler::Provider || !terms.models.is_empty(),
-            &located(&["policy", "sampling", "answer_with"]),
-            "no provider could answer; add `providers` and `models`",
-        );
-        let rollout = sampling.rollout.as_ref();
-        self.require(
-            rollout.is_none_or(|rollout| rollout.percent <= 100),
-            &located(&["policy", "sampling", "rollout", "percent"]),
-            "expected 0 to 100",
-        );
-        let providers = &self.settings.providers;
-        let regions =
-            [sampling.regions.as_ref(), rollout.and_then(|rollout| rollout.routing.regions.as_ref())];
-        for region in regions.into_iter().flatten().flatten() {
-            self.require(
-                providers.is_empty()
-                    || providers.values().any(|provider| provider.region.as_ref() == Some(region)),
-                &located(&["policy", "sampling"]),
-                &format!(
-                    "no provider is in the region `{region}`; set a provider's `region`, or correct `regions`"
-                ),
-            );
-        }
-        // With no models of assent's own, the names are those that the host is expected to report.
-        let known: Vec<_> = terms.models.iter().map(|offer| offer.model.name.as_str()).collect();
-        for name in
-            sampling.routing().names().chain(rollout.iter().flat_map(|rollout| rollout.routing.names()))
-        {
-            let why = format!("there is no model `{name}`; {}", super::error::choose(name, &known));
-            self.require(
-                known.is_empty() || known.contains(&name.as_str()),
-                &located(&["policy", "sampling"]),
-                &why,
-            );
-        }
     }
 
     pub fn ledger(&mut self) -> Location {

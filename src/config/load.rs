@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::check::Checker;
-use super::yaml::{Node, Variables};
+use super::variables::{Environment, Variables};
+use super::yaml::Node;
 use super::{Config, ConfigError, Model, Problem, Provider, Settings, Upstream};
 
 /// The name of the provider that `--base-url` gives.
-const OWN_PROVIDER: &str = "base-url";
+pub(super) const OWN_PROVIDER: &str = "base-url";
 
 /// Where a config comes from: an optional file, and the flags that override it.
 #[derive(Clone, Debug, Default)]
@@ -22,11 +23,13 @@ pub struct Source {
     pub model: Option<(String, Provider)>,
     pub review: bool,
     pub observe: bool,
+    /// For a command that talks to no peer, so that its user need not hold the credentials that the config names.
+    pub without_secrets: bool,
 }
 
 impl Source {
     pub fn load(&self) -> Result<Config, ConfigError> {
-        self.parse(&self.read()?, &|name| std::env::var(name).ok())
+        self.load_text(&self.read()?)
     }
 
     /// The file's text. With no file, it is empty.
@@ -39,13 +42,18 @@ impl Source {
         })
     }
 
-    pub fn parse(
-        &self,
-        text: &str,
-        environment: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Config, ConfigError> {
-        let mut variables = Variables { lookup: environment, read: BTreeSet::new() };
-        let root = Node::parse(text, &mut variables).map_err(|problem| self.error(vec![problem]))?;
+    pub fn load_text(&self, text: &str) -> Result<Config, ConfigError> {
+        self.parse(text, &|name| std::env::var(name).ok())
+    }
+
+    pub fn parse(&self, text: &str, environment: Environment<'_>) -> Result<Config, ConfigError> {
+        let mut root = Node::parse(text).map_err(|problem| self.error(vec![problem]))?;
+        let mut variables =
+            Variables { environment, without_secrets: self.without_secrets, read: BTreeSet::new() };
+        let unset = root.expand(&[], &mut variables);
+        if !unset.is_empty() {
+            return Err(self.error(unset));
+        }
         let mut settings = Settings::deserialize(&root).map_err(|problem| self.error(vec![problem]))?;
         let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         if let Some((model, provider)) = &self.model {

@@ -1,8 +1,5 @@
 //! Where the ledger is: `ledger.url`, as a path or as a PostgreSQL URL. No error or display shows a password.
 
-#[cfg(test)]
-mod tests;
-
 use std::error::Error as _;
 use std::fmt;
 use std::net::IpAddr;
@@ -14,16 +11,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_postgres::config::{Host, SslMode};
 
+use super::secret::hidden;
+
 /// `ledger.url` as it is written.
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(super) struct LedgerUrl(String);
 
-impl fmt::Debug for LedgerUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LedgerUrl").finish_non_exhaustive()
-    }
-}
+hidden!(LedgerUrl);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -153,3 +148,6 @@ impl fmt::Display for Location {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::secret::hidden;
 use super::{Headers, HttpUrl, Policy};
 use crate::id::{Digest, ServerName};
 
@@ -36,11 +37,7 @@ pub(super) struct Entry {
     _policy: Policy,
 }
 
-impl fmt::Debug for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Entry").finish_non_exhaustive()
-    }
-}
+hidden!(Entry);
 
 impl Entry {
     pub(super) fn upstream(&self, folder: &Path) -> Result<Upstream, &'static str> {
@@ -117,12 +114,20 @@ impl Upstream {
 }
 
 impl ServerName {
+    const DIGITS: usize = 12;
+
     /// A valid name, which reads like `hint` and is told apart by `digest`.
     pub fn derived(hint: &str, digest: &Digest) -> Self {
         let words: Vec<_> =
             hint.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let slug: String = words.join("-").to_ascii_lowercase().chars().take(32).collect();
-        format!("{slug}-{}", digest.short(12)).trim_start_matches('-').into()
+        format!("{slug}-{}", digest.short(Self::DIGITS)).trim_start_matches('-').into()
+    }
+
+    /// Whether `name` ends as those do that [`Self::derived`] makes.
+    pub fn is_derived(name: &str) -> bool {
+        let end = name.rsplit('-').next().unwrap_or_default();
+        end.len() == Self::DIGITS && end.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 }
 

@@ -1,6 +1,5 @@
-use std::path::Path;
-
 use super::*;
+use crate::manual;
 
 const SECRET: &str = "whsec_YWFhYWFhYWFhYWFhYWFhYWFhYWFhYWFh";
 
@@ -51,6 +50,16 @@ servers:
     let terms = Arc::clone(&parse(text).unwrap().servers[&"a".into()].terms);
     assert_eq!(terms.locate("policy.sampling.max_tokens"), "servers.a.policy.sampling.max_tokens");
     assert_eq!(terms.locate("policy.sampling.rate"), "policy.sampling.rate");
+}
+
+#[test]
+fn a_refusal_names_the_flag_where_the_provider_came_from_one() {
+    let provider = Provider::new(ProviderKind::OpenAi, "http://localhost/".parse().unwrap(), None);
+    let terms =
+        Source { model: Some(("m".into(), provider)), ..Source::default() }.load().unwrap().default_terms;
+    let key = terms.locate(&format!("providers.{}", terms.models[0].model.provider)).to_owned();
+    let refusal = crate::wire::Reason::Unavailable.because("it is away").key(key);
+    assert!(refusal.to_string().ends_with("see `--base-url` in assent's command line)"));
 }
 
 #[test]
@@ -178,27 +187,30 @@ fn terms_come_back_from_the_ledger_as_they_were() {
 
 #[test]
 fn every_example_in_the_manual_and_in_config_loads() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = ["config", "docs"]
-        .iter()
-        .flat_map(|folder| root.join(folder).read_dir().unwrap())
-        .map(|file| file.unwrap().path());
-    let mut loaded = 0;
-    for file in files.chain([root.join("README.md")]) {
-        let text = || std::fs::read_to_string(&file).unwrap();
-        let examples = match file.extension().and_then(|extension| extension.to_str()) {
-            Some("yaml") => vec![text()],
-            Some("md") => text()
-                .split("```yaml\n")
-                .skip(1)
-                .map(|rest| rest.split("```").next().unwrap().to_owned())
-                .collect(),
-            _ => Vec::new(),
-        };
-        for example in examples {
-            parse(&example).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
-            loaded += 1;
-        }
+    let files = manual::files("config", "yaml");
+    let mut examples = [files, manual::blocks("yaml")].concat();
+    // Those marked `yml` are the chart's values.
+    examples.extend(manual::blocks("yml").into_iter().map(|(page, values)| {
+        (page, serde_saphyr::from_str::<serde_json::Value>(&values).unwrap()["config"].to_string())
+    }));
+    assert!(examples.len() > 10);
+    for (page, example) in examples {
+        parse(&example).unwrap_or_else(|error| panic!("{}: {error}", page.display()));
     }
-    assert!(loaded >= 3);
+}
+
+#[test]
+fn the_policy_that_the_manual_calls_the_default_is_the_default() {
+    let (_, shown) =
+        manual::blocks("yaml").into_iter().find(|(page, _)| page.ends_with("config.md")).unwrap();
+    assert_eq!(parse(&shown).unwrap().default_terms.to_json(), parse("").unwrap().default_terms.to_json());
+}
+
+#[test]
+fn the_manual_names_every_key() {
+    let (schema, text) = (schema().to_value(), manual::text());
+    let groups = schema["$defs"].as_object().unwrap().values().chain([&schema]);
+    for key in groups.filter_map(|group| group["properties"].as_object()).flat_map(|keys| keys.keys()) {
+        assert!(regex::Regex::new(&format!(r"\b{key}[`:.,]")).unwrap().is_match(&text), "{key}");
+    }
 }

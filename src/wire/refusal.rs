@@ -113,7 +113,9 @@ impl Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.why)?;
-        self.key.iter().try_for_each(|key| write!(f, " (to change this, see `{key}` in assent's config)"))
+        let Some(key) = &self.key else { return Ok(()) };
+        let place = if key.starts_with("--") { "command line" } else { "config" };
+        write!(f, " (to change this, see `{key}` in assent's {place})")
     }
 }
 

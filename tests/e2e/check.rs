@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Home, request, sampling, text};
+use crate::rig::{Home, request, sampling, text, yaml};
 
 #[tokio::test]
 async fn a_good_config_passes_and_a_bad_one_gets_its_line_and_remedy() {
@@ -11,6 +11,25 @@ async fn a_good_config_passes_and_a_bad_one_gets_its_line_and_remedy() {
     home.write("assent.yaml", "\u{feff}# Café\r\npolicy:\r\n  sampling:\r\n    max_token: 5\r\n");
     home.command(&["check"]).await.fails(&["assent.yaml", "line 4", "did you mean `max_tokens`"]);
     home.command(&["check", "--config", "absent.yaml"]).await.fails(&["absent.yaml"]);
+    home.command(&["check", &home.write("other.yaml", "{}")]).await.says(&["other.yaml is valid"]);
+}
+
+#[tokio::test]
+async fn only_commands_that_talk_to_a_peer_need_the_configs_secrets() {
+    let mut home = Home::new();
+    home.configure(yaml(
+        "{ listen_token: '${A}', admin: { token: '${B}', approvers: [{ name: ops, token: '${C}' }] },
+           approvals: { webhook: { url: '${D}', secret: '${E}' } },
+           servers: { crm: { url: '${F}', headers: { Authorization: 'Bearer ${G}' } } } }",
+    ));
+    let ask = home.write("ask.json", sampling("Hello.").to_string());
+    home.command(&["check", "--ask", &ask]).await.says(&["a review of the request and of the response"]);
+    home.command(&["approvals", "list"]).await.ok();
+    for command in [&["check"][..], &["serve"], &["run"], &["inbox"], &["approvals", "test"]] {
+        home.command(command).await.fails(&["A is not set", "D is not set", "G is not set"]);
+    }
+    home.configure(yaml("ledger: { url: '${H}' }"));
+    home.command(&["approvals", "list"]).await.fails(&["H is not set"]);
 }
 
 #[tokio::test]

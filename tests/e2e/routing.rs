@@ -43,6 +43,9 @@ async fn the_routing_receipt_has_the_whole_choice_and_none_of_the_prompt() {
             [&receipt["digest"], &receipt["routing"]["policy_version"], &receipt["routing"]["price_version"]];
         assert!(versions.iter().all(|digest| digest.as_str().unwrap().starts_with("sha256:")));
         assert!(!receipt.to_string().contains(PROMPT));
+        rig.command(&["receipts", "list"])
+            .await
+            .says(&["to large-1, of the provider mock", "consent: policy"]);
 
         for id in
             [receipt["id"].as_str().unwrap(), receipt["ask"].as_str().unwrap(), &receipt["seq"].to_string()]

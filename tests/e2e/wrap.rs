@@ -145,6 +145,14 @@ async fn run_names_the_variable_that_a_header_lacks() {
 }
 
 #[tokio::test]
+async fn run_says_where_the_dashes_go() {
+    for args in [&["run", "npx", "-y", "server"][..], &["serve", "npx"]] {
+        let output = Home::new().command(args).await;
+        assert!(output.code == Some(2) && output.stderr.contains("goes after `--`"), "{output:#?}");
+    }
+}
+
+#[tokio::test]
 async fn a_dry_run_names_each_change_and_no_secret_and_writes_nothing() {
     for (sample, servers) in SAMPLES {
         let laptop = Laptop::with(sample);
@@ -217,6 +225,16 @@ async fn wrapping_again_keeps_the_flags_and_says_when_they_differ() {
     laptop.wrap(&[]).await.ok();
     assert!(laptop.wrap(&["--observe"]).await.ok().contains("with other flags"));
     assert!(laptop.read(FILE).contains(r#""--review", "--", "server""#));
+}
+
+#[tokio::test]
+async fn an_entry_that_was_wrapped_by_hand_is_unwrapped_only_with_all() {
+    let entry = json!({ "command": "assent", "args": ["run", "--name", "docs", "--review", "--", "server"] });
+    let laptop = Laptop::with_server(&entry);
+    laptop.unwrap(&[]).await.says(&["kept docs: wrapped by hand", "--all"]);
+    assert_eq!(laptop.json()["mcpServers"]["docs"], entry);
+    laptop.unwrap(&["--all"]).await.says(&["unwrapped 1 server"]);
+    assert_eq!(laptop.json()["mcpServers"]["docs"]["command"], "server");
 }
 
 #[tokio::test]

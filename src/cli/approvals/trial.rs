@@ -46,9 +46,8 @@ fn verdict(outcome: Outcome) -> Result<String, String> {
             target.path()
         )),
         Outcome::Queued { .. } => {
-            Ok("The webhook works: it queued the sample. A real approval would now wait \
-                                      for a callback; one for the sample gets 404."
-                .to_owned())
+            let next = "A real approval would now wait for a callback; one for the sample gets 404.";
+            Ok(format!("The webhook works: it queued the sample. {next}"))
         }
         Outcome::Unknown { why, .. } => Err(format!(
             "the webhook failed: {why}. A real event would be sent again until its approval expired"

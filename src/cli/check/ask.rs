@@ -9,7 +9,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::forecast::Forecast;
-use crate::cli::output::{self, note, say};
+use crate::cli::output::{self, note};
 use crate::cli::{Result, input};
 use crate::config::{Config, Source, Terms};
 use crate::id::ServerName;
@@ -59,12 +59,7 @@ pub fn explain(file: &Path, args: &Args, source: &Source) -> Result<()> {
         if args.json {
             return output::json([to_json(name, &forecast)]);
         }
-        say(format!(
-            "{}{}: {}",
-            if index == 0 { "" } else { "\n" },
-            Visible::name(name),
-            forecast.verdict()
-        ))?;
+        output::heading(index, name, &forecast.verdict())?;
         output::fields(&forecast.steps)
     })
 }
@@ -132,8 +127,7 @@ fn server(config: &Config, name: Option<&str>) -> Result<(ServerName, Arc<Terms>
     if config.servers.is_empty() {
         return Ok((name.unwrap_or("server").into(), Arc::clone(&config.default_terms)));
     }
-    let only = config.servers.values().next().filter(|_| config.servers.len() == 1);
-    let server = name.map_or(only, |name| config.servers.get(&name.into())).ok_or_else(|| {
+    let server = config.server(name).ok_or_else(|| {
         let names: Vec<_> = config.servers.keys().map(ServerName::as_str).collect();
         format!("give --server one of the config's servers: {}", names.join(", "))
     })?;

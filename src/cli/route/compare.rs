@@ -102,8 +102,8 @@ impl Report {
     }
 
     fn print_json(&self) -> std::io::Result<()> {
+        let side = |model: &Option<String>, Side { ceiling_usd, usd }: &Side| json!({ "model": model, "ceiling_usd": ceiling_usd, "usd": usd });
         let lines = self.differences.iter().map(|((server, [current, rollout]), own)| {
-            let side = |model: &Option<String>, side: &Side| json!({ "model": model, "ceiling_usd": side.ceiling_usd, "usd": side.usd });
             json!({
                 "id": format!("{server}/{}/{}", or_dash(current.as_ref()), or_dash(rollout.as_ref())),
                 "type": "difference", "server": server, "asks": own.asks, "rolled_out": own.rolled_out,
@@ -145,7 +145,8 @@ impl Report {
             say(format!("\nCOST leaves out {unmetered} for which no tokens were reported."))?;
         }
         say(format!(
-            "\nThe policies differ on {differing} of {}. At the tokens that were used, those cost {current} under the current policy and {rollout} under the roll-out.",
+            "\nThe policies differ on {differing} of {}. At the tokens that were used, those cost {current} \
+             under the current policy and {rollout} under the roll-out.",
             count(self.asks, "ask")
         ))
     }

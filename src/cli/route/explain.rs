@@ -14,7 +14,6 @@ use crate::cost::{Cost, Metered};
 use crate::ledger::{Detail, Event, Receipt};
 use crate::policy::Capabilities;
 use crate::policy::routing::{Arm, Routed};
-use crate::text::Visible;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,12 +112,7 @@ impl Explanation {
         if format.json {
             return output::json([self]);
         }
-        say(format!(
-            "{}{}: {}",
-            if index == 0 { "" } else { "\n" },
-            Visible::name(&self.id),
-            Visible::line(&self.outcome, 400)
-        ))?;
+        output::heading(index, &self.id, &self.outcome)?;
         let Some(route) = &self.route else { return say("  It is not routed to any model.") };
         let mut fields = vec![("Route", choice(route))];
         fields.extend(route.downgrade.clone().map(|why| ("Downgrade", why)));

@@ -10,6 +10,8 @@ use jsonc_parser::errors::ParseError;
 use jsonc_parser::tokens::{Token, TokenAndRange};
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions};
 
+use crate::wire::splice::quote;
+
 /// What hosts read: JSON, with comments and trailing commas at most.
 const JSONC: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -43,11 +45,6 @@ impl Edit {
     fn insert(at: usize, text: String) -> Self {
         Self { range: at..at, text }
     }
-}
-
-/// `text` as a JSON string.
-pub fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
 }
 
 impl<'a> Document<'a> {
@@ -86,7 +83,7 @@ impl<'a> Document<'a> {
     /// empty before [`Self::prepend`] never has: see [`Self::was_added`].
     pub fn add(&self, sibling: &ObjectProp, key: &str, [open, close]: [char; 2], members: &[String]) -> Edit {
         let (lead, members) = (self.lead(sibling.start()), members.join(", "));
-        Edit::insert(sibling.end(), format!(",{lead}{}: {open} {members} {close}", quoted(key)))
+        Edit::insert(sibling.end(), format!(",{lead}{}: {open} {members} {close}", quote(key)))
     }
 
     /// Whether a container that is about to be emptied came from [`Self::add`].

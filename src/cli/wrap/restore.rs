@@ -2,20 +2,31 @@
 
 use jsonc_parser::ast::{ObjectProp, Value};
 
-use super::document::{Edit, properties, property, quoted, string};
+use super::document::{Edit, properties, property, string};
 use super::entry::{Change, Entry, Left, is_assent, shown_command};
 use super::remote::{TYPE_VARIABLE, URL_VARIABLE, shown_url};
+use crate::id::ServerName;
+use crate::wire::splice::quote;
 
-pub fn unwrap(entry: &Entry) -> Result<Change, Left> {
+/// What a person wrote may have flags that no later `wrap` would bring back, so it goes only with `all`.
+pub fn unwrap(entry: &Entry, all: bool) -> Result<Change, Left> {
     let Some((command, _)) = entry.text("command")?.filter(|(_, program)| is_assent(program)) else {
         return Err(Left::AsItIs("not wrapped".to_owned()));
     };
-    entry.check_keys()?;
     let args = entry.args()?;
+    if !all && !is_from_wrap(args) {
+        return Err(Left::AsItIs("wrapped by hand; give --all to unwrap it too".to_owned()));
+    }
+    entry.check_keys()?;
     match args.iter().position(|arg| string(arg) == Some("--")) {
         Some(dashes) => restore_command(entry, command, args, dashes + 1),
         None => restore_remote(entry, command, args),
     }
+}
+
+fn is_from_wrap(args: &[Value]) -> bool {
+    let own = args.iter().map_while(string).take_while(|arg| *arg != "--");
+    own.skip_while(|arg| *arg != "--name").nth(1).is_some_and(ServerName::is_derived)
 }
 
 /// The server's own command starts at `args[start]`.
@@ -44,10 +55,8 @@ fn restore_remote(entry: &Entry, command: &ObjectProp, args: &[Value]) -> Result
     let url_variable = values_of(args, "--url-env").find_map(string);
     let url = values_of(args, "--url").next().or_else(|| variable(url_variable?));
     let url = url.ok_or("it has no `--` or `--url` to take its server from")?;
-    let mut edits = vec![
-        Edit::replace(&command.name, quoted("url")),
-        Edit::replace(&command.value, document.source(url)),
-    ];
+    let mut edits =
+        vec![Edit::replace(&command.name, quote("url")), Edit::replace(&command.value, document.source(url))];
     if let Some(kind) = entry.get("type") {
         let was = variable(TYPE_VARIABLE).map_or("\"http\"", |was| document.source(was));
         edits.push(Edit::replace(&kind.value, was));
@@ -62,7 +71,7 @@ fn restore_remote(entry: &Entry, command: &ObjectProp, args: &[Value]) -> Result
     for each in env.iter().flat_map(|env| properties(&env.value)) {
         let name = each.name.as_str();
         match headers.iter().find(|(_, variable)| *variable == name) {
-            Some((header, _)) => edits.push(Edit::replace(&each.name, quoted(header))),
+            Some((header, _)) => edits.push(Edit::replace(&each.name, quote(header))),
             None if own.contains(&name) => {}
             // It would be sent to the server as a header.
             None => return Err(format!("`{name}` in its `env` is not a header; remove it").into()),
@@ -70,7 +79,7 @@ fn restore_remote(entry: &Entry, command: &ObjectProp, args: &[Value]) -> Result
     }
     match env.filter(|env| !headers.is_empty() || !document.was_added(&env.value)) {
         Some(env) => {
-            edits.push(Edit::replace(&env.name, quoted("headers")));
+            edits.push(Edit::replace(&env.name, quote("headers")));
             edits.extend(remove_keys(entry, &env.value, &own));
             edits.extend(remove_keys(entry, entry.value, &["args"]));
         }

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::wire::arbitrary::seeded;
 
 fn changed(text: &str, change: impl Fn(&Entry) -> std::result::Result<Change, Left>) -> String {
     let document = Document::parse(text).unwrap();
@@ -19,7 +19,7 @@ fn wrapped(text: &str) -> String {
 }
 
 fn unwrapped(text: &str) -> String {
-    changed(text, restore::unwrap)
+    changed(text, |entry| restore::unwrap(entry, true))
 }
 
 /// An entry's properties, in any order. `~` is a gap, and `^` is where a trailing comma may go.
@@ -51,19 +51,15 @@ fn file() -> impl Strategy<Value = String> {
     })
 }
 
-fn seeded() -> Config {
-    Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
-
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(ProptestConfig { cases: 1000, ..seeded() })]
 
     #[test]
     fn unwrap_undoes_wrap_byte_for_byte_in_any_layout(text in file()) {
         let once = wrapped(&text);
         prop_assert_ne!(&once, &text);
         prop_assert_eq!(&wrapped(&once), &once);
-        prop_assert_eq!(unwrapped(&once), text);
+        prop_assert_eq!(changed(&once, |entry| restore::unwrap(entry, false)), text);
     }
 
     #[test]

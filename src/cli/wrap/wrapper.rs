@@ -4,10 +4,11 @@ use std::path::Path;
 
 use jsonc_parser::ast::ObjectProp;
 
-use super::document::{Edit, quoted, string};
+use super::document::{Edit, string};
 use super::entry::{Change, Entry, Left, is_assent, shown_command};
 use super::remote::{Remote, TYPE_VARIABLE, URL_VARIABLE, shown_url};
 use crate::id::{Digest, ServerName};
+use crate::wire::splice::quote;
 
 pub struct Wrapper<'a> {
     /// The path of assent.
@@ -69,7 +70,7 @@ impl Wrapper<'_> {
         words.push("--".to_owned());
         let members = members(&words, document.source(&command.value));
         let edits = vec![
-            Edit::replace(&command.value, quoted(&self.program)),
+            Edit::replace(&command.value, quote(&self.program)),
             match entry.get("args") {
                 Some(args) => document.prepend(&args.value, &members),
                 None => document.add(command, "args", ['[', ']'], &members),
@@ -89,20 +90,20 @@ impl Wrapper<'_> {
         let mut words = self.run(entry, [url]);
         let mut variables = Vec::new();
         let mut edits = vec![
-            Edit::replace(&property.name, quoted("command")),
-            Edit::replace(&property.value, quoted(&self.program)),
+            Edit::replace(&property.name, quote("command")),
+            Edit::replace(&property.value, quote(&self.program)),
         ];
         if let Some((kind, name)) = entry.text("type")? {
-            edits.push(Edit::replace(&kind.value, quoted("stdio")));
+            edits.push(Edit::replace(&kind.value, quote("stdio")));
             variables.extend((name != "http").then_some((TYPE_VARIABLE, &kind.value)));
         }
         for (header, variable) in &remote.headers {
-            edits.push(Edit::replace(&header.name, quoted(variable)));
+            edits.push(Edit::replace(&header.name, quote(variable)));
             words.extend(["--header-env".to_owned(), format!("{}={variable}", header.name.as_str())]);
         }
         let (flag, last, shown) = if remote.url_may_be_secret() {
             variables.push((URL_VARIABLE, &property.value));
-            ("--url-env", quoted(URL_VARIABLE), URL_VARIABLE.to_owned())
+            ("--url-env", quote(URL_VARIABLE), URL_VARIABLE.to_owned())
         } else {
             ("--url", document.source(&property.value).to_owned(), shown_url(url))
         };
@@ -110,9 +111,9 @@ impl Wrapper<'_> {
         edits.push(document.add(property, "args", ['[', ']'], &members(&words, &last)));
 
         let headers = entry.get("headers");
-        edits.extend(headers.map(|headers| Edit::replace(&headers.name, quoted("env"))));
+        edits.extend(headers.map(|headers| Edit::replace(&headers.name, quote("env"))));
         if !variables.is_empty() {
-            let member = |(name, value)| format!("{}: {}", quoted(name), document.source(value));
+            let member = |(name, value)| format!("{}: {}", quote(name), document.source(value));
             let variables: Vec<_> = variables.into_iter().map(member).collect();
             edits.push(match headers {
                 Some(headers) => document.prepend(&headers.value, &variables),
@@ -141,7 +142,7 @@ impl Wrapper<'_> {
 
 /// The members of `args`. The last is JSON already.
 fn members(words: &[String], last: &str) -> Vec<String> {
-    words.iter().map(|word| quoted(word)).chain([last.to_owned()]).collect()
+    words.iter().map(|word| quote(word)).chain([last.to_owned()]).collect()
 }
 
 /// Cursor splits `"command": "npx -y server"` into words. A path may have spaces too, but starts with a folder.
