@@ -28,6 +28,7 @@ mod rust_sdk;
 mod storage;
 mod terminal;
 mod transports;
+mod upgrades;
 mod usage;
 mod waiting;
 mod webhook;

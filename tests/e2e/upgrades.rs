@@ -1,0 +1,134 @@
+//! Ledgers that released versions wrote, which every later version must open whole. See `tests/ledgers`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use assent::id::Digest;
+use serde_json::{Value, json};
+
+use crate::rig::{
+    Api, Home, Provider, Rig, Said, Server, Setup, TEAL, WEBHOOK_SECRET, Webhook, accept, approve, decline,
+    form, hinting, sampling, searching, with, yaml,
+};
+
+const LEDGER: &str = "ledger.db";
+const EXPORT: &str = "receipts.jsonl";
+const WAITING: &str = "This one still waits.";
+
+fn kept() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ledgers")
+}
+
+#[tokio::test]
+async fn every_released_sqlite_ledger_opens_whole() {
+    let entries = kept().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let folders: Vec<_> = entries.filter(|path| path.is_dir()).collect();
+    assert!(!folders.is_empty());
+    for folder in folders {
+        eprintln!("--- {}", folder.display());
+        assert_opens_whole(&folder).await;
+    }
+}
+
+#[tokio::test]
+async fn this_version_writes_a_sqlite_ledger_fit_to_keep() {
+    let home = write_every_kind_of_row().await;
+    home.write(EXPORT, home.command(&["receipts", "export"]).await.ok());
+    assert_opens_whole(home.path()).await;
+    if std::env::var_os("ASSENT_TEST_KEEP_LEDGER").is_some() {
+        let folder = kept().join(env!("CARGO_PKG_VERSION"));
+        fs::create_dir_all(&folder).unwrap();
+        for name in [LEDGER, EXPORT] {
+            fs::write(folder.join(name), fs::read(home.path().join(name)).unwrap()).unwrap();
+        }
+    }
+}
+
+/// Its times are so long that nothing in a kept ledger expires.
+async fn start() -> (Provider, Webhook, Rig) {
+    let listener = Server::on_http(None).await;
+    listener.reply_by_hand();
+    let config = yaml(
+        "{ ledger: { keep: { content: 36500d, receipts: 36500d } }, approvals: { timeout: 36500d },
+           policy: { sampling: { review: [request], answer_with: provider } }, ceiling: { month: { usd: 100 } } }",
+    );
+    let webhook = json!({ "approvals": { "webhook": { "url": listener.url(), "secret": WEBHOOK_SECRET } } });
+    let (provider, rig) = Provider::with_rig(Setup::LEGACY, Api::OpenAi, with(config, webhook)).await;
+    (provider, Webhook(listener), rig)
+}
+
+/// All decisions come through the admin port, since the terminal's would record the user's name.
+async fn write_every_kind_of_row() -> Home {
+    let (mut provider, _silent, mut rig) = start().await;
+    let tool_use = Said { tool_use: Some("use-1".to_owned()), ..TEAL };
+    let edit = json!({ "edit": searching("Find a colour.")["params"] });
+    for (ask, decision, said) in [
+        (searching("Find anything."), with(approve(), edit), tool_use),
+        (sampling("Name a colour."), with(approve(), json!({ "scope": "always" })), TEAL),
+    ] {
+        let mut ask = rig.ask(ask).await;
+        rig.review(decision).await;
+        provider.say(said).await;
+        rig.outcome(&mut ask).await.unwrap();
+    }
+    rig.exchange(form("Who are you?"), accept("Ada")).await.unwrap();
+    let malformed = with(sampling("Hello."), yaml("params: { messages: 7 }"));
+    rig.exchange(malformed, Value::Null).await.unwrap_err();
+    let mut declined = rig.ask(hinting("This one is declined.")).await;
+    rig.review(decline()).await;
+    assert_eq!(rig.refused(&mut declined).await, "declined");
+    let mut waiting = rig.ask(hinting(WAITING)).await;
+    let [_] = rig.approvals().await;
+    rig.assent.terminate();
+    assert_eq!(rig.refused(&mut waiting).await, "unavailable");
+    assert!(rig.assent.exit().await.success());
+
+    let database = rig.home.database();
+    let mut tables = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").unwrap();
+    for table in tables.query_map((), |row| row.get::<_, String>(0)).unwrap().map(Result::unwrap) {
+        assert!(
+            database.prepare(&format!("SELECT 1 FROM {table}")).unwrap().exists(()).unwrap(),
+            "{table} is empty"
+        );
+    }
+    rig.home
+}
+
+async fn assert_opens_whole(folder: &Path) {
+    let (mut provider, mut webhook, mut rig) = start().await;
+    rig.assent.terminate();
+    rig.assent.exit().await;
+    rig.home.write(LEDGER, fs::read(folder.join(LEDGER)).unwrap());
+    // The receiver's port is new, and the clock may be behind the writer's.
+    rig.home.sql(&format!("UPDATE outbox SET target = '{}', due = 0", Digest::of(webhook.0.url())));
+
+    let export = fs::read_to_string(folder.join(EXPORT)).unwrap();
+    let open = assert_reads_whole(&rig.home, &export).await;
+
+    rig.restart().await;
+    while webhook.queue().await["id"] != open["id"] {}
+    provider.exchange(&mut rig, sampling("Name a fruit."), TEAL).await;
+    assert_eq!(rig.receipt_of("started").await["consent"], "grant");
+    assert_eq!(rig.decide(&open, approve()).await, 200);
+
+    let last: Value = serde_json::from_str(export.lines().last().unwrap()).unwrap();
+    let head = rig.home.write("head.json", json!({ "seq": last["seq"], "hash": last["hash"] }).to_string());
+    rig.command(&["receipts", "verify", "--checkpoint", &head]).await.says(&["intact", "agrees"]);
+    assert!(!rig.assent.log().contains("ERROR"));
+}
+
+/// Returns the open approval.
+async fn assert_reads_whole(home: &Home, export: &str) -> Value {
+    assert_eq!(home.command(&["receipts", "export"]).await.ok(), export);
+    home.command(&["receipts", "verify"]).await.says(&["intact"]);
+    home.command(&["receipts", "list"]).await.says(&["to small-1", "by admin", "malformed: ", "parked"]);
+    home.command(&["receipts", "show", "1"]).await.says(&["Find anything.", "Find a colour."]);
+    home.command(&["route", "replay"]).await.says(&[" 0 different"]);
+    home.command(&["grants", "list"]).await.says(&["always", "small-1"]);
+    home.command(&["sessions", "list"]).await.ok();
+    let usage = home.lines(&["usage", "--since", "2000-01-01", "--by", "server"]).await;
+    assert_eq!((&usage[0]["asks"], &usage[0]["tokens"]), (&json!(5), &json!(30)));
+    let [open] = home.lines(&["approvals", "list"]).await.try_into().unwrap();
+    assert_eq!(open["request"], hinting(WAITING)["params"]);
+    open
+}
