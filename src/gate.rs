@@ -13,6 +13,7 @@ mod admit;
 mod answer;
 mod budget;
 mod consent;
+mod damaged;
 mod decide;
 mod desk;
 mod flight;
@@ -100,7 +101,8 @@ fn is_quick(kind: Kind, content: &[u8]) -> bool {
 
 /// Runs a check, on another thread unless it is quick.
 async fn off_path<T: Send + 'static>(is_quick: bool, check: impl FnOnce() -> T + Send + 'static) -> T {
-    if is_quick {
+    // Another thread's timing cannot be replayed, so unit tests keep to their own.
+    if is_quick || cfg!(test) {
         return check();
     }
     match tokio::task::spawn_blocking(check).await {

@@ -11,7 +11,7 @@ use crate::time::Time;
 
 /// 128 unguessable bits, in hex.
 pub fn random() -> String {
-    hex::encode(rand::random::<[u8; 16]>())
+    hex::encode(crate::chance::random::<[u8; 16]>())
 }
 
 /// A SHA-256 digest. As text it is `sha256:` and 64 hex digits.
@@ -97,7 +97,7 @@ macro_rules! identifiers {
             $(
             /// A new id. It starts with the time, so that the ledger's indexes grow at one end.
             pub fn mint(now: Time) -> Self {
-                let noise = hex::encode(rand::random::<[u8; 10]>());
+                let noise = hex::encode(crate::chance::random::<[u8; 10]>());
                 format!("{}{:011x}{noise}", $prefix, now.millis()).into()
             }
             )?

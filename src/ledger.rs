@@ -16,6 +16,8 @@ mod postgres;
 mod receipt;
 mod retention;
 mod session;
+#[cfg(test)]
+pub mod simulated;
 mod sqlite;
 mod store;
 mod tx;
@@ -242,6 +244,8 @@ impl Ledger {
             result: None,
             reply,
         }))));
+        #[cfg(test)]
+        simulated::ring();
         async { result.await.unwrap_or_else(|_| Err(LedgerError::Closed.into())) }
     }
 }

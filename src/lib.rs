@@ -26,6 +26,7 @@ pub mod telemetry;
 
 pub mod wire;
 
+pub mod chance;
 pub mod cost;
 pub mod id;
 pub mod text;

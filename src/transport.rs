@@ -26,6 +26,8 @@ use futures_util::{Stream, StreamExt};
 
 pub use self::body::read_message;
 pub use self::child::spawn;
+#[cfg(test)]
+pub use self::client::NETWORK;
 pub use self::client::{BodyError, Client, SendError, read_body, roots_in};
 pub use self::collector::Collector;
 pub use self::endpoint::{Endpoint, Outgoing, Reply, ReplyBody, Streamed};

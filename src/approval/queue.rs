@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::{DecideError, Decider, Decision, Links, Outcome, Sender, View};
+use crate::chance;
 use crate::config::{Config, Live, WebhookContent};
 use crate::ledger::{Ledger, Notice, Parcel, Result};
 use crate::time::{Clock, Time};
@@ -56,9 +57,10 @@ impl<D: Decider> Queue<D> {
                 pause = next.map_or(LOOK, |next| next.since(queue.clock.now()).min(LOOK));
             }
             tokio::select! {
+                biased;
+                Some(_) = sending.join_next() => while sending.try_join_next().is_some() {},
                 () = queue.ledger.outbox_changed() => {}
                 () = tokio::time::sleep(pause) => {}
-                Some(_) = sending.join_next() => while sending.try_join_next().is_some() {},
             }
         }
     }
@@ -112,9 +114,8 @@ impl<D: Decider> Queue<D> {
         let (now, is_request) = (self.clock.now(), notice == Notice::Requested);
         let next_poll =
             parcel.poll.as_ref().map(|_| began + doubled(FIRST_POLL, parcel.attempts).min(LONGEST_POLL));
-        let backoff = doubled(FIRST_RETRY, parcel.attempts - 1)
-            .min(LONGEST_RETRY)
-            .mul_f64(rand::random_range(0.75..1.25));
+        let backoff =
+            chance::jitter(doubled(FIRST_RETRY, parcel.attempts - 1).min(LONGEST_RETRY), 0.75..1.25);
         let due = match outcome {
             Outcome::Decided(decision) if is_request => match self.decide(&parcel, decision).await {
                 Ok(()) => return,

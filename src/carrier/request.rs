@@ -141,6 +141,7 @@ impl Journey {
             }
         };
         tokio::select! {
+            biased;
             turn = waiting::for_review(&self.link, ticket, self.origin.as_deref(), &self.line, None) => return turn,
             () = call_cancelled => {}
             () = self.line.host_left() => {}
@@ -165,6 +166,7 @@ impl Journey {
         self.line = Arc::clone(&self.line).detach();
         loop {
             tokio::select! {
+                biased;
                 response = posed.response() => return Ok(response),
                 () = ticket.changed() => drop(Box::pin(ticket.proceed()).await?),
             }

@@ -33,6 +33,7 @@ pub async fn for_review(
     let mut held = pin!(OptionFuture::from(hold.map(tokio::time::sleep_until)));
     loop {
         tokio::select! {
+            biased;
             _ = &mut held, if hold.is_some() => return Ok(Turn::Wait),
             () = ticket.changed() => {}
             never = &mut dialogs => match never {},

@@ -221,12 +221,11 @@ impl Admission {
         let mut consents = Vec::new();
         for (key, CheckedAsk { params, profile }) in checked {
             let mut ask = new_ask(tx, terms, &session.id, key, profile, now)?;
-            let review = match desk.vet_request(&mut ask, &params, &desk.flight.asks)? {
+            let review = match desk.vet_request(&mut ask, params)? {
                 Ok(review) => review,
                 Err(refusal) => return Ok(Err(Denial::of(ask.profile, refusal))),
             };
             consents.push(desk.standing_consent(&ask, Phase::Request, ask.profile.model(), review)?);
-            desk.contents.insert(ask.profile.digest, params);
             desk.flight.asks.push(ask);
         }
         tx.asks_opened(session, consents.len(), now)?;

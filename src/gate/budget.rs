@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::flight::{Ask, Flight};
 use crate::config::{Allowance, Terms};
 use crate::cost::{Cost, Tokens, Usd};
+use crate::id::{AskId, ServerName, SessionId};
 use crate::ledger::{Account, Result, Tx};
+use crate::time::Time;
 use crate::wire::{Reason, Refusal};
 
 /// The most that an account may reach.
@@ -22,14 +24,25 @@ pub fn allowance(terms: &Terms, account: Account<'_>) -> Allowance {
 }
 
 /// Where an ask's cost is counted. It belongs to the day on which it was admitted, whenever it is settled.
-pub fn accounts<'a>(flight: &'a Flight, ask: &'a Ask) -> [Account<'a>; 5] {
+pub fn accounts<'a>(
+    tool_loop: &'a AskId,
+    session: &'a SessionId,
+    server: &'a ServerName,
+    admitted: Time,
+) -> [Account<'a>; 5] {
     [
-        Account::Loop(&ask.place.tool_loop),
-        Account::Session(&flight.session),
-        Account::Day(&flight.asker.server, flight.admitted),
-        Account::CeilingDay(flight.admitted),
-        Account::CeilingMonth(flight.admitted),
+        Account::Loop(tool_loop),
+        Account::Session(session),
+        Account::Day(server, admitted),
+        Account::CeilingDay(admitted),
+        Account::CeilingMonth(admitted),
     ]
+}
+
+impl Flight {
+    pub fn accounts<'a>(&'a self, ask: &'a Ask) -> [Account<'a>; 5] {
+        accounts(&ask.place.tool_loop, &self.session, &self.asker.server, self.admitted)
+    }
 }
 
 /// Refuses an ask whose loop has had its rounds or its time.
@@ -63,8 +76,8 @@ struct Balance {
 }
 
 impl Balances {
-    /// The ceilings of the asks `before` it count as used, although they are not reserved yet.
-    pub fn read(tx: &Tx<'_>, terms: &Terms, flight: &Flight, ask: &Ask, before: &[Ask]) -> Result<Self> {
+    /// While a flight is being admitted, the ceilings of its asks count as used, although none is reserved yet.
+    pub fn read(tx: &Tx<'_>, terms: &Terms, flight: &Flight, ask: &Ask) -> Result<Self> {
         let balance = |account: Account<'_>| {
             let spent = tx.spent(account)?;
             let (mut tokens, mut usd) =
@@ -72,13 +85,14 @@ impl Balances {
             let shares = |other: &&Ask| {
                 !matches!(account, Account::Loop(_)) || other.place.tool_loop == ask.place.tool_loop
             };
-            for other in before.iter().filter(shares) {
+            for other in flight.asks.iter().filter(|other| other.receipts == 0).filter(shares) {
                 (tokens, usd) =
                     (tokens + other.profile.ceiling.tokens, usd + other.profile.ceiling.dollars());
             }
             Ok(Balance { name: account.name(), most: allowance(terms, account), tokens, usd })
         };
-        let limited = accounts(flight, ask)
+        let limited = flight
+            .accounts(ask)
             .into_iter()
             .filter(|account| allowance(terms, *account) != Allowance::default());
         limited.map(balance).collect::<Result<_>>().map(Self)

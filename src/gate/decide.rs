@@ -67,8 +67,7 @@ fn decide(
         Choice::Decline => Verdict::Decline,
         Choice::Approve => Verdict::Approve(Box::new(desk.approve(&approval, decision, &mut ruling)?)),
     };
-    desk.apply(Event::Decided { approval: id.clone(), verdict, ruling })?;
-    desk.save()?;
+    desk.notify(Event::Decided { approval: id.clone(), verdict, ruling })?;
     tx.approval(id)?.ok_or(DecideError::Unknown)
 }
 
@@ -136,9 +135,7 @@ impl Desk<'_> {
             policy::route_to_host(&mut ask.profile, self.flight.asker.capabilities).map_err(bad)?;
         }
         ask.profile.route = route;
-        self.vet_request(ask, &checked.params, &[])?.map_err(bad)?;
-        self.contents.insert(ask.profile.digest, checked.params);
-        Ok(())
+        self.vet_request(ask, checked.params)?.map(drop).map_err(bad)
     }
 
     fn reviewers_answer(

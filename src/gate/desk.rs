@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::flight::{Answer, Ask, Carrier, Consent, Flight, Stage};
 use super::machine::{self, Effect, Event};
-use super::{Gate, budget, refuse};
+use super::{Gate, refuse};
 use crate::config::{Phase, Terms};
 use crate::id::Digest;
 use crate::ledger::{self, LedgerError, Result, Tally, Tx};
@@ -33,6 +33,25 @@ pub struct Desk<'a> {
     pub changed: bool,
 }
 
+impl Gate {
+    /// Opens the flight as the ledger has it now, or gives `None` if it is gone. Until its deadline, a flight
+    /// outlasts a database that is away, so `act` must be safe to repeat.
+    pub(super) fn reopen<T, F>(
+        self: &Arc<Self>,
+        flight: &Flight,
+        act: F,
+    ) -> impl Future<Output = Result<Option<T>>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(Desk<'_>) -> Result<T> + Clone + Send + 'static,
+    {
+        let (gate, id) = (Arc::clone(self), flight.id.clone());
+        self.ledger.write_patiently(flight.deadline.since(self.clock.now()), move |tx| {
+            tx.flight(&id)?.map(|flight| act(Desk::open(&gate, tx, flight)?)).transpose()
+        })
+    }
+}
+
 impl<'a> Desk<'a> {
     pub fn open(gate: &Gate, tx: &'a Tx<'a>, flight: Flight) -> Result<Self> {
         let (now, terms) = (gate.clock.now(), gate.terms(tx, flight.terms)?);
@@ -49,19 +68,15 @@ impl<'a> Desk<'a> {
         })
     }
 
-    /// Opens the flight for one event that nobody waits for.
-    pub fn notify(gate: &Gate, tx: &'a Tx<'a>, flight: Flight, event: Event) -> Result<()> {
-        let mut desk = Self::open(gate, tx, flight)?;
-        desk.apply(event)?;
-        desk.save()
+    /// Applies one event that nobody waits for, and saves the flight.
+    pub fn notify(mut self, event: Event) -> Result<()> {
+        self.apply(event)?;
+        self.save()
     }
 
     pub fn apply(&mut self, event: Event) -> Result<()> {
-        let before = (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);
-        self.changed |= matches!(event, Event::GrantRevoked(_) | Event::Billed(..));
         let effects = machine::step(&mut self.flight, &self.terms, self.now, event);
-        self.changed |= !effects.is_empty()
-            || before != (self.flight.caller.clone(), self.flight.fingerprint, self.flight.deadline);
+        self.changed |= !effects.is_empty();
         effects.into_iter().try_for_each(|effect| self.perform(effect))
     }
 
@@ -74,8 +89,7 @@ impl<'a> Desk<'a> {
                 tx.append(&entry)?;
             }
             Effect::Charge { ask, from, to } => {
-                for account in flight.asks.get(ask).into_iter().flat_map(|ask| budget::accounts(flight, ask))
-                {
+                for account in flight.asks.get(ask).into_iter().flat_map(|ask| flight.accounts(ask)) {
                     tx.recharge(account, from, to, *now)?;
                 }
             }
@@ -112,6 +126,7 @@ impl<'a> Desk<'a> {
             }
             Effect::Start => self.started = true,
             Effect::Call => (self.calls, flight.runner) = (true, Some(tx.owner()?)),
+            Effect::Save => {}
         }
         Ok(())
     }

@@ -88,9 +88,12 @@ pub enum Effect {
     Start,
     /// The asks may now be sent to providers.
     Call,
+    /// The flight has changed in a way that no other effect tells of.
+    Save,
 }
 
-/// An event that does not fit the stage changes nothing, so repeats and late arrivals are harmless.
+/// An event that does not fit the stage changes nothing, so repeats and late arrivals are harmless. With no
+/// effects, the flight is as it was.
 pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<Effect> {
     let mut step = Step { flight, terms, now, effects: Vec::new() };
     if !step.flight.is_over() && step.flight.deadline <= now {
@@ -156,14 +159,14 @@ impl Step<'_> {
     fn proceed(&mut self, attendant: Option<Attendant>) {
         if self.flight.is_over() {
             // The outcome is collected once.
-            self.flight.fingerprint = None;
+            self.effects.extend(self.flight.fingerprint.take().map(|_| Effect::Save));
             return;
         }
         if let Some(attendant) = attendant.filter(|_| self.flight.stage != Stage::Running) {
             if self.flight.caller == Caller::Parked {
                 self.record_all(ledger::Event::Resumed);
             }
-            self.flight.caller = Caller::Here(attendant);
+            self.set_caller(Caller::Here(attendant));
         }
         while let Stage::Review(phase) = self.flight.stage
             && self.open().all(|(_, ask)| !matches!(ask.consent, Consent::Awaited(_)))
@@ -186,8 +189,7 @@ impl Step<'_> {
         if self.call_providers() {
             return;
         }
-        let running: Vec<_> =
-            self.open().filter(|(_, ask)| ask.awaits(Route::Host)).map(|(index, _)| index).collect();
+        let running = self.awaiting(Route::Host);
         if running.is_empty() {
             return self.review_answers();
         }
@@ -295,15 +297,24 @@ impl Step<'_> {
     }
 
     fn step_out(&mut self, until: Option<Time>) {
-        self.flight.caller = Caller::Away(until);
+        self.set_caller(Caller::Away(until));
         if let Some(handle) = &mut self.flight.handle {
             handle.results += 1;
+            self.effects.push(Effect::Save);
+        }
+    }
+
+    fn set_caller(&mut self, caller: Caller) {
+        if self.flight.caller != caller {
+            self.flight.caller = caller;
+            self.effects.push(Effect::Save);
         }
     }
 
     fn enter(&mut self, stage: Stage, allowed: Duration) {
         (self.flight.stage, self.flight.entered, self.flight.deadline) =
             (stage, self.now, self.now + allowed);
+        self.effects.push(Effect::Save);
     }
 
     fn settle(&mut self, index: usize, output: Tokens) -> Cost {
@@ -333,5 +344,10 @@ impl Step<'_> {
 
     fn open_indexes(&self) -> Vec<usize> {
         self.open().map(|(index, _)| index).collect()
+    }
+
+    /// The places of the asks that `route` has yet to answer.
+    fn awaiting(&self, route: Route) -> Vec<usize> {
+        self.open().filter(|(_, ask)| ask.awaits(route)).map(|(index, _)| index).collect()
     }
 }

@@ -48,14 +48,7 @@ impl Timeline {
                     ended: None,
                 });
             }
-            Event::Delivered
-            | Event::Shown
-            | Event::Refused
-            | Event::Failed
-            | Event::Cancelled
-            | Event::WouldRefuse => {
-                self.end = Some((now, event, detail.reason));
-            }
+            _ if event.ends_ask() => self.end = Some((now, event, detail.reason)),
             _ => {}
         }
     }

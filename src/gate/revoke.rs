@@ -24,7 +24,7 @@ impl Gate {
             let flights = tx.flights_of_asker::<Flight>(&grant.key.server, &grant.key.principal)?;
             record(tx, grant, &actor, gate.clock.now())?;
             for flight in flights.into_iter().filter(|flight| !flight.is_over()) {
-                Desk::notify(&gate, tx, flight, Event::GrantRevoked(id.clone()))?;
+                Desk::open(&gate, tx, flight)?.notify(Event::GrantRevoked(id.clone()))?;
             }
             Ok(true)
         });
@@ -57,7 +57,7 @@ impl Gate {
                 record(tx, grant, &actor, now)?;
             }
             for flight in tx.flights_of_session(&id)? {
-                Desk::notify(&gate, tx, flight, Event::Revoked { actor: actor.clone() })?;
+                Desk::open(&gate, tx, flight)?.notify(Event::Revoked { actor: actor.clone() })?;
             }
             Ok(true)
         });

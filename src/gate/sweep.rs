@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Gate;
 use super::desk::Desk;
 use super::flight::{Caller, Flight, Stage};
 use super::machine::Event;
+use super::{Gate, damaged};
 use crate::config::Live;
 use crate::ledger::{Result, Tx};
 
@@ -61,16 +61,18 @@ impl Gate {
                     Caller::Here(attendant) => Event::Left(attendant.clone()),
                     _ => continue,
                 };
-                Desk::notify(self, tx, flight, event)?;
+                Desk::open(self, tx, flight)?.notify(event)?;
             }
         }
-        for flight in tx.flights_due::<Flight>(now, STEP)? {
-            if flight.is_over() {
-                let mut desk = Desk::open(self, tx, flight)?;
-                desk.flight.report(&desk.terms);
-                tx.delete_flight(&desk.flight.id)?;
-            } else {
-                Desk::notify(self, tx, flight, Event::Tick)?;
+        for due in tx.flights_due::<Flight>(now, STEP)? {
+            match due {
+                Ok(flight) if flight.is_over() => {
+                    let mut desk = Desk::open(self, tx, flight)?;
+                    desk.flight.report(&desk.terms);
+                    tx.delete_flight(&desk.flight.id)?;
+                }
+                Ok(flight) => Desk::open(self, tx, flight)?.notify(Event::Tick)?,
+                Err((id, session)) => damaged::write_off(tx, &id, &session, now)?,
             }
         }
         tx.purge_content(now)

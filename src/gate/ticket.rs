@@ -14,7 +14,7 @@ use super::run::Run;
 use super::{Gate, is_quick, off_path, refuse};
 use crate::config::Terms;
 use crate::id::{ApprovalId, Digest};
-use crate::ledger::{LedgerError, Result};
+use crate::ledger::Result;
 use crate::policy::{self, Asker};
 use crate::wire::{Reason, Refusal};
 
@@ -59,7 +59,12 @@ pub(super) struct Visit {
 
 impl Visit {
     pub fn new(token: Option<String>, carrier: Carrier) -> Self {
-        Self { number: rand::random(), token, attends: carrier != Carrier::Task, changed: Arc::default() }
+        Self {
+            number: crate::chance::random(),
+            token,
+            attends: carrier != Carrier::Task,
+            changed: Arc::default(),
+        }
     }
 
     /// False once another ask has resumed the flight.
@@ -72,6 +77,10 @@ impl Visit {
 
     fn is_waiting(&self, flight: &Flight) -> bool {
         matches!(&flight.caller, Caller::Here(attendant) if attendant.visit == self.number)
+    }
+
+    fn is_attending(&self, flight: &Flight) -> bool {
+        self.is_waiting(flight) && !flight.is_over()
     }
 }
 
@@ -112,7 +121,7 @@ impl Ticket {
         let Desk { flight, terms, contents, .. } = desk;
         Ok(Self {
             gate: Arc::clone(gate),
-            attending: visit.is_waiting(&flight) && !flight.is_over(),
+            attending: visit.is_attending(&flight),
             flight,
             terms,
             contents,
@@ -143,6 +152,7 @@ impl Ticket {
     /// Completes when there may be a new turn. It is safe to cancel.
     pub async fn changed(&self) {
         tokio::select! {
+            biased;
             () = self.visit.changed.notified() => {}
             () = self.gate.clock.sleep_until(self.flight.deadline) => {}
             () = self.gate.stopping.cancelled(), if self.is_in_review() => {}
@@ -209,10 +219,9 @@ impl Ticket {
 
     /// Notes that the host is being told to come back with the handle: at once, or after showing a dialog.
     pub async fn step_out(mut self, at_once: bool) -> Result<(), Refusal> {
-        let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone());
-        let written = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
-            let flight = tx.flight(&id)?.filter(|flight| visit.holds(flight));
-            flight.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, Event::SteppedOut { at_once }))
+        let visit = self.visit.clone();
+        let written = self.gate.reopen(&self.flight, move |desk| {
+            if visit.holds(&desk.flight) { desk.notify(Event::SteppedOut { at_once }) } else { Ok(()) }
         });
         written.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
         self.attending = false;
@@ -223,32 +232,25 @@ impl Ticket {
         &mut self,
         act: impl FnOnce(&mut Desk<'_>) -> Result<Result<(), Refusal>> + Clone + Send + 'static,
     ) -> Result<Turn, Refusal> {
-        let (gate, id, visit, contents) =
-            (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.clone(), self.contents.clone());
+        let (visit, contents) = (self.visit.clone(), self.contents.clone());
         self.attending = self.visit.attends;
-        let stepped = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
-            let Some(flight) = tx.flight(&id)?.filter(|flight| visit.holds(flight)) else {
-                return Ok((None, None, Err(gone())));
-            };
-            let mut desk = Desk { contents, ..Desk::open(&gate, tx, flight)? };
+        let stepped = self.gate.reopen(&self.flight, move |desk| {
+            if !visit.holds(&desk.flight) {
+                return Ok(None);
+            }
+            let mut desk = Desk { contents, ..desk };
             let turn = match act(&mut desk)? {
                 Ok(()) => desk.next_turn(&visit)?,
                 Err(refusal) => desk.save().map(|()| Err(refusal))?,
             };
-            Ok::<_, LedgerError>((desk.run()?, Some(desk.flight), turn))
+            Ok(Some((desk.run()?, desk.flight, turn)))
         });
-        let (run, flight, turn) =
-            stepped.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
-        self.attending =
-            flight.as_ref().is_some_and(|flight| self.visit.is_waiting(flight) && !flight.is_over());
-        (self.flight, self.run) = (flight.unwrap_or_else(|| self.flight.clone()), run);
+        let stepped = stepped.await.map_err(|error| refuse::unavailable(&self.flight.asker, &error))?;
+        self.attending = false;
+        let (run, flight, turn) = stepped.flatten().ok_or_else(gone)?;
+        (self.attending, self.flight, self.run) = (self.visit.is_attending(&flight), flight, run);
         self.launch();
         turn
-    }
-
-    /// Until its deadline, an admitted ask outlasts a database that is away.
-    fn time_left(&self) -> Duration {
-        self.flight.deadline.since(self.gate.clock.now())
     }
 
     /// What the carrier stored with the handle.
@@ -304,11 +306,11 @@ impl Drop for Ticket {
         if !self.attending {
             return;
         }
-        let (gate, id, visit) = (Arc::clone(&self.gate), self.flight.id.clone(), self.visit.number);
+        let visit = self.visit.number;
         // If this write fails, the flight still ends at its deadline.
-        let written = self.gate.ledger.write_patiently(self.time_left(), move |tx| {
-            let left = Event::Left(Attendant { owner: tx.owner()?, visit });
-            tx.flight(&id)?.map_or(Ok(()), |flight| Desk::notify(&gate, tx, flight, left))
+        let written = self.gate.reopen(&self.flight, move |desk| {
+            let owner = desk.tx.owner()?;
+            desk.notify(Event::Left(Attendant { owner, visit }))
         });
         drop(tokio::runtime::Handle::try_current().map(|runtime| runtime.spawn(written)));
     }
@@ -332,7 +334,7 @@ impl Desk<'_> {
             Stage::Delivered => self.deliveries()?.map(Turn::Deliver),
             Stage::Refused(_) | Stage::Shown | Stage::Dropped => None,
         };
-        if visit.is_waiting(&self.flight) && !self.flight.is_over() || matches!(turn, Some(Turn::Wait)) {
+        if visit.is_attending(&self.flight) || matches!(turn, Some(Turn::Wait)) {
             self.tx.watch(self.flight.asks.iter().map(|ask| &ask.id), &visit.changed)?;
         }
         self.save()?;

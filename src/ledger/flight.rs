@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::value::{Params, int, params};
 use super::{Result, Tx};
 use crate::config::Terms;
-use crate::id::{Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
+use crate::id::{AskId, Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
 use crate::time::Time;
 
 /// The columns by which a flight is found.
@@ -48,8 +48,8 @@ impl Tx<'_> {
 
     /// The flights with this fingerprint that no living process attends, oldest first.
     pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest) -> Result<Vec<T>> {
-        let sql = "SELECT record FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
-        self.records(sql, params![fingerprint, self.shared.own])
+        let sql = "SELECT id, record FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
+        self.readable_flights(sql, params![fingerprint, self.shared.own])
     }
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
@@ -77,14 +77,20 @@ impl Tx<'_> {
             .is_some())
     }
 
-    pub fn flights_due<T: DeserializeOwned>(&self, now: Time, limit: usize) -> Result<Vec<T>> {
-        self.readable_flights(
-            "SELECT id, record FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2",
-            params![now, int(limit)],
-        )
+    /// A record that cannot be read is given as its id and session.
+    pub fn flights_due<T: DeserializeOwned>(
+        &self,
+        now: Time,
+        limit: usize,
+    ) -> Result<Vec<Result<T, (FlightId, SessionId)>>> {
+        let sql = "SELECT id, session, record FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2";
+        self.rows(sql, params![now, int(limit)], |row| match serde_json::from_str(&row.text(2)?) {
+            Ok(flight) => Ok(Ok(flight)),
+            Err(_) => Ok(Err((row.get(0)?, row.get(1)?))),
+        })
     }
 
-    /// One damaged record must not stop the work on all others, so it is set aside: kept, but never due.
+    /// One damaged record must not stop the work on all others, so it is set aside until its deadline.
     fn readable_flights<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
         let rows =
             self.rows(sql, params, |row| Ok((row.get::<String>(0)?, serde_json::from_str(&row.text(1)?))))?;
@@ -93,16 +99,22 @@ impl Tx<'_> {
             if let Ok(flight) = record {
                 flights.push(flight);
             } else {
-                tracing::error!(
-                    "the ledger's flight {id} cannot be read, and is set aside; its asks never run"
-                );
                 self.execute(
-                    "UPDATE flights SET deadline = ?2, owner = NULL WHERE id = ?1",
-                    params![id, i64::MAX],
+                    "UPDATE flights SET fingerprint = NULL, owner = NULL WHERE id = ?1",
+                    params![id],
                 )?;
             }
         }
         Ok(flights)
+    }
+
+    /// The asks that were admitted or refused in the same millisecond as this flight, which its own asks were.
+    /// Ids start with that time.
+    pub fn asks_born_with(&self, flight: &FlightId) -> Result<Vec<AskId>> {
+        let from = format!("rct_{}", flight.as_str().get(4..15).unwrap_or_default());
+        let sql =
+            "SELECT DISTINCT ask FROM receipts WHERE id > ?1 AND id < ?2 AND ask IS NOT NULL ORDER BY ask";
+        self.rows(sql, params![from, format!("{from}~")], |row| row.get(0))
     }
 
     pub fn save_terms(&self, terms: &Terms) -> Result<()> {

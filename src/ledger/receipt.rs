@@ -52,6 +52,20 @@ named_enum! {
     }
 }
 
+impl Event {
+    pub const fn ends_ask(self) -> bool {
+        matches!(
+            self,
+            Self::Delivered
+                | Self::Shown
+                | Self::Refused
+                | Self::Failed
+                | Self::Cancelled
+                | Self::WouldRefuse
+        )
+    }
+}
+
 /// A receipt that is yet to be chained.
 #[derive(Clone, Debug)]
 pub struct Entry {

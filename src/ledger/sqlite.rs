@@ -36,6 +36,19 @@ impl Sqlite {
         }
     }
 
+    /// A ledger with no file, which only `begin` would look for.
+    #[cfg(test)]
+    pub fn in_memory() -> Result<Self> {
+        let connection = Connection::open_in_memory()?;
+        connection.set_prepared_statement_cache_capacity(96);
+        for migration in super::store::migrations_after(0).map_err(LedgerError::Store)? {
+            connection.execute_batch(migration)?;
+        }
+        connection
+            .execute_batch("INSERT INTO meta VALUES ('link_key', 'key'); PRAGMA temp_store = MEMORY")?;
+        Ok(Self { connection: Some(connection), ..Self::new(Path::new("")) })
+    }
+
     fn connection(&self) -> Result<&Connection> {
         self.connection.as_ref().ok_or(LedgerError::Closed)
     }

@@ -108,7 +108,7 @@ impl Worker {
         self.clear_log();
     }
 
-    fn take(&mut self, messages: impl Iterator<Item = Message>) -> ControlFlow<()> {
+    pub fn take(&mut self, messages: impl Iterator<Item = Message>) -> ControlFlow<()> {
         let (mut jobs, mut next) = (Vec::new(), ControlFlow::Continue(()));
         for message in messages {
             match message {
@@ -152,7 +152,7 @@ impl Worker {
         kept.unwrap_or(false)
     }
 
-    fn idle(&mut self) {
+    pub fn idle(&mut self) {
         if self.store.others_committed() {
             self.shared.posted.set(true);
             self.announce();

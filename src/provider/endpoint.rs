@@ -190,7 +190,7 @@ impl Call {
 }
 
 fn backoff(retries: u32) -> Duration {
-    FIRST_RETRY.saturating_mul(1 << retries.min(6)).mul_f64(rand::random_range(0.75..1.0))
+    crate::chance::jitter(FIRST_RETRY.saturating_mul(1 << retries.min(6)), 0.75..1.0)
 }
 
 /// How long the provider asks to be left alone, or `None` if trying again would not help.

@@ -30,7 +30,7 @@ impl Trace {
     /// The place above the first span of a new trace. With no export it is marked as sampled, so that a webhook's
     /// or a provider's own tracing is not switched off by it.
     pub fn root() -> Self {
-        super::export::sample(Self { id: rand::random::<u128>().max(1), span: 0, sampled: true })
+        super::export::sample(Self { id: crate::chance::random::<u128>().max(1), span: 0, sampled: true })
     }
 
     /// The same place, with assent's own decision on whether to record what comes under it.
@@ -40,7 +40,7 @@ impl Trace {
 
     /// A new span under this one.
     pub fn child(self) -> Self {
-        Self { span: rand::random::<u64>().max(1), ..self }
+        Self { span: crate::chance::random::<u64>().max(1), ..self }
     }
 
     /// The span that this name stands for, in every process that works on the trace.

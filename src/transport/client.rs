@@ -34,6 +34,15 @@ const MAX_IDLE: usize = 256;
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
+#[cfg(test)]
+type Dial = Box<dyn Fn(&Url) -> std::io::Result<tokio::io::DuplexStream>>;
+
+#[cfg(test)]
+thread_local! {
+    /// Takes the place of TCP on a simulation's thread.
+    pub static NETWORK: std::cell::RefCell<Option<Dial>> = const { std::cell::RefCell::new(None) };
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
     /// Nothing was sent.
@@ -114,6 +123,10 @@ impl Client {
     }
 
     async fn open(&self) -> Result<Box<dyn Socket>, Cause> {
+        #[cfg(test)]
+        if let Some(socket) = NETWORK.with_borrow(|dial| dial.as_ref().map(|dial| dial(&self.url))) {
+            return Ok(Box::new(socket?));
+        }
         let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let socket = TcpStream::connect((host, self.url.port_or_known_default().unwrap_or(80))).await?;
         socket.set_nodelay(true)?;

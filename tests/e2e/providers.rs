@@ -158,6 +158,17 @@ async fn by_default_the_request_is_reviewed_with_its_model_and_ceiling() {
 }
 
 #[tokio::test]
+async fn an_approval_shows_max_tokens_as_the_model_will_get_it() {
+    let config = yaml(
+        "{ policy: { sampling: { review: [request] } }, models: [{ name: m, provider: mock, max_output: 7 }] }",
+    );
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, config).await;
+    let _ask = rig.ask(sampling(PROMPT)).await;
+    assert_eq!(rig.review(approve()).await["request"]["maxTokens"], 7);
+    assert_eq!(provider.say(TEAL).await.json["max_tokens"], 7);
+}
+
+#[tokio::test]
 async fn an_edit_keeps_the_model_that_the_reviewer_saw() {
     for setup in Setup::ERAS {
         let (mut provider, mut rig) = Provider::with_rig(setup, Api::OpenAi, reviewing(&["request"])).await;

@@ -69,9 +69,7 @@ impl Step<'_> {
         let refusal = if self.flight.stage == Stage::Running {
             // A modern host refuses by never coming back, and then no model has written anything.
             if self.flight.carrier != Carrier::Request {
-                let silent: Vec<_> =
-                    self.open().filter(|(_, ask)| ask.awaits(Route::Host)).map(|(index, _)| index).collect();
-                for index in silent {
+                for index in self.awaiting(Route::Host) {
                     self.settle(index, Tokens(0));
                 }
             }
@@ -111,7 +109,7 @@ impl Step<'_> {
         if self.flight.caller != Caller::Here(attendant) {
             return;
         }
-        self.flight.caller = Caller::Parked;
+        self.set_caller(Caller::Parked);
         if matches!(self.flight.stage, Stage::Calling | Stage::Running) {
             self.drop_all(Event::Cancelled, "its caller left while it was being answered");
         }

@@ -22,17 +22,14 @@ pub enum Generated {
 impl Step<'_> {
     /// Returns whether any ask is a provider's to answer.
     pub(super) fn call_providers(&mut self) -> bool {
-        let due: Vec<_> = self
-            .open()
-            .filter(|(_, ask)| ask.awaits(Route::Provider))
-            .map(|(index, ask)| (index, consent_detail(&ask.consent)))
-            .collect();
+        let due = self.awaiting(Route::Provider);
         if due.is_empty() {
             return false;
         }
-        for (index, detail) in due {
-            let model = self.ask(index).and_then(|ask| ask.profile.model().cloned());
-            self.record(index, Event::Started, Detail { model, ..detail });
+        for index in due {
+            let Some(ask) = self.ask(index) else { continue };
+            let detail = Detail { model: ask.profile.model().cloned(), ..consent_detail(&ask.consent) };
+            self.record(index, Event::Started, detail);
         }
         self.effects.push(Effect::Call);
         self.enter(Stage::Calling, self.terms.limits.run_time.0);
@@ -42,6 +39,7 @@ impl Step<'_> {
     pub(super) fn bill(&mut self, index: usize, cost: Option<Cost>) {
         if let Some(ask) = self.flight.asks.get_mut(index) {
             ask.billed = cost;
+            self.effects.push(Effect::Save);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Opening approvals, and what their decisions do.
 
-use super::{Effect, Step};
+use super::{Effect, Step, with_cost};
 use crate::config::Phase;
 use crate::gate::flight::{Answer, Ask, Caller, Carrier, Consent, Stage};
 use crate::id::{ApprovalId, Digest, GrantId};
@@ -62,6 +62,7 @@ impl Step<'_> {
             let Some(ask) = self.flight.asks.get_mut(index) else { continue };
             if ask.next.as_ref() == Some(&granted) {
                 ask.next = Some(Consent::NEEDED);
+                self.effects.push(Effect::Save);
             } else if let Stage::Review(phase) = self.flight.stage
                 && ask.consent == granted
                 && ask.next.is_none()
@@ -169,7 +170,10 @@ impl Step<'_> {
         (detail.revision, detail.grant) = (Some(ask.revision), change.grant);
 
         let (reserved, charged) = (ask.answer.is_none().then_some(ask.profile.ceiling), ask.charged);
-        self.charge(index, reserved.unwrap_or(charged));
+        if let Some(reserved) = reserved.filter(|reserved| *reserved != charged) {
+            detail = with_cost(ask.profile.kind, reserved, detail);
+            self.charge(index, reserved);
+        }
         self.record(index, Event::Approved, detail);
         if reserved.is_some() && edit.is_some() {
             self.record_route(index);

@@ -1,7 +1,5 @@
 use super::*;
 use crate::gate::flight::Consent;
-use crate::id::FlightId;
-use crate::ledger::{FlightRow, Tx};
 
 const REVIEW: &str = "policy: { sampling: { review: [request] } }";
 
@@ -49,20 +47,22 @@ async fn a_revoked_grant_no_longer_covers_an_ask_that_waits_beside_another() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_damaged_record_does_not_stop_the_sweep() {
+async fn an_ask_whose_record_is_damaged_ends_at_its_deadline_and_is_released() {
     let rig = Rig::new(REVIEW);
-    let waiting = rig.ask(&prompt()).await.unwrap();
-    let (session, deadline) = (waiting.flight.session.clone(), rig.gate.clock.now());
-    let damage = move |tx: &Tx<'_>| {
-        let id = FlightId::mint(deadline);
-        let row =
-            FlightRow { id: &id, session: &session, handle: None, fingerprint: None, owner: None, deadline };
-        tx.save_flight(&row, &"not a flight")
-    };
-    rig.gate.ledger.write(damage).await.unwrap();
-    pass_minutes(10).await;
+    let (damaged, mut sound) = (rig.ask(&prompt()).await.unwrap(), rig.ask(&prompt()).await.unwrap());
+    let mut edit = prompt();
+    edit["maxTokens"] = 7.into();
+    rig.decide(&damaged.open_approvals()[0], &json!({ "decision": "approve", "edit": edit })).await.unwrap();
+    rig.approve(&mut sound, "once").await;
+    let flight = damaged.flight.clone();
+    rig.gate.ledger.write(move |tx| tx.save_flight(&flight.row(), &"not a flight")).await.unwrap();
+    pass_minutes(5).await;
     rig.gate.sweep().await.unwrap();
-    assert_eq!(rig.spent_today().await, 0);
+    assert_eq!((rig.events().await.pop().unwrap(), rig.spent_today().await), ("refused".to_owned(), CEILING));
+
+    assert!(matches!(answer(&mut sound, &text()).await, Ok(Turn::Deliver(_))));
+    let session = sound.flight.session.clone();
+    assert_eq!(rig.gate.ledger.read(move |tx| tx.session(&session)).await.unwrap().unwrap().open_asks, 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,0 +1,187 @@
+//! The ledger for a simulation: the real worker and the real SQL, with no thread and no file. The test says
+//! when jobs run, and what becomes of each commit.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::{Arc, mpsc};
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::sqlite::Sqlite;
+use super::store::{News, Store};
+use super::value::{Params, Row};
+use super::worker::{Message, Worker};
+use super::{Ledger, LedgerError, Result};
+use crate::config::Location;
+use crate::id::OwnerId;
+
+thread_local! {
+    static BELL: Arc<Notify> = Arc::default();
+}
+
+/// Tells this thread's drives that there may be something to do.
+pub(super) fn ring() {
+    BELL.with(|bell| bell.notify_waiters());
+}
+
+/// What becomes of a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Kept,
+    /// As on a full disk.
+    Failed,
+    /// The connection to the database breaks.
+    Interrupted {
+        is_kept: bool,
+    },
+    /// The process dies.
+    Crash {
+        is_kept: bool,
+    },
+}
+
+/// One database, which outlives the processes that use it.
+pub struct Disk {
+    sqlite: Sqlite,
+    alive: RefCell<BTreeSet<OwnerId>>,
+    commits: Cell<u64>,
+    last_receipt: Cell<u64>,
+}
+
+impl Disk {
+    pub fn new() -> Rc<Self> {
+        let (alive, commits, last_receipt) = Default::default();
+        Rc::new(Self { sqlite: Sqlite::in_memory().unwrap(), alive, commits, last_receipt })
+    }
+
+    /// The `seq` of the last receipt that would survive a crash now.
+    pub fn last_receipt(&self) -> u64 {
+        self.last_receipt.get()
+    }
+
+    /// Opens the ledger for a process, which lives until `death` is cancelled.
+    pub fn mount(
+        self: &Rc<Self>,
+        own: OwnerId,
+        death: CancellationToken,
+        fate: impl Fn() -> Fate + 'static,
+    ) -> (Ledger, Drive) {
+        let ((queue, messages), outbox_changed) = (mpsc::channel(), Arc::<Notify>::default());
+        self.alive.borrow_mut().insert(own.clone());
+        let (disk, fate) = (Rc::clone(self), Box::new(fate));
+        let store = Mount { disk, own: own.clone(), death, fate, writes: false, seen: self.commits.get() };
+        let worker = Worker::new(Box::new(store), own, Arc::clone(&outbox_changed));
+        let location = Arc::new(Location::File("simulated".into()));
+        let ledger = Ledger { location, queue: Arc::new(queue), outbox_changed, thread: Arc::default() };
+        (ledger, Drive { worker, messages, first: None })
+    }
+}
+
+/// Stands in for the ledger's thread.
+pub struct Drive {
+    worker: Worker,
+    messages: mpsc::Receiver<Message>,
+    first: Option<Message>,
+}
+
+impl Drive {
+    /// Completes when a job is waiting. Meanwhile it looks out for other processes' commits.
+    pub async fn wait(&mut self) {
+        let bell = BELL.with(Arc::clone);
+        loop {
+            let rung = bell.notified();
+            self.first = self.first.take().or_else(|| self.messages.try_recv().ok());
+            if self.first.is_some() {
+                return;
+            }
+            self.worker.idle();
+            rung.await;
+        }
+    }
+
+    /// Runs the waiting jobs as one commit.
+    pub fn work(&mut self) {
+        let _ = self.worker.take(self.first.take().into_iter().chain(self.messages.try_iter()));
+    }
+}
+
+struct Mount {
+    disk: Rc<Disk>,
+    own: OwnerId,
+    death: CancellationToken,
+    fate: Box<dyn Fn() -> Fate>,
+    writes: bool,
+    /// The count of commits when this process last looked.
+    seen: u64,
+}
+
+impl Store for Mount {
+    fn begin(&mut self, writes: bool) -> Result<()> {
+        self.writes = writes;
+        if self.death.is_cancelled() {
+            Err(LedgerError::Closed)
+        } else {
+            self.execute("BEGIN", &[]).map(drop)
+        }
+    }
+
+    fn commit(&self, news: Option<News>) -> Result<()> {
+        let (disk, fate) = (&self.disk, if self.writes { (self.fate)() } else { Fate::Kept });
+        if let Fate::Kept | Fate::Interrupted { is_kept: true } | Fate::Crash { is_kept: true } = fate {
+            disk.sqlite.commit(news)?;
+            if news.is_some() {
+                self.query("SELECT COALESCE(MAX(seq), 0) FROM receipts", &[], &mut |row| {
+                    row.get(0).map(|seq: i64| disk.last_receipt.set(seq.cast_unsigned()))
+                })?;
+                disk.commits.update(|commits| commits + 1);
+                ring();
+            }
+        }
+        match fate {
+            Fate::Kept => Ok(()),
+            Fate::Failed => Err(LedgerError::Store("the disk is full".to_owned())),
+            Fate::Interrupted { .. } => Err(LedgerError::Interrupted("the connection broke".to_owned())),
+            Fate::Crash { .. } => {
+                self.death.cancel();
+                Err(LedgerError::Closed)
+            }
+        }
+    }
+
+    fn roll_back(&self) {
+        self.disk.sqlite.roll_back();
+    }
+
+    fn execute(&self, sql: &str, params: Params<'_>) -> Result<usize> {
+        self.disk.sqlite.execute(sql, params)
+    }
+
+    fn query(
+        &self,
+        sql: &str,
+        params: Params<'_>,
+        visit: &mut dyn FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.disk.sqlite.query(sql, params, visit)
+    }
+
+    fn hold(&self, _: &OwnerId) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_alive(&self, owner: &OwnerId) -> bool {
+        self.disk.alive.borrow().contains(owner)
+    }
+
+    fn others_committed(&mut self) -> bool {
+        std::mem::replace(&mut self.seen, self.disk.commits.get()) != self.seen
+    }
+}
+
+impl Drop for Mount {
+    fn drop(&mut self) {
+        self.disk.alive.borrow_mut().remove(&self.own);
+    }
+}
