@@ -41,3 +41,6 @@ extern crate self as assent;
 #[cfg(test)]
 #[path = "../fuzz/src/lib.rs"]
 mod properties;
+
+#[cfg(test)]
+mod simulation;

@@ -3,7 +3,6 @@
 mod budgets;
 #[path = "../../tests/e2e/rig/database.rs"]
 mod database;
-mod interleavings;
 mod lifetimes;
 
 use std::sync::Arc;

@@ -5,8 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use tokio::sync::Notify;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::sqlite::Sqlite;
@@ -32,9 +34,10 @@ pub enum Fate {
     Kept,
     /// As on a full disk.
     Failed,
-    /// The connection to the database breaks.
+    /// The connection to the database breaks, and cannot be made again for a while.
     Interrupted {
         is_kept: bool,
+        outage: Duration,
     },
     /// The process dies.
     Crash {
@@ -71,7 +74,15 @@ impl Disk {
         let ((queue, messages), outbox_changed) = (mpsc::channel(), Arc::<Notify>::default());
         self.alive.borrow_mut().insert(own.clone());
         let (disk, fate) = (Rc::clone(self), Box::new(fate));
-        let store = Mount { disk, own: own.clone(), death, fate, writes: false, seen: self.commits.get() };
+        let store = Mount {
+            disk,
+            own: own.clone(),
+            death,
+            fate,
+            writes: false,
+            away_until: Instant::now().into(),
+            seen: self.commits.get(),
+        };
         let worker = Worker::new(Box::new(store), own, Arc::clone(&outbox_changed));
         let location = Arc::new(Location::File("simulated".into()));
         let ledger = Ledger { location, queue: Arc::new(queue), outbox_changed, thread: Arc::default() };
@@ -113,6 +124,7 @@ struct Mount {
     death: CancellationToken,
     fate: Box<dyn Fn() -> Fate>,
     writes: bool,
+    away_until: Cell<Instant>,
     /// The count of commits when this process last looked.
     seen: u64,
 }
@@ -121,15 +133,16 @@ impl Store for Mount {
     fn begin(&mut self, writes: bool) -> Result<()> {
         self.writes = writes;
         if self.death.is_cancelled() {
-            Err(LedgerError::Closed)
-        } else {
-            self.execute("BEGIN", &[]).map(drop)
+            return Err(LedgerError::Closed);
+        } else if Instant::now() < self.away_until.get() {
+            return Err(LedgerError::Interrupted("it is away".to_owned()));
         }
+        self.execute("BEGIN", &[]).map(drop)
     }
 
     fn commit(&self, news: Option<News>) -> Result<()> {
         let (disk, fate) = (&self.disk, if self.writes { (self.fate)() } else { Fate::Kept });
-        if let Fate::Kept | Fate::Interrupted { is_kept: true } | Fate::Crash { is_kept: true } = fate {
+        if let Fate::Kept | Fate::Interrupted { is_kept: true, .. } | Fate::Crash { is_kept: true } = fate {
             disk.sqlite.commit(news)?;
             if news.is_some() {
                 self.query("SELECT COALESCE(MAX(seq), 0) FROM receipts", &[], &mut |row| {
@@ -142,7 +155,10 @@ impl Store for Mount {
         match fate {
             Fate::Kept => Ok(()),
             Fate::Failed => Err(LedgerError::Store("the disk is full".to_owned())),
-            Fate::Interrupted { .. } => Err(LedgerError::Interrupted("the connection broke".to_owned())),
+            Fate::Interrupted { outage, .. } => {
+                self.away_until.set(Instant::now() + outage);
+                Err(LedgerError::Interrupted("the connection broke".to_owned()))
+            }
             Fate::Crash { .. } => {
                 self.death.cancel();
                 Err(LedgerError::Closed)

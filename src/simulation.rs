@@ -1,0 +1,125 @@
+//! A seeded simulation of the real carriers, gate, ledger, webhook queue and providers, on virtual time.
+//!
+//! | file | job |
+//! |---|---|
+//! | `plan`, `faults` | what a seed chooses: the config, and how often each thing goes wrong |
+//! | `world`, `sidecar` | the clock, the dice and the network; assent's processes, which crash and restart |
+//! | `server`, `host`, `legacy`, `modern`, `provider`, `reviewer`, `operator` | the actors |
+//! | `history`, `invariants` | what the actors saw, and the six guarantees, judged from that and the receipts |
+//!
+//! `ASSENT_SEEDS=0..5000` picks the seeds. `ASSENT_SEEDS=17` replays one, and prints all that happened in it.
+
+mod faults;
+mod history;
+mod host;
+mod invariants;
+mod legacy;
+mod modern;
+mod operator;
+mod plan;
+mod provider;
+mod reviewer;
+mod server;
+mod sidecar;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use self::faults::{Crash, FAULTS};
+use self::history::{History, Seen};
+use self::plan::Plan;
+
+/// Enough for every fault to strike.
+const USUAL_SEEDS: Range<u64> = 0..12;
+
+/// Runs a plan, and checks the guarantees. `replay` says how to see a failure again.
+fn checked(plan: Plan, replay: &str) -> History {
+    let history = world::run(plan);
+    let broken = invariants::check(&history);
+    assert!(broken.is_empty(), "{}\n{replay}", broken.join("\n"));
+    history
+}
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("ASSENT_SEEDS").ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("ASSENT_SEEDS is a seed, or a range such as 0..100");
+    Some(
+        text.split_once("..")
+            .map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to)),
+    )
+}
+
+#[test]
+#[expect(clippy::print_stdout, reason = "the counts are the report of a long run")]
+fn the_guarantees_hold_under_faults() {
+    let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
+    let mut counts = BTreeMap::new();
+    for seed in seeds.clone() {
+        if seeds.end - seeds.start == 1 {
+            println!("{}", world::run(Plan::stormy(seed)));
+        }
+        let replay =
+            format!("seed {seed}; replay it with: ASSENT_SEEDS={seed} cargo test --lib under_faults");
+        checked(Plan::stormy(seed), &replay).count_into(&mut counts);
+    }
+    println!("seeds {seeds:?}: {counts:#?}");
+    if seeds.end - seeds.start < USUAL_SEEDS.end {
+        return;
+    }
+
+    // A run in which nothing went wrong, or nothing got through, would prove nothing.
+    let faults = FAULTS.iter().map(|(fault, _)| format!("fault {fault:?}"));
+    let outcomes = [
+        "received by Request",
+        "received by Result",
+        "received by Task",
+        "delivered by policy from host",
+        "delivered by policy from provider",
+        "delivered by approval from host",
+        "delivered by approval from provider",
+        "delivered by approval from approver",
+        "delivered by grant from host",
+        "resumed",
+        "edited",
+        "refused as approval_expired",
+        "refused as budget_exhausted",
+        "refused as declined",
+        "refused as invalid_answer",
+        "refused as invalid_state",
+        "refused as not_negotiated",
+        "refused as revoked",
+        "refused as timed_out",
+        "refused as unpaired_tools",
+    ];
+    let missing: Vec<_> =
+        faults.chain(outcomes.map(String::from)).filter(|name| !counts.contains_key(name)).collect();
+    assert!(missing.is_empty(), "these never happened: {missing:?}");
+    assert!(counts["received"] * 4 > counts["asks"], "too few asks got through");
+}
+
+#[test]
+fn the_guarantees_hold_with_a_crash_at_every_commit() {
+    for seed in 0..3 {
+        let commits = checked(Plan::one_call(seed, None), &format!("seed {seed}, with no crash")).commits;
+        for crash in (0..commits).flat_map(|commit| [false, true].map(|is_kept| Crash { commit, is_kept })) {
+            let history = checked(Plan::one_call(seed, Some(crash)), &format!("seed {seed}, with {crash:?}"));
+            assert_eq!(history.seen().filter(|seen| matches!(seen, Seen::Fault(_))).count(), 1, "{crash:?}");
+        }
+    }
+}
+
+#[test]
+fn with_no_faults_every_ask_is_answered() {
+    let (history, mut counts) = (checked(Plan::calm(0), "with no faults"), BTreeMap::new());
+    history.count_into(&mut counts);
+    assert!(counts["asks"] > 50 && counts["received"] == counts["asks"], "{counts:#?}");
+}
+
+#[test]
+fn a_seed_gives_the_same_run_twice() {
+    let trace = |seed| world::run(Plan::stormy(seed)).to_string();
+    let (first, second) = (trace(1), trace(1));
+    assert_eq!(first.lines().zip(second.lines()).find(|(first, second)| first != second), None);
+    assert_eq!(first.len(), second.len());
+}

@@ -1,0 +1,202 @@
+//! All that is known of a run: what the actors saw, and what the ledger held at the end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::faults::Fault;
+use super::plan::Plan;
+use super::server::Prompt;
+use crate::cost::Cost;
+use crate::gate::Carrier;
+use crate::ledger::{self, Account, Detail, Event, Receipt, Tx};
+use crate::time::Time;
+
+/// Something that an actor did or saw. Prompts and answers are known by the number in their text.
+#[derive(Debug)]
+pub enum Seen {
+    Fault(Fault),
+    /// A server wrote a prompt, which it may send many times.
+    Wrote(Rc<Prompt>),
+    /// The host put these params to its model or its user.
+    HostRan(Value),
+    /// `billed` is in tokens, and zero if the provider turned the request down.
+    ProviderRan {
+        text: String,
+        model: String,
+        max_tokens: u64,
+        billed: u64,
+    },
+    /// A model, a user or a reviewer wrote an answer.
+    Answered {
+        prompt: u64,
+        answer: u64,
+        is_valid: bool,
+    },
+    /// The webhook got an `approval.requested`.
+    Prompted {
+        webhook_id: String,
+        data: Value,
+    },
+    /// A reviewer sent a decision. Its `by` is unique.
+    Decided {
+        approval: String,
+        decision: Value,
+        is_misplaced: bool,
+    },
+    /// assent said that this decision stands.
+    DecisionTaken {
+        approval: String,
+        decision: Value,
+    },
+    /// assent said that this session or grant is revoked.
+    RevocationTaken(String),
+    /// A server got an answer.
+    Received {
+        prompt: u64,
+        carrier: Carrier,
+        answer: Value,
+    },
+    /// A server or a host got a JSON-RPC error.
+    Refused(Value),
+    /// A legacy server got a response to the request with this id.
+    Responded(u64),
+    /// A request to a living process had no response, long after every time-out.
+    Starved,
+}
+
+#[derive(Debug)]
+pub struct Moment {
+    pub time: Time,
+    /// The `seq` of the last receipt that was on the disk.
+    pub durable: u64,
+    pub seen: Seen,
+}
+
+/// A receipt, parsed.
+pub struct Row {
+    pub receipt: Receipt,
+    pub seq: u64,
+    pub event: Event,
+    pub detail: Detail,
+}
+
+impl Row {
+    pub fn ask(&self) -> &str {
+        self.receipt.ask.as_deref().unwrap_or_default()
+    }
+
+    pub fn server(&self) -> &str {
+        self.receipt.server.as_deref().unwrap_or_default()
+    }
+
+    /// The names of the accounts that an ask is charged to, given the receipt that admitted it.
+    pub fn accounts(&self) -> Option<[String; 4]> {
+        let day = self.receipt.time.split('T').next()?;
+        Some([
+            format!("loop {}", self.detail.tool_loop.as_ref()?),
+            format!("session {}", self.receipt.session.as_ref()?),
+            format!("day {day} of {}", self.server()),
+            format!("ceiling of {day}"),
+        ])
+    }
+}
+
+/// The ledger, once everything has had time to end.
+pub struct Books {
+    pub rows: Vec<Row>,
+    /// By the names that [`Row::accounts`] gives.
+    pub spent: BTreeMap<String, Cost>,
+    /// The sessions' count of open asks, and the open approvals.
+    pub left_open: usize,
+}
+
+impl Books {
+    pub fn read(tx: &Tx<'_>) -> ledger::Result<Self> {
+        let parse = |receipt: Receipt| Row {
+            seq: receipt.seq,
+            event: receipt.event.parse().unwrap(),
+            detail: receipt.detail(),
+            receipt,
+        };
+        let rows: Vec<_> = tx.receipts(1..=u64::MAX, usize::MAX)?.into_iter().map(parse).collect();
+        let mut spent = BTreeMap::new();
+        for row in &rows {
+            let Some((names, tool_loop)) = row.accounts().zip(row.detail.tool_loop.as_ref()) else {
+                continue;
+            };
+            let (session, server) = (row.receipt.session.as_ref().unwrap().into(), row.server().into());
+            let time = row.receipt.time.parse().unwrap();
+            let accounts = [
+                Account::Loop(tool_loop),
+                Account::Session(&session),
+                Account::Day(&server, time),
+                Account::CeilingDay(time),
+            ];
+            for (name, account) in names.into_iter().zip(accounts) {
+                spent.insert(name, tx.spent(account)?);
+            }
+        }
+        let asks: usize = tx.sessions(Time::EPOCH)?.iter().map(|session| session.open_asks as usize).sum();
+        Ok(Self { rows, spent, left_open: asks + tx.open_approval_ids(Time::EPOCH)?.len() })
+    }
+}
+
+pub struct History {
+    pub plan: Rc<Plan>,
+    pub moments: Vec<Moment>,
+    pub books: Books,
+    /// How many commits wrote something while the actors were at work.
+    pub commits: u64,
+}
+
+impl History {
+    pub fn seen(&self) -> impl Iterator<Item = &Seen> {
+        self.moments.iter().map(|moment| &moment.seen)
+    }
+
+    /// Counts the faults and the outcomes.
+    pub fn count_into(&self, counts: &mut BTreeMap<String, usize>) {
+        let asks: BTreeSet<_> = self.books.rows.iter().filter_map(|row| row.receipt.ask.as_ref()).collect();
+        *counts.entry("asks".to_owned()).or_default() += asks.len();
+        let mut count = |name: String| *counts.entry(name).or_default() += 1;
+        let mut received = BTreeSet::new();
+        for seen in self.seen() {
+            match seen {
+                Seen::Fault(fault) => count(format!("fault {fault:?}")),
+                Seen::Received { prompt, carrier, .. } if received.insert(prompt) => {
+                    count("received".to_owned());
+                    count(format!("received by {carrier:?}"));
+                }
+                _ => {}
+            }
+        }
+        for Row { event, detail, .. } in &self.books.rows {
+            count(match (event, detail) {
+                (Event::Delivered, Detail { consent: Some(consent), route: Some(route), .. }) => {
+                    format!("delivered by {consent} from {route}")
+                }
+                (Event::Refused, Detail { reason: Some(reason), .. }) => format!("refused as {reason}"),
+                (Event::Approved, Detail { digest_after: Some(_), .. }) => "edited".to_owned(),
+                _ => event.to_string(),
+            });
+        }
+    }
+}
+
+/// The trace: each moment, after the receipts that were on the disk by then.
+impl fmt::Display for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:?}", self.plan)?;
+        let mut rows = self.books.rows.iter().peekable();
+        for Moment { time, durable, seen } in &self.moments {
+            while let Some(row) = rows.next_if(|row| row.seq <= *durable) {
+                writeln!(f, "    {}", row.receipt.to_json())?;
+            }
+            writeln!(f, "{time} {seen:?}")?;
+        }
+        rows.try_for_each(|row| writeln!(f, "    {}", row.receipt.to_json()))
+    }
+}

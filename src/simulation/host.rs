@@ -1,0 +1,89 @@
+//! A host: its call, its patience, and the answers of its model and its user.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::faults::Fault;
+use super::history::Seen;
+use super::server::{Tool, number_in, text_of};
+use super::world::World;
+use super::{legacy, modern};
+use crate::gate::Carrier;
+
+/// Far longer than all the stages of an ask together.
+const FOR_EVER: Duration = Duration::from_mins(10);
+
+/// Makes one call, and tries it again if it fails.
+pub async fn call(world: Rc<World>) {
+    sleep(world.up_to(u64::from(world.plan.calls) * 500)).await;
+    let tool = Tool::new(&world);
+    for _ in 0..3 {
+        let is_complete = match tool.carrier {
+            Carrier::Request => legacy::call(&world, &tool).await,
+            Carrier::Result => modern::Host::new(&world, &tool).call().await,
+            _ => modern::Host::new(&world, &tool).poll_task().await,
+        };
+        if is_complete.is_some() || world.one_in(4) {
+            return;
+        }
+        world.delay(3000).await;
+    }
+}
+
+/// `None` if the caller gives up waiting for a response.
+pub async fn patiently<T>(world: &World, response: impl Future<Output = T>) -> Option<T> {
+    let (patience, seen) = if world.threatens(Fault::CallerGivesUp) {
+        (world.up_to(2000), Seen::Fault(Fault::CallerGivesUp))
+    } else {
+        (FOR_EVER, Seen::Starved)
+    };
+    tokio::time::timeout(patience, response).await.inspect_err(|_| world.note(seen)).ok()
+}
+
+/// Puts an ask to the model or the user. `None` if they never answer.
+pub async fn run(world: &World, params: &Value) -> Option<Value> {
+    world.note(Seen::HostRan(params.clone()));
+    world.delay(500).await;
+    (!world.strikes(Fault::HostSilent)).then(|| answer(world, params))
+}
+
+/// A new answer to these params. Its text is `answer-42`.
+pub fn answer(world: &World, params: &Value) -> Value {
+    let prompt = number_in(text_of(params));
+    if params.get("messages").is_none() {
+        let (answer, is_valid) = (world.number(), !world.strikes(Fault::MisfitForm));
+        world.note(Seen::Answered { prompt, answer, is_valid });
+        let field = if is_valid { "name" } else { "other" };
+        return json!({ "action": "accept", "content": { field: format!("answer-{answer}") } });
+    }
+    let (text, ids) = generate(world, prompt, params.get("tools").is_some());
+    let uses = ids
+        .iter()
+        .map(|id| json!({ "type": "tool_use", "id": id, "name": "search", "input": { "for": text } }));
+    let content: Vec<_> = [json!({ "type": "text", "text": text })].into_iter().chain(uses).collect();
+    let model = if world.strikes(Fault::SpoofedModel) { "small" } else { "hosts-own" };
+    json!({ "role": "assistant", "model": model, "content": content })
+}
+
+/// What any model writes: a text, and the ids of its tool uses, which later turns use again.
+pub fn generate(world: &World, prompt: u64, has_tools: bool) -> (String, &'static [&'static str]) {
+    let (answer, is_valid) = (world.number(), !(has_tools && world.strikes(Fault::DuplicateIdsInAnswer)));
+    world.note(Seen::Answered { prompt, answer, is_valid });
+    let ids: &[&str] = match (has_tools, is_valid) {
+        (false, _) => &[],
+        (true, true) => world.pick(&[&[][..], &["a"], &["a", "b"]]).unwrap(),
+        (true, false) => &["a", "a"],
+    };
+    (format!("answer-{answer}"), ids)
+}
+
+pub fn request(id: u64, method: &str, params: &Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params })
+}
+
+pub fn response(request: &Value, result: &Value) -> Value {
+    json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })
+}

@@ -1,0 +1,171 @@
+//! What a seed chooses before the run begins.
+
+use std::time::Duration;
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use super::faults::{Crash, FAULTS, Fault};
+use crate::config::{Config, Phase, Source};
+use crate::gate::Carrier;
+use crate::wire::Kind;
+
+pub const SERVERS: [&str; 3] = ["docs", "crm", "mail"];
+pub const PRINCIPALS: [&str; 3] = ["ada", "bo", "cy"];
+/// Nothing listens on these. They only tell the simulated network whom a connection is for.
+pub const WEBHOOK_PORT: u16 = 1;
+pub const PROVIDER_PORT: u16 = 2;
+/// Each model, with its price in dollars for a million tokens.
+pub const MODELS: [(&str, u64); 2] = [("small", 1), ("large", 10)];
+/// The `max_output` of the small model, which is less than servers ask for.
+pub const SMALL_OUTPUT: u64 = 40;
+pub const LOOP_ROUNDS: u32 = 3;
+/// Both `approvals.timeout` and `limits.run_time`.
+pub const STAGE: Duration = Duration::from_secs(30);
+
+const BOTH: &[Phase] = &[Phase::Request, Phase::Response];
+const REVIEWS: [&[Phase]; 5] = [&[], &[], &[Phase::Request], &[Phase::Response], BOTH];
+const CARRIERS: &[Carrier] =
+    &[Carrier::Request, Carrier::Request, Carrier::Result, Carrier::Result, Carrier::Task];
+const PLENTY: u64 = 1_000_000;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub seed: u64,
+    pub calls: u32,
+    /// The processes that share the ledger.
+    pub replicas: usize,
+    pub carriers: &'static [Carrier],
+    pub servers: [Policy; 3],
+    /// The ceiling of a day, in millionths of a dollar.
+    pub ceiling: u64,
+    /// How many of a thousand chances each fault takes. With none, reviewers also approve everything.
+    pub faults: Vec<(Fault, u32)>,
+    pub crash: Option<Crash>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub sampler: &'static str,
+    pub elicitor: &'static str,
+    sampling_review: &'static [Phase],
+    elicitation_review: &'static [Phase],
+    pub loop_tokens: u64,
+    pub session_tokens: u64,
+    pub day_tokens: u64,
+    rate: &'static str,
+    is_cached: bool,
+}
+
+impl Policy {
+    pub fn reviews(&self, kind: Kind, phase: Phase) -> bool {
+        match kind {
+            Kind::Sampling => self.sampling_review.contains(&phase),
+            Kind::Elicitation => self.elicitor == "approver" || self.elicitation_review.contains(&phase),
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let sampling = json!({
+            "answer_with": self.sampler, "review": self.sampling_review, "rate": self.rate,
+            "host_price": { "input": 3, "output": 3 }, "cache": self.is_cached.then_some("1m"),
+        });
+        let elicitation =
+            json!({ "answer_with": self.elicitor, "review": self.elicitation_review, "rate": self.rate });
+        let budgets = json!({
+            "loop": { "rounds": LOOP_ROUNDS, "tokens": self.loop_tokens },
+            "session": { "tokens": self.session_tokens },
+            "day": { "tokens": self.day_tokens },
+        });
+        json!({ "sampling": sampling, "elicitation": elicitation, "budgets": budgets })
+    }
+}
+
+impl Plan {
+    /// Each seed turns some faults off and others up, which reaches states that an even mix would not.
+    pub fn stormy(seed: u64) -> Self {
+        let dice = &mut StdRng::seed_from_u64(!seed);
+        let policy = |_| Policy {
+            sampler: ["host", "host", "provider", "provider", "auto"].choose(dice).unwrap(),
+            elicitor: ["host", "host", "approver"].choose(dice).unwrap(),
+            sampling_review: REVIEWS.choose(dice).unwrap(),
+            elicitation_review: REVIEWS.choose(dice).unwrap(),
+            loop_tokens: *[PLENTY, PLENTY, PLENTY, 200, 900].choose(dice).unwrap(),
+            session_tokens: *[PLENTY, PLENTY, PLENTY, 500, 2000].choose(dice).unwrap(),
+            day_tokens: *[PLENTY, PLENTY, PLENTY, 1000, 4000].choose(dice).unwrap(),
+            rate: ["1000/s", "1000/s", "1000/s", "2/s"].choose(dice).unwrap(),
+            is_cached: dice.random_ratio(1, 4),
+        };
+        Self {
+            seed,
+            calls: 50,
+            carriers: CARRIERS,
+            servers: std::array::from_fn(policy),
+            replicas: dice.random_range(1..=2),
+            ceiling: *[PLENTY, PLENTY, PLENTY, 15_000].choose(dice).unwrap(),
+            faults: FAULTS
+                .iter()
+                .map(|&(fault, rate)| (fault, rate * [0, 1, 1, 3].choose(dice).unwrap()))
+                .collect(),
+            crash: None,
+        }
+    }
+
+    /// No faults and no tight limits. Every stage is reviewed.
+    pub fn calm(seed: u64) -> Self {
+        let policy = |(sampler, elicitor)| Policy {
+            sampler,
+            elicitor,
+            sampling_review: BOTH,
+            elicitation_review: BOTH,
+            loop_tokens: PLENTY,
+            session_tokens: PLENTY,
+            day_tokens: PLENTY,
+            rate: "1000/s",
+            is_cached: false,
+        };
+        let servers = [("host", "host"), ("provider", "host"), ("provider", "approver")].map(policy);
+        Self { calls: 30, servers, replicas: 2, ceiling: PLENTY, faults: Vec::new(), ..Self::stormy(seed) }
+    }
+
+    /// One calm call, short enough to be run again for each of its commits. The seeds take the carriers in turn.
+    pub fn one_call(seed: u64, crash: Option<Crash>) -> Self {
+        let carriers: [&[_]; 3] = [&[Carrier::Request], &[Carrier::Result], &[Carrier::Task]];
+        let carriers = carriers[usize::try_from(seed % 3).unwrap()];
+        Self { calls: 1, replicas: 1, carriers, crash, ..Self::calm(seed) }
+    }
+
+    pub fn policy(&self, server: &str) -> &Policy {
+        &self.servers[SERVERS.iter().position(|name| *name == server).unwrap()]
+    }
+
+    pub fn config(&self) -> Config {
+        let server = |name| json!({ "command": "unused", "policy": self.policy(name).to_json() });
+        let model = |(name, price): (&str, u64)| {
+            let (price, most) =
+                (json!({ "input": price, "output": price }), (name == "small").then_some(SMALL_OUTPUT));
+            json!({ "name": name, "provider": "api", "price": price, "tools": true, "max_output": most })
+        };
+        let stage = format!("{}s", STAGE.as_secs());
+        let webhook = json!({
+            "url": format!("http://127.0.0.1:{WEBHOOK_PORT}/hook"), "timeout": "5s",
+            "secret": "whsec_c2ltdWxhdGlvbi1zaW11bGF0aW9uLXNpbXVsYXRpb24=",
+        });
+        let api = json!({
+            "kind": "openai", "base_url": format!("http://127.0.0.1:{PROVIDER_PORT}"), "timeout": "20s", "retries": 1,
+        });
+        let config = json!({
+            "ledger": { "url": "unused.db" },
+            "servers": SERVERS.map(|name| (name.to_owned(), server(name))).into_iter().collect::<Value>(),
+            "approvals": { "timeout": stage, "hold": "4s", "webhook": webhook },
+            "limits": { "run_time": stage },
+            "policy": { "sampling": { "host_price": { "input": 3, "output": 3 } } },
+            "ceiling": { "day": { "usd": f64::from(u32::try_from(self.ceiling).unwrap()) / 1e6 } },
+            "providers": { "api": api },
+            "models": MODELS.map(model),
+        });
+        Source::default().parse(&config.to_string(), &|_| None).unwrap()
+    }
+}

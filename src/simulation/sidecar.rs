@@ -1,0 +1,160 @@
+//! One assent process, from its start to its death, and the lines by which hosts and servers reach it.
+//!
+//! The tasks that a dead process had spawned run on, but its ledger is closed and nobody reads its lines.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::faults::Fault;
+use super::history::Seen;
+use super::server::Tool;
+use super::world::World;
+use crate::approval::Queue;
+use crate::carrier::{Call, FromHost, FromServer, Line, Link, Scope, Side};
+use crate::gate::Gate;
+use crate::id::{OwnerId, ServerName};
+use crate::ledger::simulated::Fate;
+use crate::wire::Message;
+
+pub struct Sidecar {
+    pub gate: Arc<Gate>,
+    pub death: CancellationToken,
+}
+
+/// Starts a process on the ledger, and another whenever it dies.
+pub async fn keep_running(world: Rc<World>) {
+    loop {
+        let (death, fated) = (CancellationToken::new(), Rc::clone(&world));
+        let (ledger, mut drive) =
+            world.disk.mount(OwnerId::mint(world.clock.now()), death.clone(), move || fate(&fated));
+        let (gate, config) = (Gate::new(ledger.clone(), world.clock), Arc::clone(&world.config));
+        gate.providers().update(&config.load().settings);
+        let sweeper = Arc::clone(&gate).keep_sweeping(Arc::clone(&config));
+        let queue = Queue { ledger, clock: world.clock, config, admin: None, decider: Arc::clone(&gate) };
+        let sidecar = Rc::new(Sidecar { gate, death });
+        world.sidecars.borrow_mut().push(Rc::clone(&sidecar));
+
+        let (world, dying) = (&world, &sidecar.death);
+        let commits = async move {
+            while !dying.is_cancelled() {
+                drive.wait().await;
+                sleep(world.up_to(4)).await;
+                drive.work();
+            }
+        };
+        sidecar.while_alive(futures_util::future::join3(commits, sweeper, queue.run())).await;
+        world.sidecars.borrow_mut().retain(|other| !Rc::ptr_eq(other, &sidecar));
+        sleep(world.up_to(2000)).await;
+    }
+}
+
+/// What becomes of the next commit.
+fn fate(world: &World) -> Fate {
+    let commit = world.commits.replace(world.commits.get() + 1);
+    if let Some(crash) = world.plan.crash.filter(|crash| crash.commit == commit) {
+        world.note(Seen::Fault(Fault::CrashAtCommit { is_kept: crash.is_kept }));
+        return Fate::Crash { is_kept: crash.is_kept };
+    }
+    for is_kept in [false, true] {
+        if world.strikes(Fault::CrashAtCommit { is_kept }) {
+            return Fate::Crash { is_kept };
+        } else if world.strikes(Fault::InterruptedCommit { is_kept }) {
+            let outage = if world.one_in(2) { world.up_to(1000) } else { Duration::ZERO };
+            return Fate::Interrupted { is_kept, outage };
+        }
+    }
+    if world.strikes(Fault::FailedCommit) { Fate::Failed } else { Fate::Kept }
+}
+
+impl Sidecar {
+    pub fn is_up(&self) -> bool {
+        !self.death.is_cancelled() && !self.gate.stopping().is_cancelled()
+    }
+
+    /// `None` if the process dies first.
+    pub async fn while_alive<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.death.cancelled() => None,
+            done = work => Some(done),
+        }
+    }
+}
+
+/// What a link sends of its own accord.
+pub enum Sent {
+    ToHost(Value),
+    ToServer(Value),
+}
+
+/// Takes the proxy's place between one host and one server.
+pub struct Connection {
+    pub sidecar: Rc<Sidecar>,
+    link: Arc<Link>,
+    line: Arc<dyn Line>,
+}
+
+impl Connection {
+    pub fn open(
+        world: &World,
+        sidecar: Rc<Sidecar>,
+        tool: &Tool,
+        side: Side,
+    ) -> (Rc<Self>, UnboundedReceiver<Sent>) {
+        let server = Arc::clone(&world.config.load().servers[&ServerName::from(tool.server)]);
+        let link = Link::new(
+            Arc::clone(&sidecar.gate),
+            Arc::clone(&world.config),
+            server,
+            tool.principal.into(),
+            side,
+        );
+        let (line, sent) = unbounded_channel();
+        (Rc::new(Self { sidecar, link, line: Arc::new(line) }), sent)
+    }
+
+    pub fn host_sends(&self, message: &Value) -> FromHost {
+        self.link.host_sent(written(message), None, &mut || Arc::clone(&self.line))
+    }
+
+    pub fn server_sends(&self, message: &Value, scope: Scope<'_>) -> FromServer {
+        self.link.server_sent(written(message), scope, &mut || Arc::clone(&self.line))
+    }
+
+    pub fn server_responds(&self, call: &Arc<Call>, response: &Value) -> FromServer {
+        self.server_sends(response, Scope::Reply(std::slice::from_ref(call)))
+    }
+}
+
+impl Line for UnboundedSender<Sent> {
+    fn to_host(&self, message: Message) {
+        drop(self.send(Sent::ToHost(read(&message))));
+    }
+
+    fn to_server(&self, message: Message) {
+        drop(self.send(Sent::ToServer(read(&message))));
+    }
+
+    fn host_left(&self) -> BoxFuture<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+
+    fn detach(self: Arc<Self>) -> Arc<dyn Line> {
+        self
+    }
+}
+
+fn written(message: &Value) -> Message {
+    Message::written(serde_json::to_vec(message).unwrap().into())
+}
+
+pub fn read(message: &Message) -> Value {
+    serde_json::from_slice(message.bytes()).unwrap()
+}

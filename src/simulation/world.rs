@@ -1,0 +1,227 @@
+//! One run: a single thread, a paused clock, seeded dice, and a network in memory.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+use tokio::io::DuplexStream;
+use tokio::task::{JoinHandle, LocalSet, spawn_local};
+use tokio::time::{Instant, sleep};
+
+use super::faults::Fault;
+use super::history::{Books, History, Moment, Seen};
+use super::plan::{Plan, STAGE, WEBHOOK_PORT};
+use super::reviewer::Reviewers;
+use super::sidecar::Sidecar;
+use super::{host, operator, provider, sidecar};
+use crate::chance::SEEDED;
+use crate::config::Live;
+use crate::ledger::simulated::Disk;
+use crate::time::Clock;
+use crate::transport::NETWORK;
+
+/// So that the day and the month end while asks are open.
+const ORIGIN: &str = "2027-01-31T23:59:45Z";
+
+/// What an HTTP actor sends back. With `None`, the connection breaks.
+pub type Reply = Option<Response<String>>;
+
+pub struct World {
+    pub plan: Rc<Plan>,
+    pub config: Live,
+    pub clock: Clock,
+    pub disk: Rc<Disk>,
+    pub sidecars: RefCell<Vec<Rc<Sidecar>>>,
+    pub reviewers: Reviewers,
+    pub commits: Cell<u64>,
+    callers: RefCell<Vec<JoinHandle<()>>>,
+    dice: RefCell<StdRng>,
+    numbers: Cell<u64>,
+    moments: RefCell<Vec<Moment>>,
+    /// Set once the callers have left. No fault strikes after that.
+    is_settling: Cell<bool>,
+}
+
+thread_local! {
+    static HAS_PANICKED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn run(plan: Plan) -> History {
+    // tokio keeps a task's panic to itself.
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            HAS_PANICKED.set(true);
+            report(panic);
+        }));
+    });
+    SEEDED.set(Some(StdRng::seed_from_u64(plan.seed)));
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let history = runtime.block_on(async { LocalSet::new().run_until(World::new(plan).live()).await });
+    NETWORK.set(None);
+    assert!(!HAS_PANICKED.get(), "a task panicked with the seed {}", history.plan.seed);
+    history
+}
+
+impl World {
+    fn new(plan: Plan) -> Rc<Self> {
+        Rc::new(Self {
+            config: Arc::new(ArcSwap::from_pointee(plan.config())),
+            clock: Clock::Virtual { origin: ORIGIN.parse().unwrap(), started: Instant::now() },
+            disk: Disk::new(),
+            sidecars: RefCell::default(),
+            reviewers: Reviewers::default(),
+            commits: Cell::default(),
+            dice: StdRng::seed_from_u64(plan.seed.rotate_left(32) ^ 1).into(),
+            callers: RefCell::default(),
+            numbers: Cell::default(),
+            moments: RefCell::default(),
+            is_settling: Cell::default(),
+            plan: Rc::new(plan),
+        })
+    }
+
+    async fn live(self: Rc<Self>) -> History {
+        self.open_network();
+        for _ in 0..self.plan.replicas {
+            spawn_local(sidecar::keep_running(Rc::clone(&self)));
+        }
+        spawn_local(operator::work(Rc::clone(&self)));
+        (0..self.plan.calls).for_each(|_| self.spawn_caller(host::call(Rc::clone(&self))));
+        while let Some(caller) = { self.callers.borrow_mut().pop() } {
+            drop(caller.await);
+        }
+
+        // A model that is answering has one stage left, and the review of its answer another.
+        let commits = self.commits.get();
+        self.is_settling.set(true);
+        sleep(STAGE * 2 + Duration::from_secs(10)).await;
+        let books = self.sidecar().await.gate.ledger().read(Books::read).await.unwrap();
+        History { plan: Rc::clone(&self.plan), moments: self.moments.take(), books, commits }
+    }
+
+    /// The run lasts until every caller has left.
+    pub fn spawn_caller(&self, caller: impl Future<Output = ()> + 'static) {
+        self.callers.borrow_mut().push(spawn_local(caller));
+    }
+
+    pub fn note(&self, seen: Seen) {
+        self.moments.borrow_mut().push(Moment {
+            time: self.clock.now(),
+            durable: self.disk.last_receipt(),
+            seen,
+        });
+    }
+
+    /// A number that nothing else in this run has.
+    pub fn number(&self) -> u64 {
+        self.numbers.update(|last| last + 1);
+        self.numbers.get()
+    }
+
+    pub fn one_in(&self, chances: u32) -> bool {
+        self.dice.borrow_mut().random_ratio(1, chances)
+    }
+
+    pub fn pick<T: Clone>(&self, items: &[T]) -> Option<T> {
+        items.choose(&mut *self.dice.borrow_mut()).cloned()
+    }
+
+    pub fn up_to(&self, millis: u64) -> Duration {
+        Duration::from_millis(self.dice.borrow_mut().random_range(0..=millis))
+    }
+
+    /// Whether the fault is due. Use [`World::strikes`] where it is sure to take effect.
+    pub fn threatens(&self, fault: Fault) -> bool {
+        let rate = self.plan.faults.iter().find(|(own, _)| *own == fault).filter(|_| !self.is_settling.get());
+        rate.is_some_and(|(_, rate)| self.dice.borrow_mut().random_range(0..1000) < *rate)
+    }
+
+    pub fn strikes(&self, fault: Fault) -> bool {
+        let strikes = self.threatens(fault);
+        if strikes {
+            self.note(Seen::Fault(fault));
+        }
+        strikes
+    }
+
+    /// How long a step takes: usually up to `millis`, and now and then longer than a whole stage may.
+    pub fn lag(&self, millis: u64) -> Duration {
+        self.up_to(if self.strikes(Fault::LongDelay) {
+            self.pick(&[5000, 10_000, 40_000]).unwrap()
+        } else {
+            millis
+        })
+    }
+
+    pub async fn delay(&self, millis: u64) {
+        sleep(self.lag(millis)).await;
+    }
+
+    /// Any process that is up, once there is one.
+    pub async fn sidecar(&self) -> Rc<Sidecar> {
+        loop {
+            let any = self.pick(&self.sidecars.borrow());
+            match any.filter(|sidecar| sidecar.is_up()) {
+                Some(sidecar) => return sidecar,
+                None => sleep(Duration::from_millis(200)).await,
+            }
+        }
+    }
+
+    /// Joins assent's HTTP client to the webhook and the provider.
+    fn open_network(self: &Rc<Self>) {
+        let (connections, mut accepted) = tokio::sync::mpsc::unbounded_channel();
+        let world = Rc::clone(self);
+        NETWORK.set(Some(Box::new(move |url| {
+            let (near, far) = tokio::io::duplex(1 << 16);
+            let is_open =
+                !world.strikes(Fault::ConnectionRefused) && connections.send((url.port(), far)).is_ok();
+            if is_open { Ok(near) } else { Err(std::io::ErrorKind::ConnectionRefused.into()) }
+        })));
+        let world = Rc::clone(self);
+        spawn_local(async move {
+            while let Some((port, stream)) = accepted.recv().await {
+                spawn_local(Rc::clone(&world).serve(port, stream));
+            }
+        });
+    }
+
+    async fn serve(self: Rc<Self>, port: Option<u16>, stream: DuplexStream) {
+        let respond = |request: Request<Incoming>| async {
+            let (head, body) = request.into_parts();
+            let body = body.collect().await.map_err(|_| "cut")?.to_bytes();
+            let request =
+                Request::from_parts(head, serde_json::from_slice::<Value>(&body).unwrap_or_default());
+            let reply = match port {
+                Some(WEBHOOK_PORT) => self.reviewers.serve(&self, request).await,
+                _ => provider::serve(&self, request.body()).await,
+            };
+            reply.map(|reply| reply.map(Full::<Bytes>::from)).ok_or("cut")
+        };
+        drop(
+            http1::Builder::new()
+                .serve_connection(TokioIo::new(stream), hyper::service::service_fn(respond))
+                .await,
+        );
+    }
+}
+
+#[expect(clippy::unnecessary_wraps, reason = "it is what actors return")]
+pub fn reply(status: u16, body: &Value) -> Reply {
+    Some(Response::builder().status(status).body(body.to_string()).unwrap())
+}
