@@ -30,8 +30,34 @@ use self::faults::{Crash, FAULTS};
 use self::history::{History, Seen};
 use self::plan::Plan;
 
-/// Enough for every fault to strike.
-const USUAL_SEEDS: Range<u64> = 0..12;
+/// By default, seeds run until every fault and outcome has been seen. This many must be enough.
+const MOST_SEEDS: u64 = 40;
+const FEWEST_SEEDS: u64 = 8;
+
+/// With [`FAULTS`], what a range of seeds must show. A run in which nothing went wrong, or nothing got through,
+/// would prove nothing.
+const OUTCOMES: &[&str] = &[
+    "received by Request",
+    "received by Result",
+    "received by Task",
+    "delivered by policy from host",
+    "delivered by policy from provider",
+    "delivered by approval from host",
+    "delivered by approval from provider",
+    "delivered by approval from approver",
+    "delivered by grant from host",
+    "resumed",
+    "edited",
+    "refused as approval_expired",
+    "refused as budget_exhausted",
+    "refused as declined",
+    "refused as invalid_answer",
+    "refused as invalid_state",
+    "refused as not_negotiated",
+    "refused as revoked",
+    "refused as timed_out",
+    "refused as unpaired_tools",
+];
 
 /// Runs a plan, and checks the guarantees. `replay` says how to see a failure again.
 fn checked(plan: Plan, replay: &str) -> History {
@@ -50,52 +76,31 @@ fn chosen_seeds() -> Option<Range<u64>> {
     )
 }
 
+fn never_seen(counts: &BTreeMap<String, usize>) -> Vec<String> {
+    let faults = FAULTS.iter().map(|(fault, _)| format!("fault {fault:?}"));
+    faults.chain(OUTCOMES.iter().map(ToString::to_string)).filter(|name| !counts.contains_key(name)).collect()
+}
+
 #[test]
 #[expect(clippy::print_stdout, reason = "the counts are the report of a long run")]
 fn the_guarantees_hold_under_faults() {
-    let seeds = chosen_seeds().unwrap_or(USUAL_SEEDS);
-    let mut counts = BTreeMap::new();
+    let (chosen, mut counts) = (chosen_seeds(), BTreeMap::new());
+    let seeds = chosen.clone().unwrap_or(0..MOST_SEEDS);
     for seed in seeds.clone() {
-        if seeds.end - seeds.start == 1 {
+        if seeds == (seed..seed + 1) {
             println!("{}", world::run(Plan::stormy(seed)));
+        } else if chosen.is_none() && seed >= FEWEST_SEEDS && never_seen(&counts).is_empty() {
+            break;
         }
         let replay =
             format!("seed {seed}; replay it with: ASSENT_SEEDS={seed} cargo test --lib under_faults");
         checked(Plan::stormy(seed), &replay).count_into(&mut counts);
     }
-    println!("seeds {seeds:?}: {counts:#?}");
-    if seeds.end - seeds.start < USUAL_SEEDS.end {
-        return;
+    println!("{counts:#?}");
+    if seeds.end - seeds.start >= MOST_SEEDS {
+        assert_eq!(never_seen(&counts), [""; 0], "these never happened");
+        assert!(counts["received"] * 4 > counts["asks"], "too few asks got through");
     }
-
-    // A run in which nothing went wrong, or nothing got through, would prove nothing.
-    let faults = FAULTS.iter().map(|(fault, _)| format!("fault {fault:?}"));
-    let outcomes = [
-        "received by Request",
-        "received by Result",
-        "received by Task",
-        "delivered by policy from host",
-        "delivered by policy from provider",
-        "delivered by approval from host",
-        "delivered by approval from provider",
-        "delivered by approval from approver",
-        "delivered by grant from host",
-        "resumed",
-        "edited",
-        "refused as approval_expired",
-        "refused as budget_exhausted",
-        "refused as declined",
-        "refused as invalid_answer",
-        "refused as invalid_state",
-        "refused as not_negotiated",
-        "refused as revoked",
-        "refused as timed_out",
-        "refused as unpaired_tools",
-    ];
-    let missing: Vec<_> =
-        faults.chain(outcomes.map(String::from)).filter(|name| !counts.contains_key(name)).collect();
-    assert!(missing.is_empty(), "these never happened: {missing:?}");
-    assert!(counts["received"] * 4 > counts["asks"], "too few asks got through");
 }
 
 #[test]

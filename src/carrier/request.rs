@@ -65,6 +65,7 @@ pub fn intercept(
     }
     let intake = Intake::new(link, origin.clone(), Ok(vec![inputs::raw_ask("", kind, ask)]));
     if intake.is_doomed() {
+        link.asks.forget(&id.key(), &open);
         return refuse(intake, Some(id), line);
     }
     link.asks.0.lock().open.entry(id.key()).or_default().push(Arc::clone(&open));

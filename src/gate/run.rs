@@ -110,7 +110,11 @@ impl Gate {
         };
         let keys: Vec<_> = outcomes.iter().filter_map(|(_, ask, ..)| run.cache_key(ask)).collect();
         let recorded = self.reopen(&run.flight, move |mut desk| {
-            if desk.flight.stage != Stage::Calling {
+            // If this write is repeated, the flight may by then be calling the model that it fell back to.
+            let revision = |index: usize| desk.flight.asks.get(index).map(|ask| ask.revision);
+            if desk.flight.stage != Stage::Calling
+                || outcomes.iter().any(|(index, ask, ..)| revision(*index) != Some(ask.revision))
+            {
                 return Ok(());
             }
             let generated = outcomes

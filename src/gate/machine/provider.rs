@@ -77,6 +77,11 @@ impl Step<'_> {
             self.record_route(index);
             self.seek(index, Phase::Request, consent);
         }
+        for index in self.awaiting(Route::Host) {
+            if self.ask(index).is_some_and(|ask| ask.consent == Consent::NEEDED) {
+                self.seek(index, Phase::Request, Consent::NEEDED);
+            }
+        }
     }
 
     /// Writes the routing receipt of the ask's current revision, if a provider is to answer it.

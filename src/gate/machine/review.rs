@@ -5,7 +5,7 @@ use crate::config::Phase;
 use crate::gate::flight::{Answer, Ask, Caller, Carrier, Consent, Stage};
 use crate::id::{ApprovalId, Digest, GrantId};
 use crate::ledger::{Approval, ApprovalState, Detail, Event, Ruling};
-use crate::policy::Profile;
+use crate::policy::{Profile, Route};
 use crate::wire::{Kind, Reason};
 
 #[derive(Debug)]
@@ -63,11 +63,16 @@ impl Step<'_> {
             if ask.next.as_ref() == Some(&granted) {
                 ask.next = Some(Consent::NEEDED);
                 self.effects.push(Effect::Save);
-            } else if let Stage::Review(phase) = self.flight.stage
-                && ask.consent == granted
-                && ask.next.is_none()
-            {
-                self.seek(index, phase, Consent::NEEDED);
+            } else if ask.consent == granted && ask.next.is_none() {
+                match self.flight.stage {
+                    Stage::Review(phase) => self.seek(index, phase, Consent::NEEDED),
+                    // The host's turn comes after the providers', and its review opens then.
+                    Stage::Calling if ask.awaits(Route::Host) => {
+                        ask.consent = Consent::NEEDED;
+                        self.effects.push(Effect::Save);
+                    }
+                    _ => {}
+                }
             }
         }
     }
