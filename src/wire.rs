@@ -43,6 +43,8 @@ pub enum Unreadable {
     BadString,
     #[error("the key `{0}` appears twice or in another spelling, so parsers would disagree on it")]
     Ambiguous(String),
+    #[error("it has a key that starts with `$serde_json::`, so parsers would disagree on it")]
+    ReservedKey,
     #[error("it is not a JSON-RPC message: {0}")]
     NotAMessage(&'static str),
     #[error("it is nested more than {} levels deep", tree::MAX_DEPTH)]

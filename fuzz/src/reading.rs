@@ -6,6 +6,11 @@ use serde::Deserializer as _;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+/// Whether it may have a key that `serde_json` keeps for itself, and so cannot be read by these functions.
+pub fn is_reserved(json: &[u8]) -> bool {
+    String::from_utf8_lossy(json).contains("serde_json")
+}
+
 /// The one value in `json`, as it was written. There is no limit on depth, or on the size of a number.
 pub fn raw(json: &[u8]) -> Option<&str> {
     serde_json::from_str::<&RawValue>(str::from_utf8(json).ok()?).ok().map(RawValue::get)

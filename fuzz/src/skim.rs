@@ -2,15 +2,17 @@
 
 use assent::wire::{Frame, Kind, Message, Salvaged, Unreadable, meta};
 use bytes::Bytes;
+use serde_json::Value;
 
-use super::reading::{EXACTLY, LOOSELY, Matcher, all_at, items, raw, text};
+use super::reading::{EXACTLY, LOOSELY, Matcher, all_at, is_reserved, items, raw, text};
 
 /// Returns the frame, if the skimmer takes it.
 pub fn agrees_with_serde_json(bytes: &[u8]) -> Option<Frame> {
     let frame = match Frame::parse(Bytes::copy_from_slice(bytes)) {
         Ok(frame) => frame,
         Err(why) => {
-            let blames_syntax = !matches!(why, Unreadable::Ambiguous(_) | Unreadable::NotAMessage(_));
+            let blames_syntax =
+                matches!(why, Unreadable::NotUtf8 | Unreadable::Syntax(_) | Unreadable::BadString);
             assert!(!(blames_syntax && raw(bytes).is_some()), "valid JSON was refused: {why}");
             let id = Salvaged::from_whole(bytes).id;
             assert!(id.is_none_or(|id| raw(id.json()).is_some()), "the salvaged id would break its error");
@@ -21,12 +23,27 @@ pub fn agrees_with_serde_json(bytes: &[u8]) -> Option<Frame> {
 
     // The skimmer does not look inside a string, so that is the one place where it may miss a fault.
     assert!(raw(&with_empty_strings(bytes)).is_some(), "broken JSON was taken");
-    if let Some(json) = raw(bytes) {
+    if let Ok(tree) = serde_json::from_slice::<Value>(bytes) {
+        let messages = tree.as_array().map_or(std::slice::from_ref(&tree), Vec::as_slice);
+        let hides = |(skimmed, tree): (&Message, _)| has_ask(tree) && !skimmed.carries_asks();
+        assert!(!frame.messages().iter().zip(messages).any(hides), "a host would find an ask in it");
+    }
+    if let Some(json) = raw(bytes).filter(|_| !is_reserved(bytes)) {
         let messages = items(json).unwrap_or_else(|| vec![json]);
         assert_eq!(frame.messages().len(), messages.len());
         frame.messages().iter().zip(messages).for_each(|(skimmed, json)| finds_the_same(skimmed, json));
     }
     Some(frame)
+}
+
+/// As a host would see it that reads the message into a tree.
+fn has_ask(message: &Value) -> bool {
+    let in_error = |holder: &Value| !holder["error"]["data"]["elicitations"].is_null();
+    let in_body = |body: &Value| !body["inputRequests"].is_null() || in_error(body);
+    [Kind::Sampling, Kind::Elicitation].iter().any(|kind| message["method"] == kind.method())
+        || in_error(message)
+        || in_body(&message["result"])
+        || in_body(&message["params"])
 }
 
 fn finds_the_same(message: &Message, json: &str) {

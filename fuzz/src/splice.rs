@@ -3,12 +3,15 @@
 use assent::wire::splice;
 use serde_json::{Value, json};
 
-use super::reading::{items, members, raw};
+use super::reading::{is_reserved, items, members, raw};
 
 /// Edits `json` at `path`, which is not empty. Where the input is not JSON, it is enough not to panic.
 pub fn changes_only_what_it_names(json: &[u8], path: &[&str], value: &[u8]) {
     let (found, set, removed) =
         (splice::get(json, path), splice::set(json, path, value), splice::remove(json, path));
+    if is_reserved(json) || is_reserved(&set) {
+        return;
+    }
     let (Some(tree), Some(new)) = (tree(json), tree(value)) else { return };
     let [before, set, removed] =
         [json, &set, &removed].map(|json| raw(json).expect("an edit broke the JSON"));
@@ -39,9 +42,7 @@ pub fn a_line_has_one_break_and_the_same_meaning(json: &[u8]) {
 }
 
 fn tree(json: &[u8]) -> Option<Value> {
-    // serde_json takes an object with this key for something else.
-    let is_special = String::from_utf8_lossy(json).contains("$serde_json");
-    serde_json::from_slice(json).ok().filter(|_| !is_special)
+    serde_json::from_slice(json).ok()
 }
 
 /// Compares as text, so that the order of keys counts.

@@ -19,7 +19,12 @@ pub struct Key<'a> {
 impl<'a> Key<'a> {
     #[inline]
     pub fn new(raw: &'a [u8]) -> Result<Self, Unreadable> {
-        Ok(Self { raw, bytes: unescape(raw).ok_or(Unreadable::BadString)? })
+        let bytes = unescape(raw).ok_or(Unreadable::BadString)?;
+        // serde_json can take an object with such a key for the JSON that its value holds as a string.
+        if bytes.starts_with(b"$serde_json::") {
+            return Err(Unreadable::ReservedKey);
+        }
+        Ok(Self { raw, bytes })
     }
 
     #[inline]

@@ -53,6 +53,21 @@ proptest! {
 }
 
 #[test]
+fn no_ask_hides_behind_the_key_that_serde_json_reserves() {
+    let hidden = |json: Value| json!({ "$serde_json::private::RawValue": json.to_string() });
+    for message in [
+        hidden(json!({ "id": 1, "method": Kind::Sampling.method() })),
+        json!({ "id": 1, "result": hidden(json!({ "inputRequests": {} })) }),
+        json!({ "id": 1, "error": hidden(json!({ "data": { "elicitations": [] } })) }),
+        json!({ "id": 1, "error": { "data": hidden(json!({ "elicitations": [] })) } }),
+    ] {
+        assert_eq!(Frame::parse(message.to_string().into()).unwrap_err(), Unreadable::ReservedKey);
+    }
+    let deep_in_a_result = json!({ "id": 1, "result": { "structuredContent": hidden(json!(1)) } });
+    assert!(agrees_with_serde_json(deep_in_a_result.to_string().as_bytes()).is_some());
+}
+
+#[test]
 fn ids_are_equal_as_a_javascript_peer_sees_them() {
     assert_eq!(IdKey::of(b"7"), IdKey::of(b"7.0"));
     assert_eq!(IdKey::of(br#""a""#), IdKey::of(br#""\u0061""#));

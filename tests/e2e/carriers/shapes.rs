@@ -291,3 +291,15 @@ async fn entries_are_counted_before_any_is_read() {
         assert_eq!(reason(&response_with(&mut rig, &members).await.json), "too_large");
     }
 }
+
+#[tokio::test]
+async fn no_ask_has_the_key_that_would_hide_its_content_from_a_webhook() {
+    let key = r#""$serde_json::private::RawValue":"1","#;
+    for setup in Setup::ERAS {
+        let mut rig = Rig::start(setup, json!(null)).await;
+        for before in [r#""messages""#, r#""type""#] {
+            let params = PARAMS.replace(before, &format!("{key}{before}"));
+            assert_eq!(reason(&refusal_of_params(&mut rig, &params).await), "malformed", "{params}");
+        }
+    }
+}
