@@ -79,23 +79,10 @@ impl Form {
 
     /// Says which rule of the schema the content breaks, without quoting the content.
     pub(super) fn validate(&self, content: Option<&Node<'_>>) -> Result<(), String> {
-        let mut content = content.map_or_else(|| Map::new().into(), Node::to_value);
+        let content = content.map_or(Ok(Map::new()), |content| self.filled_in(content))?.into();
         if self.parts.saturating_mul(size(&content).0) > MAX_WORK {
             return Err("it is too large to check against so large a form".to_owned());
         }
-        // For an optional field that was left empty, hosts send null, or an empty text in place of an address or date.
-        let fields = self.fields();
-        let named = |test: fn(&Field<'_>) -> bool| -> BTreeSet<_> {
-            fields.iter().filter(|field| test(field)).map(|field| field.name).collect()
-        };
-        let (required, formatted) =
-            (named(|field| field.required), named(|field| field.text("format").is_some()));
-        let members = content.as_object_mut().ok_or("`content` is not an object")?;
-        members.retain(|name, value| {
-            let is_blank = value.is_null() || (*value == "" && formatted.contains(name.as_str()));
-            !is_blank || required.contains(name.as_str())
-        });
-
         let validator =
             validator(&self.schema).ok_or("the form's schema is not one that it can be checked against")?;
         validator.validate(&content).map_err(|error| {
@@ -107,6 +94,27 @@ impl Form {
                 _ => format!("it does not fit the form's schema at {}", Visible::line(&rule, 200)),
             }
         })
+    }
+
+    /// The content without the optional fields that were left empty. For those, hosts send null, or an empty text
+    /// in place of an address or a date.
+    fn filled_in(&self, content: &Node<'_>) -> Result<Map<String, Value>, &'static str> {
+        if !content.is_object() {
+            return Err("`content` is not an object");
+        }
+        let fields = self.fields();
+        let named = |test: fn(&Field<'_>) -> bool| -> BTreeSet<_> {
+            fields.iter().filter(|field| test(field)).map(|field| field.name).collect()
+        };
+        let (required, formatted) =
+            (named(|field| field.required), named(|field| field.text("format").is_some()));
+        let filled =
+            content.members().iter().map(|(key, value)| (key.text(), value)).filter(|(name, value)| {
+                let is_blank =
+                    value.raw() == b"null" || (value.raw() == b"\"\"" && formatted.contains(&**name));
+                !is_blank || required.contains(&**name)
+            });
+        Ok(filled.map(|(name, value)| (name.into_owned(), value.to_value())).collect())
     }
 }
 

@@ -1,7 +1,8 @@
 use serde_json::json;
 
 use super::*;
-use crate::policy::rig::{answer, ask, form};
+use crate::policy::check_answer;
+use crate::policy::rig::{answer, ask, form, terms};
 use crate::wire::Reason;
 
 fn fits(field: &Value, value: &Value) -> bool {
@@ -168,4 +169,12 @@ fn references_cannot_multiply_what_is_left_out_either() {
         ask(&json!({}), &with_definitions(&definitions, &field)).unwrap_err().reason,
         Reason::Malformed
     );
+}
+
+#[test]
+fn a_number_beyond_any_double_is_not_taken_for_an_empty_field() {
+    let asked = ask(&json!({}), &form(&json!({ "x": { "type": "number", "maximum": 5 } }))).unwrap();
+    let filled = r#"{"action":"accept","content":{"x":1e400}}"#.into();
+    let refusal = check_answer(&terms(&json!({})), &asked.profile, &filled).unwrap_err();
+    assert_eq!(refusal.reason, Reason::InvalidAnswer);
 }
