@@ -37,7 +37,7 @@ pub fn check(
     check_shape(ask)?;
 
     let asked = max_tokens(ask)?;
-    let stops = ask.get("stopSequences").and_then(Node::array).unwrap_or_default();
+    let stops = ask.get_items("stopSequences");
     if route == Route::Provider && stops.len() > MAX_STOPS {
         let why = format!("the ask has more than {MAX_STOPS} stop sequences");
         return Err(Reason::TooLarge.because(why).with("limit", MAX_STOPS));
@@ -168,11 +168,11 @@ fn max_tokens(ask: &Node<'_>) -> Result<Tokens, Refusal> {
 }
 
 pub fn messages<'n, 'a>(ask: &'n Node<'a>) -> &'n [Node<'a>] {
-    ask.get("messages").and_then(Node::array).unwrap_or_default()
+    ask.get_items("messages")
 }
 
 pub fn tools<'n, 'a>(ask: &'n Node<'a>) -> &'n [Node<'a>] {
-    ask.get("tools").and_then(Node::array).unwrap_or_default()
+    ask.get_items("tools")
 }
 
 /// The content blocks of a message, an answer or a tool result.

@@ -208,13 +208,7 @@ pub fn completion(reply: &Node<'_>) -> Option<Completion> {
     });
     Some(Completion {
         text: said.into_iter().flatten().chain(refusal).collect(),
-        tool_uses: message
-            .get("tool_calls")
-            .and_then(Node::array)
-            .unwrap_or_default()
-            .iter()
-            .map(tool_use)
-            .collect::<Option<_>>()?,
+        tool_uses: message.get_items("tool_calls").iter().map(tool_use).collect::<Option<_>>()?,
         stop_reason,
         model: reply.get_text("model").map(Into::into),
         usage: reply.get("usage").and_then(|usage| {

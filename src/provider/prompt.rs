@@ -40,7 +40,7 @@ pub struct Trim {
 impl<'a> Prompt<'a> {
     pub fn read(params: &'a [u8], max_tokens: Tokens) -> Result<Self, Untranslatable> {
         let ask = Node::parse(params).map_err(|_| UNREADABLE)?;
-        let list = |key| ask.get(key).and_then(Node::array).unwrap_or_default().iter();
+        let list = |key| ask.get_items(key).iter();
         let tool = |tool: &Node<'a>| -> Result<_, Untranslatable> {
             Ok(Tool {
                 name: tool.get_text("name").unwrap_or_default(),

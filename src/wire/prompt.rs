@@ -47,10 +47,7 @@ pub fn of_ask<'a>(ask: &Node<'a>) -> Vec<Speech<'a>> {
     let system = ask
         .get_text("systemPrompt")
         .map(|text| Speech { role: "system".into(), blocks: vec![Block::Text(text)] });
-    system
-        .into_iter()
-        .chain(ask.get("messages").and_then(Node::array).unwrap_or_default().iter().map(speech))
-        .collect()
+    system.into_iter().chain(ask.get_items("messages").iter().map(speech)).collect()
 }
 
 /// One message of an ask, or a model's answer.

@@ -108,6 +108,17 @@ impl<'a> Node<'a> {
         if let Shape::Array(items) = &self.shape { Some(items) } else { None }
     }
 
+    /// The items of the member called `name`. Anything but an array has none.
+    pub fn get_items(&self, name: &str) -> &[Self] {
+        self.get(name).and_then(Self::array).unwrap_or_default()
+    }
+
+    /// An object's values with their keys, or an array's items.
+    pub fn children(&self) -> impl Iterator<Item = (Option<&Key<'a>>, &Self)> {
+        let members = self.members().iter().map(|(key, value)| (Some(key), value));
+        members.chain(self.array().into_iter().flatten().map(|item| (None, item)))
+    }
+
     /// An array's items, or else this one value: MCP writes content both ways.
     pub fn one_or_many(&self) -> &[Self] {
         self.array().unwrap_or(std::slice::from_ref(self))

@@ -4,8 +4,9 @@ use maud::{Markup, html};
 
 use super::layout::{Section, empty, heading};
 use super::show::{self, Text};
-use super::{PAGE_SIZE, Result, Visit, chart, spend};
+use super::{PAGE_SIZE, Result, Visit, chart};
 use crate::admin::Admin;
+use crate::gate;
 use crate::ledger::{self, Account, Grant, Scope, Session};
 use crate::text::count;
 
@@ -42,7 +43,7 @@ impl Admin {
             } @else {
                 ul.card.rows {
                     @for (cost, each) in &sessions {
-                        @let allowance = spend::allowance(&config, &each.server, Account::Session(&each.id));
+                        @let allowance = gate::allowance(config.terms_of(&each.server), Account::Session(&each.id));
                         li.row { (session(visit, each, &chart::meters(*cost, allowance))) }
                     }
                 }

@@ -56,9 +56,7 @@ fn sampling(content: &Node<'_>, phase: Phase) -> Markup {
     let mut rest = Vec::new();
     if phase == Phase::Request {
         rest = others(content, "", &["systemPrompt", "messages", "tools"]);
-        for (index, message) in
-            content.get("messages").and_then(Node::array).into_iter().flatten().enumerate()
-        {
+        for (index, message) in content.get_items("messages").iter().enumerate() {
             unshown(message, &format!("messages[{index}]."), &["role", "content"], &mut rest);
         }
     } else {

@@ -85,8 +85,7 @@ fn write_node(out: &mut String, node: &Node<'_>, depth: usize) {
         out.push('\n');
         out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
     };
-    let members = node.members().iter().map(|(key, value)| (Some(key), value));
-    let mut children = members.chain(node.array().into_iter().flatten().map(|item| (None, item))).peekable();
+    let mut children = node.children().peekable();
     if children.peek().is_none() {
         return write_scalar(out, node.raw());
     }

@@ -13,7 +13,6 @@ use crate::admin::Admin;
 use crate::config::{Allowance, Config};
 use crate::cost::Cost;
 use crate::gate;
-use crate::id::ServerName;
 use crate::ledger::{self, Account, DaySpend, Tx};
 use crate::time::Time;
 
@@ -52,11 +51,6 @@ impl Admin {
     }
 }
 
-/// A server that this config does not name gets the top-level policy's.
-pub fn allowance(config: &Config, server: &ServerName, account: Account<'_>) -> Allowance {
-    gate::allowance(config.servers.get(server).map_or(&config.default_terms, |server| &server.terms), account)
-}
-
 fn budgets(tx: &Tx<'_>, config: &Config, days: &[DaySpend], now: Time) -> ledger::Result<Vec<Budget>> {
     let ceilings = [("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))];
     let ceilings = ceilings.into_iter().map(|(span, account)| {
@@ -66,7 +60,7 @@ fn budgets(tx: &Tx<'_>, config: &Config, days: &[DaySpend], now: Time) -> ledger
     let active = days.iter().filter(|day| day.day == today).map(|day| &day.server);
     let servers = active.chain(config.servers.keys()).collect::<BTreeSet<_>>().into_iter().map(|server| {
         let account = Account::Day(server, now);
-        (format!("{server}, today"), account, allowance(config, server, account))
+        (format!("{server}, today"), account, gate::allowance(config.terms_of(server), account))
     });
     let budget = |(name, account, allowance)| Ok(Budget { name, spent: tx.spent(account)?, allowance });
     ceilings.chain(servers).map(budget).collect()

@@ -78,15 +78,21 @@ fn note<T: PartialEq>(seen: &mut Vec<T>, item: T) {
     }
 }
 
-/// The bytes that the strings gain where a tokenizer normalises them first. U+FDFA goes from 3 to 33.
+/// The bytes that the strings gain when they are decoded, as a lone surrogate does, and then normalised, as some
+/// tokenizers do first. U+FDFA goes from 3 to 33.
 fn growth(node: &Node<'_>) -> usize {
-    let of_text = |text: &str| {
+    let gain = |raw: &[u8], text: &str| {
+        if text.is_ascii() {
+            return 0;
+        }
         let changed = text.chars().filter(|&c| !c.is_ascii() && is_nfkc_quick(once(c)) == IsNormalized::No);
-        changed.map(|c| once(c).nfkc().map(char::len_utf8).sum::<usize>().saturating_sub(c.len_utf8())).sum()
+        let gained =
+            changed.map(|c| once(c).nfkc().map(char::len_utf8).sum::<usize>().saturating_sub(c.len_utf8()));
+        (text.len() + gained.sum::<usize>()).saturating_sub(raw.len() - "\"\"".len())
     };
-    let own: usize = node.text().filter(|text| !text.is_ascii()).map_or(0, |text| of_text(&text));
-    let members = node.members().iter().map(|(key, value)| of_text(&key.text()) + growth(value));
-    own + members.chain(node.array().into_iter().flatten().map(growth)).sum::<usize>()
+    let inside =
+        node.children().map(|(key, child)| key.map_or(0, |key| gain(key.raw, &key.text())) + growth(child));
+    node.text().map_or(0, |text| gain(node.raw(), &text)) + inside.sum::<usize>()
 }
 
 /// The length of JSON that a template has parsed and printed again: indented, with its numbers written out, and
@@ -103,9 +109,10 @@ fn reprinted(node: &Node<'_>, depth: usize) -> usize {
     };
     // A comma or a bracket, a line break, and the indent.
     let line = |depth| 2 + INDENT * depth;
-    let members = node.members().iter().map(|(key, value)| (escaped(key.raw) + 2, value));
-    let children = members.chain(node.array().into_iter().flatten().map(|item| (0, item)));
-    match children.map(|(key, value)| line(depth + 1) + key + reprinted(value, depth + 1)).sum::<usize>() {
+    let children = node.children().map(|(key, child)| {
+        line(depth + 1) + key.map_or(0, |key| escaped(key.raw) + ": ".len()) + reprinted(child, depth + 1)
+    });
+    match children.sum::<usize>() {
         0 if node.number().is_some() && node.raw().iter().any(|byte| b"eE".contains(byte)) => {
             node.raw().len().max(LONGEST_NUMBER)
         }

@@ -44,7 +44,7 @@ impl Need {
         let preferences = ask.get("modelPreferences");
         let name =
             |text: std::borrow::Cow<'_, str>| (1..=MAX_NAME).contains(&text.len()).then(|| text.into_owned());
-        let hints = preferences.and_then(|own| own.get("hints")?.array()).unwrap_or_default();
+        let hints = preferences.map(|own| own.get_items("hints")).unwrap_or_default();
         let priority = |key| Share::try_from(preferences?.get(key)?.number()?.clamp(0.0, 1.0)).ok();
         let given = ["costPriority", "speedPriority", "intelligencePriority"].map(priority);
         let [cost, speed, intelligence] = given.map(Option::unwrap_or_default);

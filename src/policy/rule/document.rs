@@ -48,8 +48,7 @@ pub fn read<'a, 'c>(
 }
 
 fn count(node: &Node<'_>) -> usize {
-    let members = node.members().iter().map(|(_, value)| value);
-    1 + members.chain(node.array().into_iter().flatten()).map(count).sum::<usize>()
+    1 + node.children().map(|(_, child)| count(child)).sum::<usize>()
 }
 
 fn map<'a>(members: impl Iterator<Item = (String, Value<'a>)>) -> Value<'a> {

@@ -29,6 +29,9 @@ fn text_that_grows_when_it_is_normalised_is_reserved_at_its_grown_size() {
     for ask in [ask.replace('\u{fdfa}', r"\ufdfa"), ask] {
         assert!(bound(&ask) > text.nfkc().map(char::len_utf8).sum());
     }
+    let broken = prompt(&"~".repeat(1000)).to_string().replace('~', r"\ud800");
+    let read = Node::parse(broken.as_bytes()).unwrap().to_value();
+    assert!(bound(&broken) > read["messages"][0]["content"]["text"].as_str().unwrap().len());
     let ordinary = "한국어 é 漢字".repeat(1000);
     assert!(bound(&prompt(&ordinary).to_string()) < ordinary.len() + 256);
 }
