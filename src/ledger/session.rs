@@ -45,11 +45,10 @@ impl Session {
 impl Tx<'_> {
     /// The session in progress, or a new one.
     pub fn session_for(&self, server: &ServerName, principal: &Principal, now: Time) -> Result<Session> {
-        let sql =
-            format!("{} WHERE server = ?1 AND principal = ?2 ORDER BY started DESC LIMIT 1", Session::SELECT);
-        if let Some(session) =
-            self.row(&sql, params![server, principal], Session::read)?.filter(|last| last.ends > now)
-        {
+        // Once the clock has been set back, the one that started last may not be the one in progress.
+        let live = "WHERE server = ?1 AND principal = ?2 AND ends > ?3 ORDER BY started DESC LIMIT 1";
+        let sql = format!("{} {live}", Session::SELECT);
+        if let Some(session) = self.row(&sql, params![server, principal, now], Session::read)? {
             return Ok(session);
         }
         let (id, ends) = (SessionId::mint(now), now + IDLE);
