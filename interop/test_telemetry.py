@@ -84,7 +84,7 @@ async def test_one_trace_shows_an_ask_from_call_to_delivery(
 
     expected = {
         "mcp.method.name": "tools/call",
-        "mcp.protocol.version": VERSIONS[era] if era == "modern" else None,
+        "mcp.protocol.version": VERSIONS[era],
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": "summarise",
         "network.transport": "pipe" if pairing.command == "run" else "tcp",

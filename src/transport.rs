@@ -33,7 +33,7 @@ pub use self::collector::Collector;
 pub use self::endpoint::{Endpoint, Outgoing, Reply, ReplyBody, Streamed};
 pub use self::mirror::Mirror;
 pub use self::remote::connect;
-use crate::wire::{Frame, IdKey, Reason, Refusal, Salvaged, Unreadable};
+use crate::wire::{Frame, Id, IdKey, Reason, Refusal, Salvaged, Unreadable};
 
 /// What one line, body or event turned out to be.
 pub type Inbound = Result<Frame, Box<Fault>>;
@@ -108,6 +108,13 @@ pub enum Incoming {
     Closed(Exit),
 }
 
+impl Incoming {
+    /// The error for a request that the server did not answer.
+    fn refusal(refusal: &Refusal, id: &Id) -> Self {
+        Self::Message(Ok(refusal.to_response(Some(id), false).into()), Via::default())
+    }
+}
+
 /// What the transport knows of the stream that a message came on.
 #[derive(Clone, Debug, Default)]
 pub struct Via {
@@ -123,4 +130,16 @@ pub struct Exit {
     pub clean: bool,
     /// Follows the server's name: "exited with status 3".
     pub how: String,
+}
+
+impl Exit {
+    /// It is gone, and nothing said how.
+    pub fn lost() -> Self {
+        Self { clean: false, how: "was lost".to_owned() }
+    }
+
+    /// assent hung up on it.
+    fn disconnected() -> Self {
+        Self { clean: true, how: "was disconnected".to_owned() }
+    }
 }

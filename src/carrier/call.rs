@@ -111,6 +111,14 @@ impl Call {
         self.state.lock().traced.iter_mut().for_each(|traced| traced.responded(response));
     }
 
+    /// The version that the server chose, if this is a traced `initialize` and that is its response.
+    pub(super) fn note_version(&self, response: &Message) -> Option<String> {
+        let mut state = self.state.lock();
+        let traced = state.traced.as_mut().filter(|_| self.request.is("initialize"))?;
+        traced.version = Some(traced::version(&splice::text(response.result()?, &["protocolVersion"])?));
+        traced.version.clone()
+    }
+
     /// The span that its asks come under: its own while spans are exported, and else the host's.
     pub(super) fn trace(&self) -> Option<Trace> {
         let own = self.state.lock().traced.as_ref().map(|traced| traced.context());
@@ -275,11 +283,4 @@ impl Calls {
     pub fn all(&self) -> Vec<Arc<Call>> {
         self.0.lock().values().flatten().cloned().collect()
     }
-}
-
-/// The host's cancellation, as the server should get it.
-pub fn translate_cancellation(notification: Message, calls: &Calls) -> Message {
-    let call = notification.param("requestId").and_then(|id| calls.cancel(&IdKey::of(id)));
-    let alias = call.and_then(|call| call.alias());
-    alias.map(|alias| notification.with(&["params", "requestId"], alias.json())).unwrap_or(notification)
 }

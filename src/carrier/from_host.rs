@@ -3,33 +3,39 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::call::{self, Call};
+use http::HeaderMap;
+
+use super::call::Call;
 use super::traced::{self, Traced};
 use super::{FromHost, LineSource, Link, Side, retry, task};
 use crate::policy::Capabilities;
 use crate::telemetry::{TRACEPARENT, Trace};
+use crate::transport::headers::VERSION;
 use crate::transport::{Fault, FaultCause};
 use crate::wire::{Message, Unreadable, meta, rpc, splice};
 
 impl Link {
-    /// `ambient` is the trace context in the HTTP headers.
+    /// `headers` are those of the HTTP request that it came in.
     pub fn host_sent(
         self: &Arc<Self>,
         message: Message,
-        ambient: Option<Trace>,
+        headers: Option<&HeaderMap>,
         line: LineSource<'_>,
     ) -> FromHost {
         if message.is_response() {
             let Some(response) = self.unanswered.take(message, line) else { return FromHost::Taken };
             self.observed.response(&response);
             return FromHost::Pass(response);
-        } else if message.is(rpc::CANCELLED) {
-            return FromHost::Pass(call::translate_cancellation(message, &self.calls));
+        } else if let Some(id) = message.cancels() {
+            // The server may know the call by an id of assent's.
+            let alias = self.calls.cancel(&id).and_then(|call| call.alias());
+            let translated = alias.map(|alias| message.with(&["params", "requestId"], alias.json()));
+            return FromHost::Pass(translated.unwrap_or(message));
         } else if !message.is_request() {
             return FromHost::Pass(message);
         }
 
-        let call = self.open_call(message, ambient);
+        let call = self.open_call(message, headers);
         if call.is_modern() {
             self.has_modern_calls.store(true, Relaxed);
         } else if self.side == Side::Stdio && call.request().is("initialize") {
@@ -61,12 +67,17 @@ impl Link {
         }
     }
 
-    fn open_call(&self, request: Message, ambient: Option<Trace>) -> Arc<Call> {
+    fn open_call(&self, request: Message, headers: Option<&HeaderMap>) -> Arc<Call> {
+        let header = |name| headers?.get(name);
+        let ambient = header(TRACEPARENT).and_then(|value| Trace::parse(value.as_bytes()));
         let mut rewritten = self.rewrite_capabilities(&request);
         let traced = Traced::is_wanted().then(|| {
             let in_meta = request.params().and_then(traced::context_in);
-            let traced =
+            let mut traced =
                 Traced::begin(in_meta, ambient, self.server().clone(), self.side, self.gate.clock().now());
+            // A session may be older than this process, and then only its header knows.
+            let named = header(VERSION).and_then(|value| value.to_str().ok()).map(traced::version);
+            traced.version = named.or_else(|| self.version.lock().clone());
             // A stdio server sees no headers. Where the host sent no context, no byte changes.
             if in_meta.is_none()
                 && ambient.is_some()

@@ -21,10 +21,9 @@ impl Link {
             self.response(message, scope, line)
         } else if has_asks(&message) {
             self.request_with_asks(message, scope, line)
-        } else if message.is(rpc::CANCELLED) {
-            let id = message.param("requestId").map(IdKey::of);
-            id.iter().for_each(|id| self.observed.cancel(id));
-            if id.is_some_and(|id| self.asks.cancel(&id, self.owner_of_ids(scope))) {
+        } else if let Some(id) = message.cancels() {
+            self.observed.cancel(&id);
+            if self.asks.cancel(&id, self.owner_of_ids(scope)) {
                 FromServer::Taken
             } else {
                 FromServer::Pass(message)
@@ -60,7 +59,7 @@ impl Link {
             feed::responded(self, &response, call);
         }
         let passed = if !has_asks(&response) {
-            let response = status::as_remembered(self, response, call.as_deref());
+            let response = task::pass(self, response, call.as_deref());
             let is_round = response.request_state().is_some() || response.input_requests().is_some();
             if is_round && !self.observes() {
                 result::pass(self, call.as_deref(), response)
@@ -86,6 +85,9 @@ impl Link {
             return self.unprompted(response, None, line);
         };
         if let Some(call) = &call {
+            if let Some(version) = call.note_version(&passed) {
+                *self.version.lock() = Some(version);
+            }
             call.responded(&passed);
             self.finish(call);
         }

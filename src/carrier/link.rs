@@ -40,6 +40,8 @@ pub struct Link {
     pub(super) side: Side,
     /// What a legacy host declared in `initialize`.
     pub(super) negotiated: Mutex<Option<Capabilities>>,
+    /// The version that a legacy server chose. It is kept only for spans.
+    pub(super) version: Mutex<Option<String>>,
     pub(super) has_modern_calls: AtomicBool,
     pub(super) calls: Calls,
     pub(super) asks: OpenAsks,
@@ -57,7 +59,8 @@ impl Link {
         principal: Principal,
         side: Side,
     ) -> Arc<Self> {
-        let (negotiated, has_modern_calls, calls, asks, unanswered, observed, memory) = Default::default();
+        let (negotiated, version, has_modern_calls, calls, asks, unanswered, observed, memory) =
+            Default::default();
         Arc::new(Self {
             gate,
             config,
@@ -65,6 +68,7 @@ impl Link {
             principal,
             side,
             negotiated,
+            version,
             has_modern_calls,
             calls,
             asks,

@@ -17,6 +17,8 @@ pub struct Memory {
     pub results: Recent<Digest, u32>,
     /// The tasks that assent cancelled, by the digest of their ids.
     pub failed_tasks: Recent<Digest, Refusal>,
+    /// The asks that each task has had, by the same digests. Each is the digest in its handle.
+    pub task_asks: Recent<Digest, VecDeque<Digest>>,
     /// The task asks that observe mode has seen.
     pub observed: Recent<Digest, ()>,
     /// The handles of the task asks that something is waiting on.
@@ -47,6 +49,11 @@ impl<K: Copy + Eq + Hash, V: Clone> Recent<K, V> {
             order.pop_front().map(|oldest| values.remove(&oldest));
         }
         is_new
+    }
+
+    /// Changes the value of `key`, if it has one.
+    pub fn update<T>(&self, key: &K, change: impl FnOnce(&mut V) -> T) -> Option<T> {
+        self.0.lock().0.get_mut(key).map(change)
     }
 
     pub fn get(&self, key: &K) -> Option<V> {

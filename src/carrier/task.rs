@@ -7,12 +7,14 @@ mod answers;
 pub mod feed;
 pub mod status;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 pub use self::answers::update;
 use super::intake::{Found, Intake};
+use super::memory::Memory;
 use super::{Call, Job, Line, Link, Next, call, dialog, inputs};
 use crate::gate::{Carrier, Delivery, NewHandle, RawAsk, Ticket, Turn};
 use crate::id::Digest;
@@ -22,6 +24,37 @@ use crate::wire::{Kind, Message, Refusal, rpc, splice};
 pub fn intercept(link: &Arc<Link>, call: Arc<Call>, status: Message, line: Arc<dyn Line>) -> Job {
     let task = Task::new(link, status::task_id(&status, Some(&call)), call, line);
     Box::pin(async move { task.show(&status).await.map(|shown| Next::Respond(shown.status)) })
+}
+
+/// A message with no asks, which may be a task's status. It shows `failed` if assent cancelled the task.
+pub fn pass(link: &Link, message: Message, call: Option<&Call>) -> Message {
+    let Memory { task_asks, failed_tasks, .. } = &link.memory;
+    let has_tasks = !(task_asks.is_empty() && failed_tasks.is_empty());
+    if !has_tasks || !status::is_task(&message, call) || message.body().is_none() {
+        return message;
+    }
+    let task = Digest::of(status::task_id(&message, call));
+    if status::has_ended(&message) {
+        withdraw_asks(link, task);
+    }
+    failed_tasks.get(&task).map(|refusal| status::failed(&message, &refusal)).unwrap_or(message)
+}
+
+/// Ends the asks of a task that is over, since nothing can take their answers any more.
+fn withdraw_asks(link: &Link, task: Digest) {
+    for ask in link.memory.task_asks.update(&task, std::mem::take).into_iter().flatten() {
+        let (gate, asker) = (Arc::clone(&link.gate), link.asker(None));
+        // If this fails, the ask still ends at its deadline.
+        tokio::spawn(async move {
+            if let Ok(Some(ticket)) = gate.find(&asker, token(ask)).await {
+                ticket.withdraw().await;
+            }
+        });
+    }
+}
+
+fn token(ask: Digest) -> String {
+    format!("task:{ask}")
 }
 
 #[derive(Clone)]
@@ -63,6 +96,7 @@ impl Task {
     async fn advance(&self, status: &Message) -> Result<Shown, Refusal> {
         self.link.memory.failed_tasks.get(&Digest::of(&self.id)).map_or(Ok(()), Err)?;
         if status::has_ended(status) {
+            withdraw_asks(&self.link, Digest::of(&self.id));
             return Ok(status::withheld(status).into());
         }
         let asks = match inputs::asks(status, self.link.terms().limits.asks_per_result) {
@@ -96,6 +130,7 @@ impl Task {
 
     /// `None` if it has been answered, and the server's status has not caught up.
     async fn step(&self, ask: RawAsk) -> Result<Option<(Ticket, Turn)>, Refusal> {
+        self.remember(&ask.key);
         let mut known = self.find(&ask.key).await?;
         if known.is_none() {
             // Polls that overlap must not each count the ask against the rate.
@@ -109,10 +144,24 @@ impl Task {
         ticket.proceed().await.map(|turn| Some((ticket, turn)))
     }
 
+    /// No session has more than `open_asks` open, so any that are older have most likely ended.
+    fn remember(&self, key: &str) {
+        let (known, task, ask) = (&self.link.memory.task_asks, Digest::of(&self.id), self.digest(key));
+        let add = |asks: &mut VecDeque<Digest>| {
+            if !asks.contains(&ask) {
+                asks.push_front(ask);
+                asks.truncate(self.link.terms().limits.open_asks);
+            }
+        };
+        if known.update(&task, add).is_none() {
+            known.insert(task, [ask].into());
+        }
+    }
+
     async fn admit(&self, ask: RawAsk) -> Result<(Ticket, Turn), Refusal> {
         let entry = splice::object([("method", splice::quote(ask.kind.method()))]);
         let handle = NewHandle {
-            token: self.token(&ask.key),
+            token: token(self.digest(&ask.key)),
             envelope: splice::object([(&ask.key, entry)]),
             results: 0,
         };
@@ -122,7 +171,7 @@ impl Task {
     async fn dialogs(&self, ticket: &Ticket) -> Vec<(String, Bytes)> {
         let dialogs = dialog::input_requests(&self.link, &self.call, ticket.open_approvals()).await;
         for approval in ticket.open_approvals().into_iter().filter(|_| !dialogs.is_empty()) {
-            self.link.memory.dialogs.insert(Digest::of(self.token(approval.as_str())), approval);
+            self.link.memory.dialogs.insert(self.digest(approval.as_str()), approval);
         }
         dialogs
     }
@@ -144,8 +193,8 @@ impl Task {
             task.link.memory.followed.lock().remove(&token);
             match outcome {
                 Ok(Turn::Deliver(deliveries)) => task.deliver(&deliveries),
-                Err(refusal) => drop(task.fail(refusal)),
-                Ok(_) => {}
+                Err(refusal) if !ticket.is_withdrawn() => drop(task.fail(refusal)),
+                _ => {}
             }
             task.link.memory.feed.refresh(&task.id);
         });
@@ -162,6 +211,7 @@ impl Task {
             && self.link.memory.failed_tasks.insert(Digest::of(&self.id), refusal.clone())
         {
             self.send("tasks/cancel", None);
+            withdraw_asks(&self.link, Digest::of(&self.id));
         }
         refusal
     }
@@ -178,11 +228,11 @@ impl Task {
     }
 
     async fn find(&self, key: &str) -> Result<Option<Ticket>, Refusal> {
-        self.link.gate.find(&self.link.asker(Some(&self.call)), self.token(key)).await
+        self.link.gate.find(&self.link.asker(Some(&self.call)), token(self.digest(key))).await
     }
 
-    fn token(&self, key: &str) -> String {
+    fn digest(&self, key: &str) -> Digest {
         let asker = self.link.asker(None);
-        format!("task:{}", Digest::of_parts([asker.server.as_str(), asker.principal.as_str(), &self.id, key]))
+        Digest::of_parts([asker.server.as_str(), asker.principal.as_str(), &self.id, key])
     }
 }

@@ -6,12 +6,18 @@ use super::Side;
 use crate::id::ServerName;
 use crate::policy::Cause;
 use crate::telemetry::{self, Role, Span, TRACEPARENT, Trace};
+use crate::text::Visible;
 use crate::time::Time;
 use crate::wire::{Message, splice};
 
 /// The trace context in the `_meta` of some params.
 pub fn context_in(params: &[u8]) -> Option<Trace> {
     Trace::parse(splice::text(params, &["_meta", TRACEPARENT.as_str()])?.as_bytes())
+}
+
+/// A protocol version as a peer named it, cut to a length that a span can carry.
+pub fn version(named: &str) -> String {
+    Visible::name(named).to_string()
 }
 
 /// The span of a call that is in progress. It exists only while spans or metrics are exported.
@@ -24,7 +30,9 @@ pub struct Traced {
     server: ServerName,
     side: Side,
     began: (Time, Instant),
-    pub error: Option<String>,
+    /// The version of a legacy call's session. A modern call names its own.
+    pub version: Option<String>,
+    error: Option<String>,
 }
 
 impl Traced {
@@ -51,6 +59,7 @@ impl Traced {
             server,
             side,
             began: (now, Instant::now()),
+            version: None,
             error: None,
         }
     }
@@ -88,7 +97,7 @@ impl Traced {
         let id =
             request.raw_id().map(|id| splice::text(id, &[]).unwrap_or_else(|| String::from_utf8_lossy(id)));
         span.text("mcp.method.name", Some(&cause.method))
-            .text("mcp.protocol.version", request.version())
+            .text("mcp.protocol.version", request.version().as_deref().or(self.version.as_deref()))
             .text("jsonrpc.request.id", id)
             .text("gen_ai.operation.name", tool.map(|_| "execute_tool"))
             .text("gen_ai.tool.name", tool)

@@ -50,6 +50,8 @@ pub enum Event {
     },
     /// This caller gave up, or its process died.
     Left(Attendant),
+    /// The task that asked has ended.
+    Withdrawn,
     Revoked {
         actor: String,
     },
@@ -121,6 +123,9 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Left(attendant)) => step.leave(attendant),
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Revoked { actor }) => step.revoke(actor),
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::GrantRevoked(id)) => step.ungrant(id),
+        (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Withdrawn) => {
+            step.drop_all(ledger::Event::Cancelled, "its task has ended");
+        }
         (_, Event::Proceed(attendant)) => step.proceed(attendant),
         _ => {}
     }

@@ -165,7 +165,7 @@ impl Ticket {
                 .because("assent is shutting down; the ask is parked, and the same call will resume it"));
         }
         let turn = self.transact(|_| Ok(Ok(()))).await;
-        self.on_record(turn).await
+        if self.is_withdrawn() { turn } else { self.on_record(turn).await }
     }
 
     /// Takes the host's answers, by key. If it gave them before, they must be the same.
@@ -214,6 +214,13 @@ impl Ticket {
                     .await)
             }
             (ended, ..) => Err(ended.err().unwrap_or_else(gone)),
+        }
+    }
+
+    /// Ends the asks of a task that is over.
+    pub async fn withdraw(mut self) {
+        if !self.flight.is_over() {
+            drop(self.transact(|desk| desk.apply(Event::Withdrawn).map(Ok)).await);
         }
     }
 
@@ -285,6 +292,11 @@ impl Ticket {
 
     fn is_in_review(&self) -> bool {
         matches!(self.flight.stage, Stage::Review(_))
+    }
+
+    /// Whether it is a task's, and ended with neither an answer nor a refusal.
+    pub fn is_withdrawn(&self) -> bool {
+        self.flight.carrier == Carrier::Task && self.flight.stage == Stage::Dropped
     }
 
     pub fn is_delivered(&self) -> bool {

@@ -27,7 +27,6 @@ pub use self::reply::{Body, reply, whole};
 use super::served::{Payload, Sent};
 use super::session::{Address, HttpLine, Session};
 use crate::carrier::{Call, FromHost, Job, Line, Next};
-use crate::telemetry::{TRACEPARENT, Trace};
 use crate::transport::{FaultCause, Inbound, Reply, Streamed, headers};
 use crate::wire::sse::Event;
 use crate::wire::{Frame, Message, Reason, Refusal, rpc};
@@ -155,10 +154,9 @@ impl Exchange {
                 return self.emit(&error);
             }
         };
-        let ambient =
-            self.ends.address.headers.get(TRACEPARENT).and_then(|value| Trace::parse(value.as_bytes()));
-        let forwarded =
-            frame.filter_map(|message| match link.host_sent(message, ambient, &mut || self.ends.line()) {
+        let address = Arc::clone(&self.ends.address);
+        let forwarded = frame.filter_map(|message| {
+            match link.host_sent(message, Some(&address.headers), &mut || self.ends.line()) {
                 FromHost::Pass(message) => Some(message),
                 FromHost::Call(call, message) => {
                     self.calls.push(call);
@@ -171,7 +169,8 @@ impl Exchange {
                     None
                 }
                 FromHost::Taken => None,
-            });
+            }
+        });
         if let Some(frame) = forwarded {
             self.send(Payload::Frame(frame));
         }

@@ -208,7 +208,7 @@ fn prepare(headers: &mut HeaderMap, settings: &Settings, served: &Served) {
     }
 }
 
-pub fn rejection(status: StatusCode, why: &str) -> Response<Body> {
+fn rejection(status: StatusCode, why: &str) -> Response<Body> {
     let error: Bytes = rpc::fault(None, rpc::INVALID_REQUEST, why).bytes().clone();
     exchange::whole(status, HeaderMap::new(), Some(error))
 }

@@ -2,29 +2,31 @@
 //!
 //! A legacy session has a peer to itself. A principal's modern calls share one.
 
+mod channel;
 mod routes;
 
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use futures_util::StreamExt;
+use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
-use tokio::sync::{SetOnce, mpsc};
+use tokio::sync::SetOnce;
 use tokio::time::timeout;
 
-use self::routes::{Outlet, Routes};
+use self::channel::{Outlet, channel};
+use self::routes::Routes;
 use super::session::Session;
-use crate::transport::queue::{Backlog, Sender};
-use crate::transport::{Duplex, Fault, Inbound, Incoming, Reply, ReplyBody, Streamed};
-use crate::wire::sse::Event;
-use crate::wire::{Frame, IdKey, Message, Reason, Unreadable, rpc};
+use crate::transport::queue::Sender;
+use crate::transport::{Duplex, Exit, Fault, Incoming, Reply, ReplyBody};
+use crate::wire::{Frame, Message, Reason, Unreadable, rpc};
 
 /// How long a call may be silent before its reply becomes a stream, which can carry keep-alives.
 const SILENCE: Duration = Duration::from_secs(15);
-/// How long a slow reader may hold up its own session's child.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a reader that has stopped may hold up a child whose session has another call open.
+const PAUSE: Duration = Duration::from_secs(1);
+/// How many times as long it may while it holds up nobody else.
+const PAUSES_ALONE: usize = 30;
 
 pub struct Peer {
     outbound: Sender,
@@ -68,7 +70,7 @@ impl Peer {
                 }
                 Some(Incoming::Reset) => continue,
                 Some(Incoming::Closed(exit)) => return exit.how,
-                None => return "was lost".to_owned(),
+                None => return Exit::lost().how,
             };
             for message in frame.messages() {
                 if message.is_response() && !message.settles_call() {
@@ -77,13 +79,23 @@ impl Peer {
                     continue;
                 }
                 let behind = self.routes.lock().dispatch(message, &self.outbound);
-                if let Some(outlet) = behind
-                    && timeout(PATIENCE, outlet.room()).await.is_err()
-                {
-                    self.routes.lock().stalled(&outlet);
+                if let Some(outlet) = behind {
+                    self.wait_for_reader(&outlet).await;
                 }
             }
         }
+    }
+
+    /// A child has one stream, so to wait for one reader is to hold up all the others.
+    async fn wait_for_reader(&self, outlet: &Outlet) {
+        for _ in 0..PAUSES_ALONE {
+            if timeout(PAUSE, outlet.room()).await.is_ok() {
+                return;
+            } else if self.routes.lock().has_calls_beside(outlet) {
+                break;
+            }
+        }
+        outlet.stall();
     }
 
     async fn stop_when_idle(&self, idle: Duration, session: &Session) -> std::convert::Infallible {
@@ -148,14 +160,14 @@ impl Peer {
 
     /// The GET stream. A new one takes the place of the last.
     pub fn listen(self: &Arc<Self>) -> Reply {
-        let (outlet, inlet) = self.channel(true);
+        let (outlet, inlet) = channel(self, true);
         self.routes.lock().listen(outlet);
-        inlet.into_stream(Vec::new())
+        inlet.into_stream(Vec::new(), None)
     }
 
     /// Sends a POST's messages. The reply is JSON if responses are all that comes, and they come soon.
     pub async fn exchange(self: &Arc<Self>, frame: &Frame, can_stream: bool) -> Reply {
-        let (outlet, mut inlet) = self.channel(can_stream);
+        let (outlet, mut inlet) = channel(self, can_stream);
         for message in frame.messages() {
             self.outbound.room().await;
             let sent = self.routes.lock().open(message, &outlet, &mut inlet.calls);
@@ -165,22 +177,25 @@ impl Peer {
 
         let (mut responses, mut silence) = (Vec::new(), std::pin::pin!(tokio::time::sleep(SILENCE)));
         loop {
-            tokio::select! {
+            let next = tokio::select! {
                 biased;
-                next = std::future::poll_fn(|cx| inlet.poll_next(cx)) => match next {
-                    Some((Ok(Frame::One(response)), _)) if response.is_response() => responses.push(response),
-                    Some((fault @ Err(_), _)) if !can_stream => return Reply::new(StatusCode::OK, ReplyBody::Whole(fault)),
-                    Some(other) => return inlet.into_stream(responses.into_iter().map(|r| (Ok(r.into()), false)).chain([other]).collect()),
-                    None => break,
-                },
-                () = &mut silence, if can_stream => return inlet.into_stream(responses.into_iter().map(|r| (Ok(r.into()), false)).collect()),
+                next = inlet.next() => next,
+                () = &mut silence, if can_stream => return inlet.into_stream(responses, None),
+            };
+            match next {
+                Some((Ok(Frame::One(response)), _)) if response.is_response() => responses.push(response),
+                Some((fault @ Err(_), _)) if !can_stream => {
+                    return Reply::new(StatusCode::OK, ReplyBody::Whole(fault));
+                }
+                Some(other) => return inlet.into_stream(responses, Some(other)),
+                None => break,
             }
         }
         let whole = match (frame, responses.pop()) {
             (_, None) if inlet.calls.is_empty() || !can_stream => {
                 return Reply::new(StatusCode::ACCEPTED, ReplyBody::Empty);
             }
-            (_, None) => return inlet.into_stream(Vec::new()),
+            (_, None) => return inlet.into_stream(Vec::new(), None),
             (Frame::One(_), Some(response)) => response.into(),
             (Frame::Batch(..), Some(last)) => Frame::batch(responses.into_iter().chain([last]).collect()),
         };
@@ -191,58 +206,5 @@ impl Peer {
             _ => StatusCode::OK,
         };
         reply
-    }
-
-    fn channel(self: &Arc<Self>, can_stream: bool) -> (Outlet, Inlet) {
-        let ((sender, receiver), backlog) = (mpsc::unbounded_channel(), Arc::<Backlog>::default());
-        let inlet =
-            Inlet { peer: Arc::clone(self), receiver, backlog: Arc::clone(&backlog), calls: Vec::new() };
-        (Outlet::new(sender, backlog, can_stream), inlet)
-    }
-}
-
-/// A message, and whether it is on its stream only for want of another.
-type Routed = (Inbound, bool);
-
-fn bytes_of((inbound, _): &Routed) -> &[u8] {
-    match inbound {
-        Ok(frame) => frame.bytes(),
-        Err(fault) => fault.bytes().map_or(&[], |bytes| bytes),
-    }
-}
-
-/// The reading end of one reply. Dropping it gives up on its calls.
-struct Inlet {
-    peer: Arc<Peer>,
-    receiver: mpsc::UnboundedReceiver<Routed>,
-    backlog: Arc<Backlog>,
-    /// The ids that the peer knows its calls by.
-    calls: Vec<IdKey>,
-}
-
-impl Inlet {
-    fn poll_next(&mut self, cx: &mut std::task::Context<'_>) -> Poll<Option<Routed>> {
-        let next = std::task::ready!(self.receiver.poll_recv(cx));
-        Poll::Ready(next.inspect(|routed| self.backlog.remove(bytes_of(routed))))
-    }
-
-    fn into_stream(mut self, first: Vec<Routed>) -> Reply {
-        let messages = stream::iter(first).chain(stream::poll_fn(move |cx| self.poll_next(cx)));
-        let event = |(message, unrelated)| Streamed {
-            event: Event::named_message(),
-            message: Some(message),
-            unrelated,
-        };
-        let mut reply = Reply::new(StatusCode::OK, ReplyBody::Stream(messages.map(event).boxed()));
-        reply.headers.insert(http::header::CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-        reply.headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-        reply
-    }
-}
-
-impl Drop for Inlet {
-    fn drop(&mut self) {
-        self.receiver.close();
-        self.peer.routes.lock().close(&self.calls, &self.peer.outbound);
     }
 }

@@ -99,7 +99,7 @@ impl Streams {
 
     /// A request that has ended before the host saw it must not reach the host at all.
     fn cancelled_by(&self, message: &Message) -> Option<usize> {
-        let id = message.param("requestId").filter(|_| message.is(rpc::CANCELLED)).map(IdKey::of)?;
+        let id = message.cancels()?;
         self.unheard.iter().position(|unheard| {
             unheard.is_request() && unheard.raw_id().is_some_and(|own| IdKey::of(own) == id)
         })

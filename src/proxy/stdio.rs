@@ -100,7 +100,7 @@ impl Pipes {
                     continue;
                 }
                 Some(Incoming::Closed(exit)) => return exit,
-                None => return Exit { clean: false, how: "was lost".to_owned() },
+                None => return Exit::lost(),
             };
             let cause = via.request.and_then(|id| self.link.call(&id));
             let scope = match &cause {

@@ -63,8 +63,7 @@ pub fn spawn(
         drop(timeout(LINGER, logger).await);
         exit(status)
     });
-    let exited =
-        supervisor.map(|exit| exit.unwrap_or(Exit { clean: false, how: "was lost".to_owned() })).shared();
+    let exited = supervisor.map(|exit| exit.unwrap_or_else(|_| Exit::lost())).shared();
 
     // What the child wrote before it died is read first: the stream gives up only when a read has to wait.
     let mut gone = Box::pin(exited.clone().then(|_| tokio::time::sleep(LINGER)));

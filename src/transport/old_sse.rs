@@ -14,7 +14,7 @@ use super::{
     Duplex, Endpoint, Exit, Incoming, Outgoing, Reply, ReplyBody, SendError, Streamed, Via, headers, queue,
 };
 use crate::id::ServerName;
-use crate::wire::{Frame, Id, Message, Reason};
+use crate::wire::{Frame, Id, Message, Reason, rpc};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 /// How long a POST holds back the next. That keeps messages in order, but it cannot be for ever: some servers reply
@@ -29,7 +29,7 @@ impl Reply {
         matches!(
             self.status,
             StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED
-        ) && !matches!(self.error_code(), Some(-32022..=-32020))
+        ) && !matches!(self.error_code(), Some(rpc::UNSUPPORTED_VERSION..=rpc::HEADER_MISMATCH))
     }
 }
 
@@ -104,7 +104,7 @@ impl Poster {
             drop(timeout(if ends_handshake { HANDSHAKE } else { HEAD_START }, posted).await);
         }
         drop(timeout(DRAIN, posts.join_all()).await);
-        self.close(true, "was disconnected".to_owned()).await;
+        self.close(Exit::disconnected()).await;
     }
 
     async fn post(&self, body: Bytes, requests: Vec<Id>) {
@@ -117,17 +117,16 @@ impl Poster {
             Err(error) => (matches!(error, SendError::Connect(..)), format!("cannot be reached: {error}")),
         };
         if is_gone {
-            return self.close(false, how).await;
+            return self.close(Exit { clean: false, how }).await;
         }
         let refusal = Reason::Unavailable.because(format!("the server {name} {how}"));
         tracing::warn!(server = %name, "{refusal}");
         for id in requests {
-            let error = refusal.to_response(Some(&id), false);
-            drop(outcomes.send(Incoming::Message(Ok(error.into()), Via::default())).await);
+            drop(outcomes.send(Incoming::refusal(&refusal, &id)).await);
         }
     }
 
-    async fn close(&self, clean: bool, how: String) {
-        drop(self.outcomes.send(Incoming::Closed(Exit { clean, how })).await);
+    async fn close(&self, exit: Exit) {
+        drop(self.outcomes.send(Incoming::Closed(exit)).await);
     }
 }

@@ -3,6 +3,7 @@
 //! This does what the host's own HTTP client would have done: it keeps the session, writes the mirrored
 //! headers, listens on the GET stream, resumes streams that drop, and starts a new session when one is forgotten.
 
+mod pending;
 mod post;
 mod session;
 
@@ -10,16 +11,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 
+use self::pending::{Awaited, Pending};
 use self::session::Session;
 use super::{Duplex, Endpoint, Exit, Incoming, queue};
 use crate::config::Remote;
 use crate::id::ServerName;
-use crate::wire::{Frame, IdKey, Message, rpc};
+use crate::wire::{Frame, IdKey};
 
 /// The most notifications and responses in flight. Past it, the host is made to wait.
 const MAX_UNANSWERED: usize = 64;
@@ -28,9 +31,20 @@ const DRAIN: Duration = Duration::from_millis(1500);
 /// How long a cancelled legacy call's stream is still read, since the server may withdraw its own requests on it.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+/// A call, and the POST that it may share with others.
 struct OpenCall {
-    task: AbortHandle,
+    post: AbortHandle,
+    awaited: Awaited,
     is_modern: bool,
+}
+
+impl OpenCall {
+    /// A legacy server does not respond to a cancelled call, so nothing else would end the stream.
+    async fn close_after_the_rest(self) {
+        self.awaited.emptied().await;
+        tokio::time::sleep(LAST_WORDS).await;
+        self.post.abort();
+    }
 }
 
 pub fn connect(name: &ServerName, remote: &Remote, limit: usize) -> Duplex {
@@ -48,13 +62,9 @@ async fn run(session: &Arc<Session>, mut queued: queue::Receiver) -> Exit {
     let (mut calls, mut others) = (JoinSet::new(), JoinSet::new());
     let mut open: HashMap<IdKey, OpenCall> = HashMap::new();
     while let Some(bytes) = queued.recv().await {
-        while let Some(done) = calls.try_join_next() {
-            // A later call may have taken the id.
-            if let Ok(Some(id)) = done
-                && open.get(&id).is_some_and(|call| call.task.is_finished())
-            {
-                open.remove(&id);
-            }
+        while calls.try_join_next().is_some() {}
+        if open.len() == open.capacity() {
+            open.retain(|_, call| !call.post.is_finished());
         }
         while others.len() >= MAX_UNANSWERED {
             others.join_next().await;
@@ -72,51 +82,39 @@ async fn run(session: &Arc<Session>, mut queued: queue::Receiver) -> Exit {
             Frame::One(message) if message.is("notifications/initialized") => {
                 session.initialized(message).await;
             }
-            Frame::One(message) if let Some(call) = cancelled(message).and_then(|id| open.remove(&id)) => {
-                // In the modern era, closing a call's stream is what cancels it.
-                if call.is_modern {
-                    call.task.abort();
-                    continue;
+            // In the modern era, closing a call's stream is what cancels it.
+            Frame::One(message)
+                if let Some(call) = message.cancels().and_then(|id| open.get(&id))
+                    && call.is_modern =>
+            {
+                call.post.abort();
+            }
+            _ => {
+                for (id, call) in frame.messages().iter().filter_map(|m| open.remove_entry(&m.cancels()?)) {
+                    call.awaited.remove(&id);
+                    calls.spawn(call.close_after_the_rest());
                 }
-                // A legacy server is told. It will not respond, so nothing else would end the stream.
-                calls.spawn(async move {
-                    tokio::join!(session.post(frame), async {
-                        tokio::time::sleep(LAST_WORDS).await;
-                        call.task.abort();
-                    });
-                    None
-                });
+                let pending = Pending::new(&frame);
+                let (awaited, ids) = (pending.awaited.clone(), pending.awaited.ids());
+                let is_modern = matches!(&frame, Frame::One(request) if request.is_modern());
+                let posts = if ids.is_empty() { &mut others } else { &mut calls };
+                let post = posts.spawn(session.post(frame, pending));
+                for id in ids {
+                    open.insert(
+                        id.key(),
+                        OpenCall { post: post.clone(), awaited: awaited.clone(), is_modern },
+                    );
+                }
             }
-            Frame::One(message) if message.is_request() => {
-                let (id, is_modern) = (message.raw_id().map(IdKey::of), message.is_modern());
-                let ended = id.clone();
-                let task = calls.spawn(async move {
-                    session.post(frame).await;
-                    ended
-                });
-                open.extend(id.map(|id| (id, OpenCall { task, is_modern })));
-            }
-            _ if frame.messages().iter().any(Message::is_request) => {
-                calls.spawn(async move {
-                    session.post(frame).await;
-                    None
-                });
-            }
-            _ => drop(others.spawn(async move { session.post(frame).await })),
         }
     }
-    drop(
-        timeout(DRAIN, async {
-            tokio::join!(others.join_all(), async { while calls.join_next().await.is_some() {} })
-        })
-        .await,
-    );
+    drop(timeout(DRAIN, join(ended(&mut others), ended(&mut calls))).await);
     drop(timeout(DRAIN, session.end()).await);
-    Exit { clean: true, how: "was disconnected".to_owned() }
+    Exit::disconnected()
 }
 
-fn cancelled(message: &Message) -> Option<IdKey> {
-    message.is(rpc::CANCELLED).then(|| message.param("requestId").map(IdKey::of))?
+async fn ended(tasks: &mut JoinSet<()>) {
+    while tasks.join_next().await.is_some() {}
 }
 
 /// Hands everything to a server that speaks the old transport.
@@ -135,7 +133,7 @@ async fn relay(session: &Session, old: Duplex, mut queued: queue::Receiver) -> E
             match inbound.next().await {
                 Some(Incoming::Closed(exit)) => return exit,
                 Some(incoming) => session.emit(incoming).await,
-                None => return Exit { clean: false, how: "was lost".to_owned() },
+                None => return Exit::lost(),
             }
         }
     };

@@ -257,6 +257,11 @@ impl Message {
         splice::get(self.params()?, &[name])
     }
 
+    /// The id of the request that it cancels, if it is a cancellation.
+    pub fn cancels(&self) -> Option<IdKey> {
+        self.is(super::rpc::CANCELLED).then(|| self.param("requestId").map(IdKey::of))?
+    }
+
     /// What a request is about: the name of its tool or prompt, its resource's URI or its task's id.
     pub fn subject(&self) -> Option<Cow<'_, str>> {
         let name = match &*self.method()? {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::Task;
 use crate::carrier::{Call, Job, Line, Link, Next, dialog, inputs};
 use crate::gate::Turn;
-use crate::id::Digest;
 use crate::wire::{Reason, Refusal, rpc, splice};
 
 pub fn update(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
@@ -18,7 +17,7 @@ impl Task {
         let (mut forwarded, mut strays) = (Vec::new(), Vec::new());
         for (key, response) in inputs::responses(self.call.request()) {
             let Some(mut ticket) = self.find(&key).await? else {
-                match self.link.memory.dialogs.get(&Digest::of(self.token(&key))) {
+                match self.link.memory.dialogs.get(&self.digest(&key)) {
                     Some(approval) => dialog::decide(&self.link, approval, &response).await,
                     None => strays.push((key, response)),
                 }

@@ -40,14 +40,14 @@ pub fn notified(
     let (feed, task) = (&link.memory.feed, Digest::of(status::task_id(&status, None)));
     let has_asks = has_asks(&status);
     if !has_asks && feed.on_line.get(&task).is_none() && !feed.slots.lock().contains_key(&task) {
-        return FromServer::Pass(status::as_remembered(link, status, None));
+        return FromServer::Pass(super::pass(link, status, None));
     }
     let (notice, most) = (Notice { status, subscription, line: line() }, link.terms().limits.open_asks);
     let mut slots = feed.slots.lock();
     if let Some(slot) = slots.get(&task) {
         slot.send_replace(notice);
     } else if !has_asks {
-        notice.line.to_host(status::as_remembered(link, notice.status, None));
+        notice.line.to_host(super::pass(link, notice.status, None));
     } else if slots.len() < most {
         let (slot, latest) = watch::channel(notice);
         slots.insert(task, slot);
@@ -112,7 +112,7 @@ impl Notice {
     async fn show(self, link: &Arc<Link>) -> Option<Shown> {
         let Self { status, subscription, line } = self;
         if !has_asks(&status) {
-            Some(status::as_remembered(link, status, None).into())
+            Some(super::pass(link, status, None).into())
         } else if status.elicitations().is_some() {
             let next = url_error::intercept(link, subscription, status, line).await;
             if let Ok(Next::Respond(status)) = next { Some(status.into()) } else { None }

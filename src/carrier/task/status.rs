@@ -1,7 +1,6 @@
 //! A task's status: how it is known for one, what its labels say, and how assent rewrites it.
 
-use crate::carrier::{Call, Link};
-use crate::id::Digest;
+use crate::carrier::Call;
 use crate::wire::{Message, Reason, Refusal, outline, splice};
 
 /// Whether the message reports on a task. `call` is the call that it responds to.
@@ -47,15 +46,6 @@ pub fn check_labels(status: &Message, id: &str) -> Result<(), Refusal> {
 
 pub fn has_ended(status: &Message) -> bool {
     matches!(label(status, "status").as_deref(), Some("completed" | "failed" | "cancelled"))
-}
-
-/// A status with no asks. It shows `failed` if assent cancelled the task.
-pub fn as_remembered(link: &Link, status: Message, call: Option<&Call>) -> Message {
-    if link.memory.failed_tasks.is_empty() || !is_task(&status, call) || status.body().is_none() {
-        return status;
-    }
-    let refusal = link.memory.failed_tasks.get(&Digest::of(task_id(&status, call)));
-    refusal.map(|refusal| failed(&status, &refusal)).unwrap_or(status)
 }
 
 /// The status with none of its asks, and so with no need for input.

@@ -4,15 +4,13 @@
 //! their place. A peer of one's own sees the host's, unless two open calls have one id.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
-use super::Routed;
-use crate::transport::queue::{Backlog, Sender};
+use super::channel::Outlet;
+use crate::transport::queue::Sender;
 use crate::transport::{Fault, Mirror};
 use crate::wire::{Id, IdKey, Message, Refusal, meta, rpc, splice};
 
@@ -25,40 +23,6 @@ const GENERAL: [&str; 4] = [
     "notifications/resources/list_changed",
     "notifications/resources/updated",
 ];
-
-/// The writing end of one reply.
-#[derive(Clone)]
-pub struct Outlet {
-    sender: UnboundedSender<Routed>,
-    backlog: Arc<Backlog>,
-    can_stream: bool,
-}
-
-impl Outlet {
-    pub fn new(sender: UnboundedSender<Routed>, backlog: Arc<Backlog>, can_stream: bool) -> Self {
-        Self { sender, backlog, can_stream }
-    }
-
-    pub async fn room(&self) {
-        tokio::select! {
-            () = self.backlog.room() => {}
-            () = self.sender.closed() => {}
-        }
-    }
-
-    fn send(&self, message: Message, unrelated: bool) {
-        let is_response = message.is_response();
-        self.offer((Ok(message.into()), unrelated), is_response);
-    }
-
-    /// The host's calls bound the number of responses. Nothing bounds the rest, so in a flood it is dropped.
-    fn offer(&self, routed: Routed, is_response: bool) {
-        if is_response || !self.backlog.is_flooded() {
-            self.backlog.add(super::bytes_of(&routed));
-            drop(self.sender.send(routed));
-        }
-    }
-}
 
 struct Route {
     outlet: Outlet,
@@ -86,8 +50,6 @@ pub struct Routes {
     pub mirror: Mirror,
     calls: HashMap<IdKey, Route>,
     listener: Option<Outlet>,
-    /// A reader that is no longer waited for.
-    stalled: Option<Arc<Backlog>>,
     unheard: (VecDeque<Message>, usize),
     numbered: u64,
     used: Instant,
@@ -96,7 +58,7 @@ pub struct Routes {
 
 impl Routes {
     pub fn new(is_shared: bool) -> Self {
-        let (mirror, calls, listener, stalled, unheard, ended) = Default::default();
+        let (mirror, calls, listener, unheard, ended) = Default::default();
         Self {
             is_shared,
             is_stopping: false,
@@ -104,7 +66,6 @@ impl Routes {
             mirror,
             calls,
             listener,
-            stalled,
             unheard,
             numbered: 0,
             used: Instant::now(),
@@ -125,8 +86,7 @@ impl Routes {
     pub fn open(&mut self, message: &Message, outlet: &Outlet, opened: &mut Vec<IdKey>) -> Option<Bytes> {
         let Some(own) = message.id().filter(|_| message.is_request()) else {
             // The server will not respond to a cancelled call, so its reply ends here.
-            let cancelled = message.param("requestId").filter(|_| message.is(rpc::CANCELLED));
-            cancelled.map(|id| self.calls.remove(&IdKey::of(id)));
+            message.cancels().map(|id| self.calls.remove(&id));
             return Some(message.bytes().clone());
         };
         if let Some(refusal) = &self.ended {
@@ -168,13 +128,13 @@ impl Routes {
     /// Forgets the calls of a reply that nobody reads any more. In the modern era, that cancels them.
     pub fn close(&mut self, calls: &[IdKey], peer: &Sender) {
         for id in calls {
-            if self.calls.get(id).is_some_and(|route| route.outlet.sender.is_closed())
+            if self.calls.get(id).is_some_and(|route| route.outlet.is_closed())
                 && let Some(route) = self.calls.remove(id).filter(|_| self.is_shared)
             {
                 peer.enqueue(&rpc::cancelled(&route.sent, "the caller closed its stream"));
             }
         }
-        self.listener.take_if(|listener| listener.sender.is_closed());
+        self.listener.take_if(|listener| listener.is_closed());
         self.used = Instant::now();
     }
 
@@ -205,12 +165,11 @@ impl Routes {
             return None;
         }
         outlet.send(message, unrelated);
-        let is_stalled = self.stalled.as_ref().is_some_and(|stalled| Arc::ptr_eq(stalled, &outlet.backlog));
-        (!self.is_shared && !outlet.backlog.has_room() && !is_stalled).then_some(outlet)
+        (!self.is_shared && outlet.is_behind()).then_some(outlet)
     }
 
-    pub fn stalled(&mut self, outlet: &Outlet) {
-        self.stalled = Some(Arc::clone(&outlet.backlog));
+    pub fn has_calls_beside(&self, outlet: &Outlet) -> bool {
+        self.calls.values().any(|route| !route.outlet.is_same(outlet))
     }
 
     /// The call that a notification names, and the notification as that call's host should see it.

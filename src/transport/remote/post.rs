@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::StreamExt;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
+use super::pending::Pending;
 use super::session::Session;
 use crate::id;
-use crate::transport::{Inbound, Incoming, Reply, ReplyBody, SendError, Via, headers};
+use crate::transport::{Inbound, Incoming, Reply, ReplyBody, SendError, headers};
 use crate::wire::{Frame, Id, IdKey, Message, Reason, rpc, splice};
 
 /// How often in a row resuming a call's stream may fail.
@@ -17,28 +17,6 @@ const MAX_RESUMES: u32 = 4;
 /// How long a stream is read once nothing more is due on it.
 const LINGER: Duration = Duration::from_secs(1);
 const MAX_TOOL_PAGES: usize = 100;
-
-/// The requests of a POST that have no response yet.
-#[derive(Default)]
-pub struct Pending {
-    requests: Vec<Message>,
-    via: Via,
-}
-
-impl Pending {
-    pub fn new(frame: &Frame) -> Self {
-        let requests: Vec<_> =
-            frame.messages().iter().filter(|message| message.is_request()).cloned().collect();
-        let request = if let [only] = &*requests { only.raw_id().map(IdKey::of) } else { None };
-        Self { requests, via: Via { request, is_resumed: false } }
-    }
-
-    fn take(&mut self, id: &[u8]) -> Option<Message> {
-        let id = Some(IdKey::of(id));
-        let index = self.requests.iter().position(|request| request.raw_id().map(IdKey::of) == id)?;
-        Some(self.requests.swap_remove(index))
-    }
-}
 
 /// How far a stream has been read.
 #[derive(Default)]
@@ -72,13 +50,13 @@ pub fn is_final(status: StatusCode) -> bool {
 }
 
 impl Session {
-    pub async fn post(self: Arc<Self>, frame: Frame) {
-        let (headers, pending) = (self.headers(Some(&frame)), Pending::new(&frame));
+    pub async fn post(self: Arc<Self>, frame: Frame, pending: Pending) {
+        let headers = self.headers(Some(&frame));
         let mut reply = self.send(Method::POST, &headers, frame.bytes()).await;
         // In both cases the server has not acted on the request, so it is safe to send again.
         let again = match (reply.as_ref().map(|reply| (reply.status, reply.error_code())), &frame) {
             (Ok((StatusCode::NOT_FOUND, _)), _) if let Some(stale) = headers.get(headers::SESSION) => {
-                Box::pin(self.renew(stale)).await && !pending.requests.is_empty()
+                Box::pin(self.renew(stale)).await && !pending.awaited.is_empty()
             }
             (Ok((_, Some(rpc::HEADER_MISMATCH))), Frame::One(call)) if call.is("tools/call") => {
                 Box::pin(self.list_tools(call)).await;
@@ -87,7 +65,7 @@ impl Session {
             _ => false,
         };
         if again {
-            reply = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await;
+            reply = self.send_frame(&frame).await;
         }
         self.finish(pending, reply).await;
     }
@@ -97,9 +75,7 @@ impl Session {
         let mut params = splice::object([("_meta", call.param("_meta").unwrap_or(b"{}"))]);
         for _ in 0..MAX_TOOL_PAGES {
             let frame = Frame::from(rpc::request(&Id::text(&id::random()), "tools/list", &params));
-            let Ok(reply) = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await else {
-                return;
-            };
+            let Ok(reply) = self.send_frame(&frame).await else { return };
             let Some(response) = reply.response().await else { return };
             let result = response.result().unwrap_or_default();
             self.mirror.lock().learn(result);
@@ -108,16 +84,16 @@ impl Session {
         }
     }
 
-    pub async fn finish(&self, mut pending: Pending, reply: Result<Reply, SendError>) {
+    pub async fn finish(self: Arc<Self>, mut pending: Pending, reply: Result<Reply, SendError>) {
         let why = match reply {
             Err(error) => format!("cannot be reached: {error}"),
             // Nothing is due here, so a stream that the server opens anyway is not kept.
-            Ok(reply) if reply.status.is_success() && pending.requests.is_empty() => {
+            Ok(reply) if reply.status.is_success() && pending.awaited.is_empty() => {
                 return drop(tokio::time::timeout(LINGER, self.read_to_end(reply.body, &mut pending)).await);
             }
             Ok(reply) if reply.status.is_success() => {
                 self.read_to_end(reply.body, &mut pending).await;
-                if pending.requests.is_empty() {
+                if pending.awaited.is_empty() {
                     return;
                 }
                 "ended its reply without a response".to_owned()
@@ -127,12 +103,8 @@ impl Session {
                 if let ReplyBody::Whole(Ok(Frame::One(response))) = body
                     && response.error_code().is_some()
                 {
-                    for id in std::mem::take(&mut pending.requests).iter().filter_map(Message::id) {
-                        self.emit(Incoming::Message(
-                            Ok(response.with(&["id"], id.json()).into()),
-                            pending.via.clone(),
-                        ))
-                        .await;
+                    for id in pending.awaited.ids() {
+                        self.pass(Ok(response.with(&["id"], id.json()).into()), &pending).await;
                     }
                 }
                 let hint = "; give it credentials in `headers` of its entry in assent's config, or with --header-env \
@@ -145,21 +117,18 @@ impl Session {
         };
         let refusal = Reason::Unavailable.because(format!("the server {} {why}", self.name));
         tracing::warn!(server = %self.name, "{refusal}");
-        for id in pending.requests.iter().filter_map(Message::id) {
-            self.emit(Incoming::Message(Ok(refusal.to_response(Some(&id), false).into()), Via::default()))
-                .await;
+        for id in pending.awaited.ids() {
+            self.emit(Incoming::refusal(&refusal, &id)).await;
+            pending.awaited.remove(&id.key());
         }
     }
 
     async fn read_to_end(&self, body: ReplyBody, pending: &mut Pending) {
         let (mut cursor, mut failures) = (Cursor::default(), 0);
         self.pump(body, pending, &mut cursor).await;
-        while pending.requests.iter().any(|request| !request.is_modern())
-            && cursor.last_event.is_some()
-            && failures < MAX_RESUMES
-        {
+        while pending.awaited.has_legacy() && cursor.last_event.is_some() && failures < MAX_RESUMES {
             tokio::time::sleep(cursor.pause(failures)).await;
-            match self.send(Method::GET, &cursor.resuming(self.headers(None)), &Bytes::new()).await {
+            match self.open_stream(&cursor).await {
                 Ok(Reply { status: StatusCode::OK, body: body @ ReplyBody::Stream(_), .. }) => {
                     failures = 0;
                     self.pump(body, pending, &mut cursor).await;
@@ -172,7 +141,7 @@ impl Session {
 
     /// Passes a body's messages on. A stream is left once the requests that it serves have their responses.
     pub async fn pump(&self, body: ReplyBody, pending: &mut Pending, cursor: &mut Cursor) {
-        let serves_requests = !pending.requests.is_empty();
+        let serves_requests = !pending.awaited.is_empty();
         pending.via.is_resumed = cursor.last_event.is_some();
         match body {
             // Some servers write something under their 202.
@@ -182,12 +151,13 @@ impl Session {
                 // A whole body is the response, whatever can be made out of it.
                 if let Err(fault) = &mut inbound {
                     fault.salvaged.is_message = true;
-                    fault.salvaged.id = fault.salvaged.id.take().or_else(|| pending.requests.first()?.id());
+                    fault.salvaged.id =
+                        fault.salvaged.id.take().or_else(|| pending.awaited.ids().into_iter().next());
                 }
                 self.pass(inbound, pending).await;
             }
             ReplyBody::Stream(mut events) => loop {
-                let is_served = serves_requests && pending.requests.is_empty();
+                let is_served = serves_requests && pending.awaited.is_empty();
                 // The end of the stream normally follows at once, and reading it saves the connection.
                 let next = if is_served {
                     tokio::time::timeout(LINGER, events.next()).await.ok().flatten()
@@ -206,24 +176,29 @@ impl Session {
         }
     }
 
-    async fn pass(&self, inbound: Inbound, pending: &mut Pending) {
-        match &inbound {
+    async fn pass(&self, inbound: Inbound, pending: &Pending) {
+        let settled: Vec<_> = match &inbound {
             Ok(frame) => {
-                for response in frame.messages().iter().filter(|message| message.settles_call()) {
-                    match response.raw_id().and_then(|id| pending.take(id)).zip(response.result()) {
-                        Some((request, result)) if request.is("initialize") => self.note_version(result),
-                        Some((request, result)) if request.is("tools/list") && request.is_modern() => {
-                            self.mirror.lock().learn(result);
-                        }
-                        _ => {}
-                    }
-                }
+                frame.messages().iter().filter_map(|message| self.settle(message, pending)).collect()
             }
-            Err(fault) if fault.salvaged.settles_call() => {
-                drop(fault.salvaged.id.as_ref().and_then(|id| pending.take(id.json())));
+            Err(fault) => {
+                fault.salvaged.id.iter().filter(|_| fault.salvaged.settles_call()).map(Id::key).collect()
             }
-            Err(_) => {}
-        }
+        };
         self.emit(Incoming::Message(inbound, pending.via.clone())).await;
+        settled.iter().for_each(|id| pending.awaited.remove(id));
+    }
+
+    /// The id of the request that this responds to. Some results say what headers later requests need.
+    fn settle(&self, response: &Message, pending: &Pending) -> Option<IdKey> {
+        let id = response.raw_id().filter(|_| response.settles_call()).map(IdKey::of)?;
+        match (pending.awaited.get(&id)?, response.result()) {
+            (request, Some(result)) if request.is("initialize") => self.note_version(result),
+            (request, Some(result)) if request.is("tools/list") && request.is_modern() => {
+                self.mirror.lock().learn(result);
+            }
+            _ => {}
+        }
+        Some(id)
     }
 }

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::post::{Cursor, Pending, is_final};
+use super::pending::Pending;
+use super::post::{Cursor, is_final};
 use crate::id::{self, ServerName};
 use crate::transport::{Duplex, Endpoint, Incoming, Mirror, Outgoing, Reply, SendError, headers};
 use crate::wire::{Frame, Id, Message, splice};
@@ -72,11 +73,19 @@ impl Session {
         self.endpoint.send(Outgoing { method: &method, target: None, headers, body, limit: self.limit }).await
     }
 
+    pub async fn send_frame(&self, frame: &Frame) -> Result<Reply, SendError> {
+        self.send(Method::POST, &self.headers(Some(frame)), frame.bytes()).await
+    }
+
+    pub async fn open_stream(&self, from: &Cursor) -> Result<Reply, SendError> {
+        self.send(Method::GET, &from.resuming(self.headers(None)), &Bytes::new()).await
+    }
+
     /// Opens a session. If the server turns out to speak the old transport, returns a connection by that.
     pub async fn initialize(self: &Arc<Self>, request: &Message) -> Option<Duplex> {
         *self.state.lock() = State { handshake: vec![request.clone()], ..State::default() };
         let frame = Frame::from(request.clone());
-        let reply = self.send(Method::POST, &self.headers(Some(&frame)), request.bytes()).await;
+        let reply = self.send_frame(&frame).await;
         if reply.as_ref().is_ok_and(Reply::suggests_old_transport)
             && let Some(old) = self.endpoint.connect_old(&self.name, self.headers(None), self.limit).await
         {
@@ -85,8 +94,7 @@ impl Session {
         self.state.lock().id =
             reply.as_ref().ok().and_then(|reply| reply.headers.get(headers::SESSION).cloned());
         // The server may ask the host something before it responds, so the host's messages must keep flowing.
-        let session = Arc::clone(self);
-        tokio::spawn(async move { session.finish(Pending::new(&frame), reply).await });
+        tokio::spawn(Arc::clone(self).finish(Pending::new(&frame), reply));
         None
     }
 
@@ -102,9 +110,8 @@ impl Session {
 
     async fn start_listening(self: &Arc<Self>, initialized: &Message) {
         let frame = Frame::from(initialized.clone());
-        let reply = self.send(Method::POST, &self.headers(Some(&frame)), frame.bytes()).await;
-        let session = Arc::clone(self);
-        tokio::spawn(async move { session.finish(Pending::new(&frame), reply).await });
+        let reply = self.send_frame(&frame).await;
+        tokio::spawn(Arc::clone(self).finish(Pending::new(&frame), reply));
         let (opened, is_open) = oneshot::channel();
         self.state.lock().listener =
             Some(AbortOnDropHandle::new(tokio::spawn(Arc::clone(self).listen(opened))));
@@ -114,7 +121,7 @@ impl Session {
     async fn listen(self: Arc<Self>, opened: oneshot::Sender<()>) {
         let (mut opened, mut cursor, mut failures) = (Some(opened), Cursor::default(), 0);
         loop {
-            let reply = self.send(Method::GET, &cursor.resuming(self.headers(None)), &Bytes::new()).await;
+            let reply = self.open_stream(&cursor).await;
             drop(opened.take());
             match reply {
                 Ok(reply) if reply.status.is_success() => {

@@ -97,6 +97,7 @@ async fn an_approval_does_not_bring_back_a_task_that_has_ended() {
         let listen = listen(&mut rig).await;
         listen.at_server.send(&notice(&listen, asking(&sampling("Hi.")))).await;
         assert_working(&next_status(&mut rig).await);
+        let [approval] = rig.approvals().await;
         let ended = if is_polled {
             poll(&mut rig, task("cancelled")).await
         } else {
@@ -104,7 +105,8 @@ async fn an_approval_does_not_bring_back_a_task_that_has_ended() {
             next_status(&mut rig).await
         };
         assert_eq!(ended["status"], "cancelled");
-        rig.review(approve()).await;
+        rig.approvals::<0>().await;
+        assert_eq!(rig.decide(&approval, approve()).await, 409);
 
         // The next task takes the same way through the gate, and so comes behind anything of the first.
         let next = with(asking(&sampling("Next.")), json!({ "taskId": "t2" }));
@@ -113,6 +115,35 @@ async fn an_approval_does_not_bring_back_a_task_that_has_ended() {
         rig.review(approve()).await;
         assert_eq!(next_status(&mut rig).await["taskId"], "t2");
     }
+}
+
+#[tokio::test]
+async fn a_task_that_ends_ends_its_asks_and_is_shown_as_the_server_has_it() {
+    let still_asking = with(asking(&sampling("Hi.")), json!({ "status": "completed" }));
+    for (config, tokens) in [(reviewed("sampling", "request"), 0..1), (json!({}), 50..100)] {
+        for ended in [&task("completed"), &still_asking] {
+            let mut rig = Rig::start(Setup::MODERN, config.clone()).await;
+            poll(&mut rig, asking(&sampling("Hi."))).await;
+            assert_eq!(poll(&mut rig, ended.clone()).await["status"], "completed");
+            let receipt = rig.receipt_of("cancelled").await;
+            assert!(tokens.contains(&receipt["tokens"].as_u64().unwrap()), "{receipt}");
+            rig.approvals::<0>().await;
+            assert_eq!(poll(&mut rig, ended.clone()).await["status"], "completed");
+            rig.assert_server_never_heard("tasks/cancel").await;
+            assert_eq!(rig.count_receipts("refused").await, 0);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_of_one_ask_ends_the_tasks_others() {
+    let mut rig = Rig::start(Setup::MODERN, reviewed("sampling", "request")).await;
+    poll(&mut rig, with(asking(&sampling("One.")), json!({ "inputRequests": { "b": sampling("Two.") } })))
+        .await;
+    let [first, _] = rig.approvals().await;
+    assert_eq!(rig.decide(&first, decline()).await, 200);
+    rig.receipt_of("cancelled").await;
+    rig.approvals::<0>().await;
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
 //! A small HTTP client, with one connection for each request.
 
 use bytes::{Bytes, BytesMut};
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, HeaderName, Uri};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::net::TcpStream;
@@ -14,11 +15,11 @@ use super::within;
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Request(http::Request<Full<Bytes>>);
+pub struct Request(http::Request<Vec<Bytes>>);
 
 impl Request {
     pub fn new(method: &str, url: &str) -> Self {
-        let request = Self(http::Request::builder().method(method).uri(url).body(Full::default()).unwrap());
+        let request = Self(http::Request::builder().method(method).uri(url).body(Vec::new()).unwrap());
         let host = request.0.uri().authority().unwrap().to_string();
         request.header("host", &host)
     }
@@ -35,7 +36,13 @@ impl Request {
     }
 
     pub fn body(mut self, body: impl Into<Bytes>) -> Self {
-        *self.0.body_mut() = Full::new(body.into());
+        *self.0.body_mut() = vec![body.into()];
+        self
+    }
+
+    /// A body with no `Content-Length`, in chunks of this size.
+    pub fn chunked(mut self, body: &str, size: usize) -> Self {
+        *self.0.body_mut() = body.as_bytes().chunks(size).map(Bytes::copy_from_slice).collect();
         self
     }
 
@@ -62,7 +69,13 @@ impl Request {
         stream.set_nodelay(true)?;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         let connection = AbortOnDropHandle::new(tokio::spawn(connection));
-        let (head, body) = sender.send_request(self.0).await?.into_parts();
+        let request = self.0.map(|mut chunks| match chunks.len() {
+            0 | 1 => Either::Left(Full::new(chunks.pop().unwrap_or_default())),
+            _ => Either::Right(StreamBody::new(
+                stream::iter(chunks).map(|chunk| Ok::<_, Error>(Frame::data(chunk))),
+            )),
+        });
+        let (head, body) = sender.send_request(request).await?.into_parts();
         let (status, headers) = (head.status.as_u16(), head.headers);
         Ok(Response { status, headers, body, unread: BytesMut::new(), _connection: connection })
     }

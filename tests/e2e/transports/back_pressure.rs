@@ -44,6 +44,36 @@ async fn a_slow_host_slows_its_own_stream_and_loses_nothing() {
 }
 
 #[tokio::test]
+async fn readers_that_have_stopped_do_not_hold_up_the_other_calls_of_their_session() {
+    const BACKLOG: usize = 150;
+    let mut rig = Rig::start(Setup::LEGACY.stdio_server(), json!({})).await;
+    let mut unread = Vec::new();
+    for token in ["a", "b", "c"] {
+        let call =
+            rig.host.request("tools/call", json!({ "name": "flood", "_meta": { "progressToken": token } }));
+        unread.push((token, rig.host.post(&call).start(), rig.server.next().await));
+    }
+    let other = rig.call().await;
+    let floods = async {
+        for (token, _, call) in &unread {
+            for progress in 0..BACKLOG {
+                let params =
+                    json!({ "progressToken": token, "progress": progress, "message": "x".repeat(SIZE) });
+                call.send(&notification("notifications/progress", params)).await;
+            }
+        }
+    };
+    within("the server to be heard out", floods).await;
+    assert_eq!(rig.finish(&other, json!({})).await["result"], json!({}));
+    for (_, reply, _) in unread {
+        let mut reply = reply.await;
+        for progress in 0..BACKLOG {
+            assert_eq!(reply.message().await["params"]["progress"], progress);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_shared_child_waits_for_no_caller_and_a_slow_one_keeps_only_its_response() {
     let mut rig = Rig::start(Setup::MODERN.stdio_server(), json!({})).await;
     let call = rig.host.request("tools/call", json!({ "name": "flood" }));

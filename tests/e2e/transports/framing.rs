@@ -82,6 +82,27 @@ async fn a_request_over_the_limit_is_refused_and_the_link_lives_on() {
 }
 
 #[tokio::test]
+async fn a_chunked_post_is_joined_up_to_the_limit_and_refused_by_its_id_past_it() {
+    let mut rig = Rig::start(Setup::LEGACY, json!({ "limits": { "message": "4KiB" } })).await;
+    let of_length = |length: usize| {
+        let (start, end) = (r#"{"jsonrpc":"2.0","method":"echo","params":{"a":""#, r#""},"id":9}"#);
+        format!("{start}{}{end}", "x".repeat(length - start.len() - end.len()))
+    };
+    let reply = rig.host.http("POST").chunked(&of_length(4096), 100).start();
+    let call = rig.server.next_of("echo").await;
+    assert_eq!(call.text, of_length(4096));
+    call.respond(json!({})).await;
+    assert_eq!(reply.await.status, 200);
+    for length in [4097, 400_000] {
+        let reply = rig.host.http("POST").chunked(&of_length(length), 100).send().await;
+        assert_eq!(reply.status, 413);
+        let error = reply.json().await;
+        assert_eq!((reason(&error), &error["id"]), ("too_large", &json!(9)));
+    }
+    rig.assert_server_never_heard("xxx").await;
+}
+
+#[tokio::test]
 async fn pretty_json_reaches_a_stdio_peer_as_one_line() {
     let ask = request(5, SAMPLING, sampling("Hi.")["params"].clone());
     let mut rig = Rig::start(Setup::LEGACY.stdio_host(), json!({})).await;

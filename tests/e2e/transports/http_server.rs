@@ -227,6 +227,22 @@ async fn a_cancelled_legacy_call_is_announced_and_its_stream_is_closed() {
 }
 
 #[tokio::test]
+async fn a_batchs_stream_is_closed_once_each_call_is_cancelled_or_answered() {
+    for cancel in [cancellation(7), json!([cancellation(7)])] {
+        let mut rig = Rig::start(RUN, json!({})).await;
+        rig.server.reply_by_hand();
+        rig.host.send(&json!([request(7, "ping", json!({})), request(8, "ping", json!({}))])).await;
+        let batch = rig.server.take("the batch", serde_json::Value::is_array).await;
+        batch.write("id: p1\ndata:\n\n").await;
+        rig.host.send(&cancel).await;
+        rig.server.take("the cancellation", |message| *message == cancel).await.reply(202, &[], "").await;
+        batch.send(&response(8, json!({}))).await;
+        assert_eq!(rig.host.response(&json!(8)).await["result"], json!({}));
+        batch.closed().await;
+    }
+}
+
+#[tokio::test]
 async fn a_stream_in_reply_to_a_notification_holds_up_nothing() {
     let mut rig = Rig::start(RUN, json!({})).await;
     rig.server.reply_by_hand();
