@@ -33,26 +33,17 @@ pub fn intercept(
                 && link.side == Side::Stdio
         }
     };
-    let refused = |refusal| Intake::new(link, origin.clone(), Err((kind, refusal)));
-    let id = match ask.id() {
-        None => {
-            return refuse(refused(wrong_carrier("it has no id, so nothing could answer it")), None, line);
+    let checked = match ask.id() {
+        None => Err(wrong_carrier("it has no id, so nothing could answer it")),
+        _ if is_modern => Err(wrong_carrier("in the modern era it belongs in `inputRequests`")),
+        _ if !ask.is(kind.method()) => {
+            Err(Reason::Malformed.because(format!("the method is spelled `{}`", kind.method())))
         }
-        id if is_modern => {
-            return refuse(
-                refused(wrong_carrier("in the modern era it belongs in `inputRequests`")),
-                id,
-                line,
-            );
-        }
-        id if !ask.is(kind.method()) => {
-            return refuse(
-                refused(Reason::Malformed.because(format!("the method is spelled `{}`", kind.method()))),
-                id,
-                line,
-            );
-        }
-        Some(id) => id,
+        Some(id) => Ok(id),
+    };
+    let id = match checked {
+        Ok(id) => id,
+        Err(refusal) => return refuse(Intake::new(link, origin, Err((kind, refusal))), ask.id(), line),
     };
 
     let open = Arc::new(Open {

@@ -34,12 +34,11 @@ impl Courier {
     pub fn send(&self, session: &Arc<Session>, address: &Arc<Address>, message: &Message) {
         if let Some(peer) = session.peer().filter(|_| !message.is_request()) {
             return peer.enqueue(message);
-        } else if !self.backlog.admits(message) {
-            return;
         }
-        self.backlog.add(message.bytes());
+        let Some(bytes) = self.backlog.admit(message) else { return };
+        self.backlog.add(bytes.len());
         let mut state = self.state.lock();
-        state.waiting.push_back((message.bytes().clone(), Arc::clone(address)));
+        state.waiting.push_back((bytes, Arc::clone(address)));
         if state.workers < MAX_WORKERS {
             state.workers += 1;
             tokio::spawn(work(Arc::clone(session)));
@@ -53,7 +52,7 @@ impl Courier {
             state.waiting.shrink_to(MAX_WORKERS);
             return None;
         };
-        self.backlog.remove(&bytes);
+        self.backlog.remove(bytes.len());
         Some((Message::written(bytes), address))
     }
 }

@@ -14,7 +14,7 @@ const ROOM: usize = 256 << 10;
 /// What may wait before messages that can be lost are dropped.
 const FLOOD: usize = 24 << 20;
 /// The bookkeeping of one message, so that small ones count for what they cost.
-const OVERHEAD: usize = 256;
+const OVERHEAD: usize = 64;
 
 pub fn queue() -> (Sender, Receiver) {
     let (sender, receiver) = mpsc::unbounded_channel();
@@ -31,12 +31,12 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn add(&self, message: &[u8]) {
-        self.bytes.fetch_add(message.len() + OVERHEAD, Relaxed);
+    pub fn add(&self, size: usize) {
+        self.bytes.fetch_add(size + OVERHEAD, Relaxed);
     }
 
-    pub fn remove(&self, message: &[u8]) {
-        if self.bytes.fetch_sub(message.len() + OVERHEAD, Relaxed) >= ROOM {
+    pub fn remove(&self, size: usize) {
+        if self.bytes.fetch_sub(size + OVERHEAD, Relaxed) >= ROOM {
             self.shrunk.notify_waiters();
         }
     }
@@ -50,9 +50,13 @@ impl Backlog {
     }
 
     /// For assent's own messages. A peer that never reads can cause any number of errors and notifications, so
-    /// in a flood those are dropped.
-    pub fn admits(&self, message: &Message) -> bool {
-        !self.is_flooded() || message.result().is_some() || message.is_request()
+    /// in a flood those are dropped. One that has to wait is copied, to shed its buffer's spare room.
+    pub fn admit(&self, message: &Message) -> Option<Bytes> {
+        if self.has_room() {
+            return Some(message.bytes().clone());
+        }
+        let is_kept = !self.is_flooded() || message.result().is_some() || message.is_request();
+        is_kept.then(|| Bytes::copy_from_slice(message.bytes()))
     }
 
     pub async fn room(&self) {
@@ -90,14 +94,14 @@ impl Sender {
 
     /// Does not wait. It is for messages whose number something else bounds.
     pub fn push(&self, message: Bytes) {
-        self.backlog.add(&message);
+        self.backlog.add(message.len());
         drop(self.messages.send(Some(message)));
     }
 
     /// Does not wait, and drops what may be lost if the reader is far behind.
     pub fn enqueue(&self, message: &Message) {
-        if self.backlog.admits(message) {
-            self.push(message.bytes().clone());
+        if let Some(bytes) = self.backlog.admit(message) {
+            self.push(bytes);
         }
     }
 
@@ -134,7 +138,7 @@ impl Receiver {
 
     fn taken(&mut self, next: Option<Bytes>) -> Option<Bytes> {
         match &next {
-            Some(message) => self.backlog.remove(message),
+            Some(message) => self.backlog.remove(message.len()),
             None => self.messages.close(),
         }
         next

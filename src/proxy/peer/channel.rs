@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use tokio::sync::mpsc;
@@ -50,7 +51,7 @@ impl Outlet {
     /// The host's calls bound the number of responses. Nothing bounds the rest, so in a flood it is dropped.
     pub fn offer(&self, routed: Routed, is_response: bool) {
         if is_response || !self.lag.backlog.is_flooded() {
-            self.lag.backlog.add(bytes_of(&routed));
+            self.lag.backlog.add(weight(&routed));
             drop(self.sender.send(routed));
         }
     }
@@ -108,7 +109,7 @@ impl Stream for Inlet {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Routed>> {
         let next = ready!(self.receiver.poll_recv(cx));
         let Lag { backlog, is_stalled } = &*self.lag;
-        next.iter().for_each(|routed| backlog.remove(bytes_of(routed)));
+        next.iter().for_each(|routed| backlog.remove(weight(routed)));
         if backlog.has_room() {
             is_stalled.store(false, Relaxed);
         }
@@ -123,9 +124,7 @@ impl Drop for Inlet {
     }
 }
 
-fn bytes_of((inbound, _): &Routed) -> &[u8] {
-    match inbound {
-        Ok(frame) => frame.bytes(),
-        Err(fault) => fault.bytes().map_or(&[], |bytes| bytes),
-    }
+fn weight((inbound, _): &Routed) -> usize {
+    let bytes = inbound.as_ref().map_or_else(|fault| fault.bytes(), |frame| Some(frame.bytes()));
+    size_of::<Routed>() + bytes.map_or(0, Bytes::len)
 }

@@ -107,6 +107,17 @@ async fn a_stdio_peer_that_does_not_read_slows_the_other() {
 }
 
 #[tokio::test]
+async fn a_server_that_sends_a_flood_of_asks_before_it_reads_gets_every_refusal() {
+    let (home, params) = (Home::new(), &sampling("Hi.")["params"]);
+    let flood: Vec<_> =
+        (0..50_000).map(|id| request(id, SAMPLING, params.clone()).to_string() + "\n").collect();
+    home.write("flood", flood.concat());
+    let assent =
+        home.spawn(&["run", "--", "sh", "-c", "cat flood; head -n 50000 >/dev/null; echo all read >&2"]);
+    assent.logged("stderr: all read").await;
+}
+
+#[tokio::test]
 async fn an_endless_flood_that_assent_must_drop_stops_no_other_call_and_does_not_fill_the_log() {
     let unreadable = r#"{"jsonrpc":"2.0","method":"a","method":"b"}"#;
     let misplaced = notification("notifications/message", json!({ "inputRequests": {} }));
