@@ -32,6 +32,7 @@ mod vet;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -56,13 +57,15 @@ pub struct Gate {
     rates: rate::Rates,
     /// The terms of the flights that this process has handled, with their patterns and rules compiled.
     terms: Mutex<HashMap<Digest, Arc<Terms>>>,
+    /// The latest time that this process has acted at, in milliseconds. It shows when the clock is set back.
+    latest: AtomicI64,
     stopping: CancellationToken,
 }
 
 impl Gate {
     pub fn new(ledger: Ledger, clock: Clock) -> Arc<Self> {
-        let (providers, rates, terms, stopping) = Default::default();
-        Arc::new(Self { ledger, clock, providers, rates, terms, stopping })
+        let (providers, rates, terms, latest, stopping) = Default::default();
+        Arc::new(Self { ledger, clock, providers, rates, terms, latest, stopping })
     }
 
     pub fn ledger(&self) -> &Ledger {

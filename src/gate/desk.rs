@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -14,6 +16,9 @@ use crate::ledger::{self, LedgerError, Result, Tally, Tx};
 use crate::policy::{Review, Route};
 use crate::time::Time;
 use crate::wire::{Kind, Node};
+
+/// The pause between tries at a ledger that cannot be written.
+const AGAIN: Duration = Duration::from_millis(500);
 
 /// Prompts, answers and envelopes that are in memory, by digest.
 pub type Contents = HashMap<Digest, Bytes>;
@@ -50,11 +55,36 @@ impl Gate {
             tx.flight(&id)?.map(|flight| act(Desk::open(&gate, tx, flight)?)).transpose()
         })
     }
+
+    /// Like [`Gate::reopen`], for news that nobody would bring again. It also outlasts a locked file or a full
+    /// disk, since without it the flight would keep its reservation, and any caller, until its deadline.
+    pub(super) fn insist<F>(
+        self: &Arc<Self>,
+        flight: &Flight,
+        act: F,
+    ) -> impl Future<Output = Result<()>> + use<F>
+    where
+        F: FnOnce(Desk<'_>) -> Result<()> + Clone + Send + 'static,
+    {
+        let (gate, first, flight) = (Arc::clone(self), self.reopen(flight, act.clone()), flight.clone());
+        async move {
+            let mut written = first.await;
+            while matches!(written, Err(LedgerError::Store(_)))
+                && gate.clock.now() < flight.deadline
+                && !gate.stopping.is_cancelled()
+            {
+                tokio::time::sleep(AGAIN).await;
+                written = gate.reopen(&flight, act.clone()).await;
+            }
+            written.map(drop)
+        }
+    }
 }
 
 impl<'a> Desk<'a> {
     pub fn open(gate: &Gate, tx: &'a Tx<'a>, flight: Flight) -> Result<Self> {
         let (now, terms) = (gate.clock.now(), gate.terms(tx, flight.terms)?);
+        gate.latest.fetch_max(now.millis(), Relaxed);
         Ok(Self {
             tx,
             now,

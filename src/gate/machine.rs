@@ -56,6 +56,8 @@ pub enum Event {
         actor: String,
     },
     GrantRevoked(GrantId),
+    /// The clock was set back.
+    Rewound,
     /// Nothing happened but that time passed.
     Tick,
 }
@@ -125,6 +127,9 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::GrantRevoked(id)) => step.ungrant(id),
         (Stage::Review(_) | Stage::Calling | Stage::Running, Event::Withdrawn) => {
             step.drop_all(ledger::Event::Cancelled, "its task has ended");
+        }
+        (stage, Event::Rewound) if step.flight.entered > now => {
+            step.enter(stage.clone(), step.flight.deadline.since(step.flight.entered));
         }
         (_, Event::Proceed(attendant)) => step.proceed(attendant),
         _ => {}

@@ -109,7 +109,7 @@ impl Gate {
             outcomes = join_all(calls) => outcomes,
         };
         let keys: Vec<_> = outcomes.iter().filter_map(|(_, ask, ..)| run.cache_key(ask)).collect();
-        let recorded = self.reopen(&run.flight, move |mut desk| {
+        let recorded = self.insist(&run.flight, move |mut desk| {
             // If this write is repeated, the flight may by then be calling the model that it fell back to.
             let revision = |index: usize| desk.flight.asks.get(index).map(|ask| ask.revision);
             if desk.flight.stage != Stage::Calling

@@ -1,6 +1,7 @@
 //! What nobody waits for: the deadlines of parked asks, the asks of dead processes, and retention.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::desk::Desk;
@@ -9,9 +10,12 @@ use super::machine::Event;
 use super::{Gate, damaged};
 use crate::config::Live;
 use crate::ledger::{Result, Tx};
+use crate::time::Time;
 
 const EVERY: Duration = Duration::from_secs(2);
 const PURGE_EVERY: Duration = Duration::from_mins(10);
+/// A smaller step back is not worth acting on.
+const SET_BACK: Duration = Duration::from_secs(1);
 /// The most flights in one transaction, so that new asks never wait long behind a sweep.
 const STEP: usize = 200;
 
@@ -39,6 +43,7 @@ impl Gate {
 
     /// It reads first, so that a quiet ledger is not locked.
     pub async fn sweep(self: &Arc<Self>) -> Result<()> {
+        self.follow_clock().await?;
         let clock = self.clock;
         let has_work = move |tx: &Tx<'_>| {
             let now = clock.now();
@@ -48,6 +53,26 @@ impl Gate {
             let gate = Arc::clone(self);
             self.ledger.write(move |tx| gate.sweep_in(tx)).await?;
         }
+        Ok(())
+    }
+
+    /// A clock that is set back would add as much to every wait. So those that seem not to have begun begin again.
+    async fn follow_clock(self: &Arc<Self>) -> Result<()> {
+        let (latest, now) = (Time::from_millis(self.latest.load(Relaxed)), self.clock.now());
+        if latest.since(now) < SET_BACK {
+            self.latest.fetch_max(now.millis(), Relaxed);
+            return Ok(());
+        }
+        let gate = Arc::clone(self);
+        let rewind = move |tx: &Tx<'_>| {
+            for flight in tx.flights_due(Time::from_millis(i64::MAX), usize::MAX)?.into_iter().flatten() {
+                Desk::open(&gate, tx, flight)?.notify(Event::Rewound)?;
+            }
+            tx.hasten_outbox(now)
+        };
+        self.ledger.write(rewind).await?;
+        self.latest.store(now.millis(), Relaxed);
+        tracing::warn!("the clock went back from {latest}, so open asks wait anew");
         Ok(())
     }
 

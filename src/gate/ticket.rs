@@ -320,7 +320,7 @@ impl Drop for Ticket {
         }
         let visit = self.visit.number;
         // If this write fails, the flight still ends at its deadline.
-        let written = self.gate.reopen(&self.flight, move |desk| {
+        let written = self.gate.insist(&self.flight, move |desk| {
             let owner = desk.tx.owner()?;
             desk.notify(Event::Left(Attendant { owner, visit }))
         });

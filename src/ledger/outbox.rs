@@ -74,6 +74,12 @@ impl Tx<'_> {
             .map(drop)
     }
 
+    /// Makes every event due.
+    pub fn hasten_outbox(&self, now: Time) -> Result<()> {
+        self.shared.posted.set(true);
+        self.execute("UPDATE outbox SET due = ?1 WHERE due > ?1", params![now]).map(drop)
+    }
+
     /// Makes the events that a dead process had claimed due again.
     pub fn release_claims(&self, owner: &OwnerId, now: Time) -> Result<()> {
         self.shared.posted.set(true);

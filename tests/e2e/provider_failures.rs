@@ -118,6 +118,23 @@ async fn a_model_that_never_answers_times_out_and_is_hung_up_on() {
 }
 
 #[tokio::test]
+async fn an_answer_and_a_departure_outlast_a_sqlite_file_that_cannot_be_written() {
+    let (mut provider, mut rig) = start(Setup::MODERN, Api::OpenAi, "{}").await;
+    let (mut answered, call) = (rig.ask(sampling(PROMPT)).await, provider.called().await);
+    let (left, _unanswered) = (rig.ask(sampling("Another.")).await, provider.called().await);
+    rig.home.sql("CREATE TRIGGER no_room BEFORE INSERT ON receipts BEGIN SELECT RAISE(FAIL, 'no room'); END");
+    provider.reply(&call, TEAL).await;
+    rig.host.give_up(&left.call.id()).await;
+    for _ in 0..3 {
+        let mut ask = rig.ask(sampling("Meanwhile.")).await;
+        assert_eq!(rig.refused(&mut ask).await, "unavailable");
+    }
+    rig.home.sql("DROP TRIGGER no_room");
+    assert!(rig.outcome(&mut answered).await.is_ok());
+    rig.receipt_of("cancelled").await;
+}
+
+#[tokio::test]
 async fn giving_up_closes_the_providers_connection() {
     for setup in Setup::all() {
         let (mut provider, mut rig) = start(setup, Api::OpenAi, "{}").await;
