@@ -34,6 +34,7 @@ use futures_util::future::BoxFuture;
 
 pub use self::call::Call;
 pub use self::link::{Link, Side};
+pub use self::memory::Recent;
 use crate::wire::{Message, Refusal};
 
 /// The two ends, as seen from the place where a message came in.

@@ -7,6 +7,7 @@ mod courier;
 mod exchange;
 mod front;
 mod peer;
+mod roster;
 mod served;
 mod session;
 pub mod stdio;

@@ -39,7 +39,7 @@ pub struct Link {
     principal: Principal,
     pub(super) side: Side,
     /// What a legacy host declared in `initialize`.
-    pub(super) negotiated: Mutex<Option<Capabilities>>,
+    negotiated: Mutex<Option<Capabilities>>,
     /// The version that a legacy server chose. It is kept only for spans.
     pub(super) version: Mutex<Option<String>>,
     pub(super) has_modern_calls: AtomicBool,
@@ -97,6 +97,20 @@ impl Link {
         }
     }
 
+    pub fn negotiated(&self) -> Option<Capabilities> {
+        *self.negotiated.lock()
+    }
+
+    /// Takes up what an earlier link of the same session had negotiated.
+    pub fn restore(&self, negotiated: Option<Capabilities>) {
+        *self.negotiated.lock() = negotiated;
+    }
+
+    /// Whether it remembers no task, and observes no ask.
+    pub fn has_nothing_to_lose(&self) -> bool {
+        !self.memory.has_tasks() && self.memory.observed.is_empty() && self.observed.is_empty()
+    }
+
     /// The call that the server knows by this id.
     pub fn call(&self, id: &IdKey) -> Option<Arc<Call>> {
         self.calls.get(id)
@@ -123,7 +137,7 @@ impl Link {
     pub(super) fn asker(&self, call: Option<&Call>) -> Asker {
         let capabilities = match call.filter(|call| call.is_modern()) {
             Some(call) => call.declared(),
-            None => self.negotiated.lock().unwrap_or_default(),
+            None => self.negotiated().unwrap_or_default(),
         };
         Asker {
             server: self.server().clone(),
@@ -136,7 +150,7 @@ impl Link {
 
     /// What a legacy host declared. Its session may be older than this process, and then the ledger knows.
     pub(super) async fn recall_negotiation(&self) -> Capabilities {
-        let known = *self.negotiated.lock();
+        let known = self.negotiated();
         let Some(key) = self.ledger_key().filter(|_| known.is_none()) else {
             return known.unwrap_or_default();
         };

@@ -30,6 +30,12 @@ pub struct Memory {
     pub admitting: tokio::sync::Mutex<()>,
 }
 
+impl Memory {
+    pub fn has_tasks(&self) -> bool {
+        !(self.task_asks.is_empty() && self.failed_tasks.is_empty())
+    }
+}
+
 /// A map that forgets its oldest entries.
 pub struct Recent<K, V>(Mutex<(HashMap<K, V>, VecDeque<K>)>);
 

@@ -33,14 +33,8 @@ impl Observed {
     pub fn response(&self, response: &Message) {
         let json = |part: &[u8]| response.bytes().slice_ref(part);
         if let Some(waiting) = response.raw_id().and_then(|id| self.take(&Slot::Response(IdKey::of(id)))) {
-            drop(
-                waiting.send(
-                    response
-                        .error()
-                        .map(json)
-                        .map_or_else(|| Ok(response.result().map(json).unwrap_or_default()), Err),
-                ),
-            );
+            let result = || Ok(response.result().map(json).unwrap_or_default());
+            drop(waiting.send(response.error().map(json).map_or_else(result, Err)));
         }
     }
 
@@ -58,6 +52,10 @@ impl Observed {
 
     pub fn cancel(&self, id: &IdKey) {
         self.take(&Slot::Response(id.clone()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().values().flatten().all(oneshot::Sender::is_closed)
     }
 
     fn take(&self, slot: &Slot) -> Option<oneshot::Sender<Answer>> {

@@ -28,9 +28,7 @@ pub fn intercept(
     let is_modern = match &origin {
         Some(call) => call.is_modern(),
         None => {
-            link.has_modern_calls.load(Relaxed)
-                && link.negotiated.lock().is_none()
-                && link.side == Side::Stdio
+            link.has_modern_calls.load(Relaxed) && link.negotiated().is_none() && link.side == Side::Stdio
         }
     };
     let checked = match ask.id() {

@@ -14,7 +14,6 @@ use bytes::Bytes;
 
 pub use self::answers::update;
 use super::intake::{Found, Intake};
-use super::memory::Memory;
 use super::{Call, Job, Line, Link, Next, call, dialog, inputs};
 use crate::gate::{Carrier, Delivery, NewHandle, RawAsk, Ticket, Turn};
 use crate::id::Digest;
@@ -28,16 +27,14 @@ pub fn intercept(link: &Arc<Link>, call: Arc<Call>, status: Message, line: Arc<d
 
 /// A message with no asks, which may be a task's status. It shows `failed` if assent cancelled the task.
 pub fn pass(link: &Link, message: Message, call: Option<&Call>) -> Message {
-    let Memory { task_asks, failed_tasks, .. } = &link.memory;
-    let has_tasks = !(task_asks.is_empty() && failed_tasks.is_empty());
-    if !has_tasks || !status::is_task(&message, call) || message.body().is_none() {
+    if !link.memory.has_tasks() || !status::is_task(&message, call) || message.body().is_none() {
         return message;
     }
     let task = Digest::of(status::task_id(&message, call));
     if status::has_ended(&message) {
         withdraw_asks(link, task);
     }
-    failed_tasks.get(&task).map(|refusal| status::failed(&message, &refusal)).unwrap_or(message)
+    link.memory.failed_tasks.get(&task).map(|refusal| status::failed(&message, &refusal)).unwrap_or(message)
 }
 
 /// Ends the asks of a task that is over, since nothing can take their answers any more.

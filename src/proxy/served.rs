@@ -1,6 +1,5 @@
 //! One server under `assent serve`: its sessions, its children, and the way from a request to its reply.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -11,6 +10,7 @@ use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
 
 use super::peer::Peer;
+use super::roster::Roster;
 use super::session::Session;
 use crate::config::{Live, Server, Upstream};
 use crate::gate::Gate;
@@ -18,8 +18,6 @@ use crate::id::{self, Principal};
 use crate::transport::{self, Duplex, Endpoint, Outgoing, Reply, ReplyBody, headers};
 use crate::wire::{Frame, Message, Reason, Refusal, rpc};
 
-/// Past this many sessions, those that nothing is using are forgotten. The ledger still has what they negotiated.
-const MANY_SESSIONS: usize = 4096;
 /// A child that was used more recently than this is not ended to make room for another.
 const SETTLED: Duration = Duration::from_secs(1);
 
@@ -29,15 +27,12 @@ pub struct Shared {
     pub children: TaskTracker,
 }
 
-/// The principal is `None` where no header names one.
-type Key = (Option<Principal>, Option<HeaderValue>);
-
 pub struct Served {
     pub shared: Arc<Shared>,
     pub server: Arc<Server>,
     /// `None` for a stdio server.
     pub endpoint: Option<Arc<Endpoint>>,
-    sessions: Mutex<HashMap<Key, Arc<Session>>>,
+    sessions: Mutex<Roster>,
     peers: Mutex<Vec<Weak<Peer>>>,
     /// Held while room is made for a child and it is started.
     starting: tokio::sync::Mutex<()>,
@@ -66,7 +61,7 @@ impl Served {
         } else {
             None
         };
-        let (sessions, peers, starting) = Default::default();
+        let (sessions, (peers, starting)) = (Mutex::new(Roster::new()), Default::default());
         Arc::new(Self { shared, server, endpoint, sessions, peers, starting })
     }
 
@@ -76,7 +71,7 @@ impl Served {
         principal: Option<Principal>,
         id: Option<&HeaderValue>,
     ) -> Option<Arc<Session>> {
-        let known = self.sessions.lock().get(&(principal.clone(), id.cloned())).cloned();
+        let known = self.sessions.lock().get(&(principal.clone(), id.cloned()));
         known.or_else(|| (id.is_none() || self.endpoint.is_some()).then(|| self.open_session(principal, id)))
     }
 
@@ -87,15 +82,9 @@ impl Served {
     ) -> Arc<Session> {
         // A copy, so that the session does not keep a connection's read buffer alive.
         let id = id.and_then(|id| HeaderValue::from_bytes(id.as_bytes()).ok());
-        let mut sessions = self.sessions.lock();
-        if sessions.len() >= MANY_SESSIONS && sessions.len() == sessions.capacity() {
-            sessions.retain(|_, session| Arc::strong_count(session) > 1 || session.peer().is_some());
-        }
-        Arc::clone(
-            sessions
-                .entry((principal.clone(), id.clone()))
-                .or_insert_with(|| Session::new(Arc::clone(self), principal, id)),
-        )
+        self.sessions
+            .lock()
+            .open((principal, id), |(principal, id)| Session::new(Arc::clone(self), principal, id))
     }
 
     pub fn end_session(&self, session: &Session) {
@@ -104,8 +93,8 @@ impl Served {
     }
 
     pub fn close(&self) {
-        let sessions = std::mem::take(&mut *self.sessions.lock());
-        sessions.values().for_each(|session| session.close());
+        let sessions = self.sessions.lock().take_all();
+        sessions.iter().for_each(|session| session.close());
     }
 
     pub fn unreachable(&self, cause: &dyn Display) -> Refusal {

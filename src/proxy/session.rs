@@ -65,6 +65,10 @@ impl Session {
         self.peer.lock().take().inspect(|peer| peer.stop());
     }
 
+    pub fn has_nothing_to_lose(&self) -> bool {
+        self.streams.lock().unheard.is_empty() && self.link.has_nothing_to_lose()
+    }
+
     /// Notes a GET stream, and gives it what had nowhere to go.
     pub fn listen(&self, stream: &UnboundedSender<Message>) {
         let mut streams = self.streams.lock();

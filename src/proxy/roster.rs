@@ -1,0 +1,90 @@
+//! The sessions of one server. Many hosts never end theirs, so those that lie idle are forgotten.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderValue;
+use tokio::time::Instant;
+
+use super::session::Session;
+use crate::carrier::Recent;
+use crate::id::{Digest, Principal};
+use crate::policy::Capabilities;
+
+/// A session that has nothing to lose is forgotten once a whole period of this length has passed without it.
+const PERIOD: Duration = Duration::from_mins(2);
+/// Past this many, so is every session that nothing is using.
+const MANY: usize = 4096;
+
+/// The principal is `None` where no header names one.
+pub type Key = (Option<Principal>, Option<HeaderValue>);
+
+pub struct Roster {
+    entries: HashMap<Key, Entry>,
+    period_began: Instant,
+    /// What forgotten sessions had negotiated. The ledger has that too, but only for a week.
+    negotiated: Recent<Digest, Capabilities>,
+}
+
+struct Entry {
+    session: Arc<Session>,
+    /// In this period.
+    was_used: bool,
+}
+
+impl Roster {
+    pub fn new() -> Self {
+        Self { entries: HashMap::new(), period_began: Instant::now(), negotiated: Recent::default() }
+    }
+
+    pub fn get(&mut self, key: &Key) -> Option<Arc<Session>> {
+        let entry = self.entries.get_mut(key)?;
+        entry.was_used = true;
+        Some(Arc::clone(&entry.session))
+    }
+
+    pub fn open(&mut self, key: Key, new: impl FnOnce(Key) -> Arc<Session>) -> Arc<Session> {
+        if let Some(session) = self.get(&key) {
+            return session;
+        }
+        self.forget_idle();
+        let session = new(key.clone());
+        session.link.restore(self.negotiated.get(&digest(&key)));
+        self.entries.insert(key, Entry { session: Arc::clone(&session), was_used: true });
+        session
+    }
+
+    pub fn remove(&mut self, key: &Key) {
+        self.entries.remove(key);
+    }
+
+    pub fn take_all(&mut self) -> Vec<Arc<Session>> {
+        self.entries.drain().map(|(_, entry)| entry.session).collect()
+    }
+
+    fn forget_idle(&mut self) {
+        let is_crowded = self.entries.len() >= MANY && self.entries.len() == self.entries.capacity();
+        if !is_crowded && self.period_began.elapsed() < PERIOD {
+            return;
+        }
+        self.period_began = Instant::now();
+        self.entries.retain(|key, Entry { session, was_used }| {
+            let is_idle = !std::mem::take(was_used) && session.has_nothing_to_lose();
+            let is_kept =
+                Arc::strong_count(session) > 1 || session.peer().is_some() || !(is_idle || is_crowded);
+            if let Some(capabilities) = session.link.negotiated().filter(|_| !is_kept) {
+                self.negotiated.insert(digest(key), capabilities);
+            }
+            is_kept
+        });
+    }
+}
+
+fn digest((principal, id): &Key) -> Digest {
+    let principal = principal.as_ref().map(Principal::as_str).unwrap_or_default();
+    Digest::of_parts([principal.as_bytes(), id.as_ref().map(HeaderValue::as_bytes).unwrap_or_default()])
+}
+
+#[cfg(test)]
+mod tests;
