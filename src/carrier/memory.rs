@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::task::feed::Feed;
 use crate::id::{ApprovalId, Digest};
@@ -19,6 +20,8 @@ pub struct Memory {
     pub failed_tasks: Recent<Digest, Refusal>,
     /// The asks that each task has had, by the same digests. Each is the digest in its handle.
     pub task_asks: Recent<Digest, VecDeque<Digest>>,
+    /// When each of those asks last had its answer sent.
+    pub sent: Recent<Digest, Instant>,
     /// The task asks that observe mode has seen.
     pub observed: Recent<Digest, ()>,
     /// The handles of the task asks that something is waiting on.

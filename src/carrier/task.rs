@@ -9,8 +9,10 @@ pub mod status;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::time::Instant;
 
 pub use self::answers::update;
 use super::intake::{Found, Intake};
@@ -18,6 +20,9 @@ use super::{Call, Job, Line, Link, Next, call, dialog, inputs};
 use crate::gate::{Carrier, Delivery, NewHandle, RawAsk, Ticket, Turn};
 use crate::id::Digest;
 use crate::wire::{Kind, Message, Refusal, rpc, splice};
+
+/// How long a task's status may still list an ask that it has been sent the answer to.
+const CATCH_UP: Duration = Duration::from_secs(10);
 
 /// `call` is the poll that the status responds to, or the call that made the task.
 pub fn intercept(link: &Arc<Link>, call: Arc<Call>, status: Message, line: Arc<dyn Line>) -> Job {
@@ -137,8 +142,17 @@ impl Task {
                 return self.admit(ask).await.map(Some);
             }
         }
-        let Some(mut ticket) = known.filter(|ticket| !ticket.is_delivered()) else { return Ok(None) };
-        ticket.proceed().await.map(|turn| Some((ticket, turn)))
+        let Some(mut ticket) = known else { return Ok(None) };
+        if !ticket.is_delivered() {
+            return ticket.proceed().await.map(|turn| Some((ticket, turn)));
+        }
+        // The server still asks, so the answer may have been lost on the way. It ignores a second one.
+        let sent = self.link.memory.sent.get(&self.digest(&ask.key));
+        if sent.is_none_or(|sent| sent.elapsed() >= CATCH_UP) {
+            self.note_sent(&ask.key);
+            ticket.redeliver().await.inspect(|deliveries| self.deliver(deliveries));
+        }
+        Ok(None)
     }
 
     /// No session has more than `open_asks` open, so any that are older have most likely ended.
@@ -197,7 +211,12 @@ impl Task {
         });
     }
 
+    fn note_sent(&self, key: &str) {
+        self.link.memory.sent.insert(self.digest(key), Instant::now());
+    }
+
     fn deliver(&self, deliveries: &[Delivery]) {
+        deliveries.iter().for_each(|delivery| self.note_sent(delivery.key()));
         let responses = splice::object(deliveries.iter().map(|delivery| (delivery.key(), delivery.result())));
         self.send("tasks/update", Some(("inputResponses", &responses)));
     }

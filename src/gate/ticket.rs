@@ -217,6 +217,12 @@ impl Ticket {
         }
     }
 
+    /// The same delivery again, unless its answers were not kept.
+    pub async fn redeliver(&mut self) -> Option<Vec<Delivery>> {
+        let Ok(Turn::Deliver(deliveries)) = self.transact(|_| Ok(Ok(()))).await else { return None };
+        Some(deliveries)
+    }
+
     /// Ends the asks of a task that is over.
     pub async fn withdraw(mut self) {
         if !self.flight.is_over() {

@@ -25,6 +25,7 @@ impl Task {
             };
             match ticket.answer(vec![(key, response)]).await {
                 Ok(Turn::Deliver(deliveries)) => {
+                    deliveries.iter().for_each(|delivery| self.note_sent(delivery.key()));
                     forwarded.extend(deliveries.iter().map(|d| (d.key().to_owned(), d.result().clone())));
                 }
                 Ok(_) => self.follow(ticket),

@@ -148,6 +148,19 @@ async fn an_answer_under_review_is_acknowledged_and_delivered_on_approval() {
 }
 
 #[tokio::test]
+async fn an_answer_that_a_crash_kept_from_the_task_is_sent_again_at_no_charge() {
+    let mut rig = Rig::start(Setup::MODERN, reviewed("sampling", "response")).await;
+    poll(&mut rig, asking(&sampling("Hi."))).await;
+    update(&mut rig, text("Hello.")).await;
+    rig.review(approve()).await;
+    let _lost = rig.server.next_of("tasks/update").await;
+    rig.restart().await;
+    assert_working(&poll(&mut rig, asking(&sampling("Hi."))).await);
+    assert_eq!(acknowledge(&mut rig, "tasks/update").await["inputResponses"]["a"], text("Hello."));
+    assert_eq!((rig.count_receipts("started").await, rig.count_receipts("delivered").await), (1, 1));
+}
+
+#[tokio::test]
 async fn a_subscriber_hears_of_an_ask_once_it_is_approved() {
     for setup in [Setup::MODERN, Setup::MODERN.stdio_server()] {
         let mut rig = Rig::start(setup, reviewed("sampling", "request")).await;
