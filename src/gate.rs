@@ -24,6 +24,7 @@ mod refuse;
 mod report;
 mod revoke;
 mod run;
+mod stray;
 mod sweep;
 #[cfg(test)]
 mod tests;

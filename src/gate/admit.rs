@@ -221,11 +221,10 @@ impl Admission {
         let mut consents = Vec::new();
         for (key, CheckedAsk { params, profile }) in checked {
             let mut ask = new_ask(tx, terms, &session.id, key, profile, now)?;
-            let review = match desk.vet_request(&mut ask, params)? {
-                Ok(review) => review,
+            match desk.vet_request(&mut ask, params)? {
+                Ok(consent) => consents.push(consent),
                 Err(refusal) => return Ok(Err(Denial::of(ask.profile, refusal))),
-            };
-            consents.push(desk.standing_consent(&ask, Phase::Request, ask.profile.model(), review)?);
+            }
             desk.flight.asks.push(ask);
         }
         tx.asks_opened(session, consents.len(), now)?;

@@ -1,19 +1,13 @@
 //! The host's answers: the first time they are settled and reviewed, and after that only compared.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
-
 use super::desk::Desk;
 use super::flight::{Answer, Ask, Consent, Stage};
 use super::machine::{Event, Outcome};
-use super::{Gate, is_quick, off_path, refuse};
-use crate::config::{Phase, Terms};
+use crate::config::Phase;
 use crate::cost::{Cost, Tokens};
-use crate::id::AskId;
-use crate::ledger::{self, Detail, Entry, Result};
-use crate::policy::{self, Asker, CheckedAnswer, Facts, Review, Route};
-use crate::wire::{Kind, Reason, Refusal};
+use crate::ledger::Result;
+use crate::policy::{self, CheckedAnswer, Facts};
+use crate::wire::{Reason, Refusal};
 
 /// What the host gave for one ask, if anything. An answer that failed its checks has still cost tokens.
 pub type Given = Option<Result<CheckedAnswer, (Refusal, Tokens)>>;
@@ -52,21 +46,18 @@ impl Desk<'_> {
         };
         let cost = ask.profile.cost(checked.output, &self.terms.policy);
         Ok(match self.vet_answer(ask, &mut checked, cost)? {
-            Ok(review) => {
-                let consent = self.standing_consent(ask, Phase::Response, checked.model.as_ref(), review)?;
-                Outcome::Valid(Answer::from(&checked), checked.output, consent)
-            }
+            Ok(consent) => Outcome::Valid(Answer::from(&checked), checked.output, consent),
             Err(refusal) => Outcome::Invalid(refusal, checked.output),
         })
     }
 
-    /// Runs the rules on an answer. The ask's warnings still stand when its answer is judged.
+    /// Runs the rules on an answer, and returns what consent its delivery has. The ask's warnings still stand.
     pub(super) fn vet_answer(
         &self,
         ask: &Ask,
         checked: &mut CheckedAnswer,
         cost: Cost,
-    ) -> Result<Result<Review, Refusal>> {
+    ) -> Result<Result<Consent, Refusal>> {
         let policy = &self.terms.policy;
         let request = if policy.rules.is_empty() { None } else { self.content(ask.profile.digest)? };
         checked.findings.warnings.splice(..0, ask.profile.findings.warnings.iter().cloned());
@@ -80,78 +71,7 @@ impl Desk<'_> {
             cost,
             allowed_earlier: ask.consent == Consent::Rule,
         };
-        Ok(policy::review(policy, &facts, &mut checked.findings))
-    }
-}
-
-impl Gate {
-    /// Filters and records an answer that came with no handle, and returns it as it may be forwarded.
-    pub async fn pass_stray(
-        &self,
-        asker: Asker,
-        terms: Arc<Terms>,
-        kind: Kind,
-        result: Bytes,
-    ) -> Result<Bytes, Refusal> {
-        let for_check = Arc::clone(&terms);
-        let checked = match off_path(is_quick(kind, &result), move || {
-            policy::check_stray_answer(&for_check, kind, &result)
-        })
-        .await
-        {
-            Ok(checked) => checked,
-            Err(refusal) => return Err(self.refuse(asker, terms, vec![(kind, None)], refusal).await),
-        };
-        let (clock, recorded, result) = (self.clock, asker.clone(), checked.result.clone());
-        let written = self.ledger.write(move |tx| {
-            let now = clock.now();
-            let Asker { server, principal, cause, .. } = recorded.clone();
-            let session = tx.session_for(&server, &principal, now)?;
-            if session.revoked {
-                return refuse::record(tx, &recorded, &terms, &[(kind, None)], super::revoke::refusal(), now)
-                    .map(Err);
-            }
-            tx.save_terms(&terms)?;
-            let (outcome, model) = (ledger::Event::Delivered, checked.model.as_deref());
-            crate::telemetry::metrics()
-                .inspect(|metrics| metrics.asks_ended(&server, kind, outcome.name(), None, 1));
-            tx.tally(&ledger::Tally {
-                time: now,
-                server: &server,
-                principal: &principal,
-                kind,
-                model,
-                outcome,
-                reason: None,
-                asks: 1,
-                cost: Cost::default(),
-            })?;
-            let detail = Detail {
-                kind: Some(kind),
-                cause,
-                message: Some(
-                    "the host brought this answer with no handle, so its ask is unknown".to_owned(),
-                ),
-                consent: Some("policy".to_owned()),
-                answer_digest: Some(checked.digest),
-                route: Some(Route::Host),
-                model: checked.model,
-                ..Detail::from(&checked.findings)
-            };
-            let ask = AskId::mint(now);
-            let (server, principal, session, config) =
-                (Some(server), Some(principal), Some(session.id), Some(terms.digest()));
-            tx.append(&Entry {
-                id: ask.receipt(1),
-                ask: Some(ask),
-                server,
-                principal,
-                session,
-                config,
-                ..Entry::new(outcome, now, detail)
-            })
-            .map(Ok)
-        });
-        written.await.unwrap_or_else(|error| Err(refuse::unavailable(&asker, &error))).map(|()| result)
+        let review = policy::review(policy, &facts, &mut checked.findings);
+        self.standing_consent(ask, Phase::Response, checked.model.as_ref(), review)
     }
 }

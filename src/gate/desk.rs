@@ -15,7 +15,7 @@ use crate::id::Digest;
 use crate::ledger::{self, LedgerError, Result, Tally, Tx};
 use crate::policy::{Review, Route};
 use crate::time::Time;
-use crate::wire::{Kind, Node};
+use crate::wire::{Kind, Node, Refusal};
 
 /// The pause between tries at a ledger that cannot be written.
 const AGAIN: Duration = Duration::from_millis(500);
@@ -161,24 +161,25 @@ impl<'a> Desk<'a> {
         Ok(())
     }
 
-    /// The consent that an ask has for `phase` without a person being asked.
+    /// The consent that an ask which was not refused has for `phase`, without a person being asked.
     pub fn standing_consent(
         &self,
         ask: &Ask,
         phase: Phase,
         model: Option<&String>,
-        review: Review,
-    ) -> Result<Consent> {
-        Ok(match review {
-            Review::None => Consent::Policy,
-            Review::Allowed => Consent::Rule,
-            Review::Required => Consent::NEEDED,
-            Review::Grantable => {
+        review: Result<Review, Refusal>,
+    ) -> Result<Result<Consent, Refusal>> {
+        Ok(Ok(match review {
+            Err(refusal) => return Ok(Err(refusal)),
+            Ok(Review::None) => Consent::Policy,
+            Ok(Review::Allowed) => Consent::Rule,
+            Ok(Review::Required) => Consent::NEEDED,
+            Ok(Review::Grantable) => {
                 let grant =
                     self.tx.grant_for(&self.flight.grant_key(ask, phase, model), &self.flight.session)?;
                 grant.map_or(Consent::NEEDED, Consent::Grant)
             }
-        })
+        }))
     }
 
     /// A prompt, an answer or an envelope. One that comes from the ledger is checked against its digest.

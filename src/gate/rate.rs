@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use super::{Gate, refuse};
 use crate::config::{Rate, Terms};
 use crate::id::{Principal, ReceiptId, ServerName};
+use crate::ledger::Detail;
 use crate::policy::Asker;
 use crate::wire::{Kind, Reason, Refusal};
 
@@ -139,13 +140,13 @@ impl Gate {
         let mut more = 0;
         while window.opened.elapsed() <= WINDOW && !self.stopping.is_cancelled() {
             self.stopping.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
-            let (asks, asker, terms, now) =
-                (window.untallied.swap(0, Relaxed), asker.clone(), Arc::clone(&terms), self.clock.now());
+            let asks = window.untallied.swap(0, Relaxed);
             if asks > 0 {
                 more += u64::from(asks);
-                drop(self.ledger.write(move |tx| {
-                    refuse::tally(tx, &asker, &terms, (kind, Reason::RateLimited), asks, now)
-                }));
+                let (asker, outcome, now) = (asker.clone(), refuse::refusal_event(&terms), self.clock.now());
+                let detail =
+                    Detail { kind: Some(kind), reason: Some(Reason::RateLimited), ..Detail::default() };
+                drop(self.ledger.write(move |tx| refuse::tally(tx, &asker, outcome, &detail, asks, now)));
             }
         }
         if more > 0 {

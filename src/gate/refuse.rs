@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Gate, report};
 use crate::config::Terms;
 use crate::cost::Cost;
-use crate::id::{AskId, Digest};
+use crate::id::{AskId, Digest, SessionId};
 use crate::ledger::{Detail, Entry, Event, LedgerError, Result, Tally, Tx};
 use crate::policy::routing::Routed;
 use crate::policy::{Asker, Profile};
@@ -69,57 +69,59 @@ pub fn record(
     let session = tx.session_for(&asker.server, &asker.principal, now)?.id;
     tx.save_terms(terms)?;
     for &(kind, digest) in asks {
-        let ask = AskId::mint(now);
         let detail = Detail {
             kind: Some(kind),
-            cause: asker.cause.clone(),
-            trace_id: asker.trace.map(Trace::id),
             reason: Some(refusal.reason),
             message: Some(refusal.to_string()),
             routing: unrouted.take_if(|(own, _)| Some(*own) == digest).map(|(_, route)| route),
             ..Detail::default()
         };
-        let entry = Entry {
-            id: ask.receipt(1),
-            ask: Some(ask),
-            server: Some(asker.server.clone()),
-            principal: Some(asker.principal.clone()),
-            session: Some(session.clone()),
-            digest,
-            config: Some(terms.digest()),
-            ..Entry::new(refusal_event(terms), now, detail)
-        };
+        let entry =
+            Entry { digest, ..sole_receipt(asker, terms, &session, refusal_event(terms), detail, now) };
         log(&entry);
         report::at_once(asker, &entry);
         tx.append(&entry)?;
-        tally(tx, asker, terms, (kind, refusal.reason), 1, now)?;
+        tally(tx, asker, entry.event, &entry.detail, 1, now)?;
         refusal.receipt.get_or_insert(entry.id);
     }
     Ok(refusal)
 }
 
+/// The one receipt of an ask that never became a flight.
+pub fn sole_receipt(
+    asker: &Asker,
+    terms: &Terms,
+    session: &SessionId,
+    event: Event,
+    detail: Detail,
+    now: Time,
+) -> Entry {
+    let ask = AskId::mint(now);
+    let detail = Detail { cause: asker.cause.clone(), trace_id: asker.trace.map(Trace::id), ..detail };
+    Entry {
+        id: ask.receipt(1),
+        ask: Some(ask),
+        server: Some(asker.server.clone()),
+        principal: Some(asker.principal.clone()),
+        session: Some(session.clone()),
+        config: Some(terms.digest()),
+        ..Entry::new(event, now, detail)
+    }
+}
+
+/// Counts such asks, by the kind, reason and model in `detail`.
 pub fn tally(
     tx: &Tx<'_>,
     asker: &Asker,
-    terms: &Terms,
-    (kind, reason): (Kind, Reason),
+    outcome: Event,
+    detail: &Detail,
     asks: u32,
     time: Time,
 ) -> Result<()> {
-    let Asker { server, principal, .. } = asker;
-    let (outcome, reason) = (refusal_event(terms), Some(reason.name()));
+    let (Asker { server, principal, .. }, Some(kind)) = (asker, detail.kind) else { return Ok(()) };
+    let (reason, model) = (detail.reason.map(Reason::name), detail.model.as_deref());
     metrics().inspect(|metrics| metrics.asks_ended(server, kind, outcome.name(), reason, asks));
-    tx.tally(&Tally {
-        time,
-        server,
-        principal,
-        kind,
-        model: None,
-        outcome,
-        reason,
-        asks,
-        cost: Cost::default(),
-    })
+    tx.tally(&Tally { time, server, principal, kind, model, outcome, reason, asks, cost: Cost::default() })
 }
 
 pub fn refusal_event(terms: &Terms) -> Event {

@@ -15,7 +15,7 @@ use super::consent::Permit;
 use super::desk::Desk;
 use super::flight::{Answer, Ask, Flight, Stage};
 use super::machine::{Event, Generated};
-use crate::config::{Phase, Terms};
+use crate::config::Terms;
 use crate::cost::Cost;
 use crate::id::FlightId;
 use crate::ledger::{LedgerError, Result};
@@ -54,9 +54,7 @@ impl Desk<'_> {
             Outcome::Failed(refusal, cost) => Generated::Failed(refusal, cost),
             Outcome::Answered { mut checked, cost, usage, is_cached } => {
                 match self.vet_answer(&ask, &mut checked, cost)? {
-                    Ok(review) => {
-                        let consent =
-                            self.standing_consent(&ask, Phase::Response, checked.model.as_ref(), review)?;
+                    Ok(consent) => {
                         self.contents.insert(checked.digest, checked.result.clone());
                         Generated::Answer(
                             Box::new(Answer { given: None, usage, is_cached, ..Answer::from(&*checked) }),
@@ -74,9 +72,7 @@ impl Desk<'_> {
                 let failed = routed.need.failed.iter().cloned().chain(routed.model).collect();
                 ask.profile.need = Some(Box::new(Need { failed, approved: None, ..routed.need }));
                 match self.vet_request(&mut ask, params.clone())? {
-                    Ok(review) => {
-                        let consent =
-                            self.standing_consent(&ask, Phase::Request, ask.profile.model(), review)?;
+                    Ok(consent) => {
                         // Held until the machine takes the new route, so that the flight's other asks cannot count on it too.
                         self.apply(Event::Reserved(ask.id.clone(), ask.profile.ceiling))?;
                         Generated::Rerouted(Box::new(ask.profile), consent)

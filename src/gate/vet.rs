@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::budget::{self, Balances};
 use super::desk::Desk;
-use super::flight::Ask;
+use super::flight::{Ask, Consent};
 use crate::config::Phase;
 use crate::cost::Tokens;
 use crate::ledger::Result;
@@ -15,12 +15,13 @@ use crate::wire::{Kind, Node, Refusal, splice};
 const CLIPPED: &str = "the model's max_output lowers maxTokens";
 
 impl Desk<'_> {
-    /// If the ask passes, the desk keeps its params as they will be sent.
-    pub(super) fn vet_request(&mut self, ask: &mut Ask, params: Bytes) -> Result<Result<Review, Refusal>> {
+    /// Returns what consent the ask has. If it passes, the desk keeps its params as they will be sent.
+    pub(super) fn vet_request(&mut self, ask: &mut Ask, params: Bytes) -> Result<Result<Consent, Refusal>> {
         let is_sampling = ask.profile.kind == Kind::Sampling;
         let balances =
             is_sampling.then(|| Balances::read(self.tx, &self.terms, &self.flight, ask)).transpose()?;
-        Ok(self.vet_within(ask, params, balances.as_ref()))
+        let review = self.vet_within(ask, params, balances.as_ref());
+        self.standing_consent(ask, Phase::Request, ask.profile.model(), review)
     }
 
     fn vet_within(

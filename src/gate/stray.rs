@@ -1,0 +1,61 @@
+//! An answer that came with no handle, so that its ask is unknown.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Gate, is_quick, off_path, refuse, revoke};
+use crate::config::Terms;
+use crate::ledger::{Detail, Event, Result, Tx};
+use crate::policy::{self, Asker, CheckedAnswer, Route};
+use crate::time::Time;
+use crate::wire::{Kind, Refusal};
+
+impl Gate {
+    /// Filters and records it, and returns it as it may be forwarded.
+    pub async fn pass_stray(
+        &self,
+        asker: Asker,
+        terms: Arc<Terms>,
+        kind: Kind,
+        result: Bytes,
+    ) -> Result<Bytes, Refusal> {
+        let (for_check, is_quick) = (Arc::clone(&terms), is_quick(kind, &result));
+        let checked =
+            match off_path(is_quick, move || policy::check_stray_answer(&for_check, kind, &result)).await {
+                Ok(checked) => checked,
+                Err(refusal) => return Err(self.refuse(asker, terms, vec![(kind, None)], refusal).await),
+            };
+        let (clock, recorded) = (self.clock, asker.clone());
+        let written = self.ledger.write(move |tx| record(tx, &recorded, &terms, kind, checked, clock.now()));
+        written.await.unwrap_or_else(|error| Err(refuse::unavailable(&asker, &error)))
+    }
+}
+
+fn record(
+    tx: &Tx<'_>,
+    asker: &Asker,
+    terms: &Terms,
+    kind: Kind,
+    checked: CheckedAnswer,
+    now: Time,
+) -> Result<Result<Bytes, Refusal>> {
+    let session = tx.session_for(&asker.server, &asker.principal, now)?;
+    if session.revoked {
+        return refuse::record(tx, asker, terms, &[(kind, None)], revoke::refusal(), now).map(Err);
+    }
+    tx.save_terms(terms)?;
+    let detail = Detail {
+        kind: Some(kind),
+        message: Some("the host brought this answer with no handle, so its ask is unknown".to_owned()),
+        consent: Some("policy".to_owned()),
+        answer_digest: Some(checked.digest),
+        route: Some(Route::Host),
+        model: checked.model.clone(),
+        ..Detail::from(&checked.findings)
+    };
+    let entry = refuse::sole_receipt(asker, terms, &session.id, Event::Delivered, detail, now);
+    tx.append(&entry)?;
+    refuse::tally(tx, asker, Event::Delivered, &entry.detail, 1, now)?;
+    Ok(Ok(checked.result))
+}
