@@ -29,6 +29,7 @@ use std::ops::Range;
 use self::faults::{Crash, FAULTS};
 use self::history::{History, Seen};
 use self::plan::Plan;
+use crate::gate::Carrier;
 
 /// By default, seeds run until every fault and outcome has been seen. This many must be enough.
 const MOST_SEEDS: u64 = 40;
@@ -104,12 +105,21 @@ fn the_guarantees_hold_under_faults() {
 }
 
 #[test]
-fn the_guarantees_hold_with_a_crash_at_every_commit() {
-    for seed in 0..3 {
-        let commits = checked(Plan::one_call(seed, None), &format!("seed {seed}, with no crash")).commits;
-        for crash in (0..commits).flat_map(|commit| [false, true].map(|is_kept| Crash { commit, is_kept })) {
-            let history = checked(Plan::one_call(seed, Some(crash)), &format!("seed {seed}, with {crash:?}"));
-            assert_eq!(history.seen().filter(|seen| matches!(seen, Seen::Fault(_))).count(), 1, "{crash:?}");
+fn an_ask_gets_through_a_crash_at_any_commit() {
+    for carrier in [Carrier::Request, Carrier::Result, Carrier::Task] {
+        for sampler in ["host", "provider"] {
+            let run = |crash| {
+                let case = format!("an ask by {carrier:?} for the {sampler}, with {crash:?}");
+                let history = checked(Plan::one_ask(carrier, sampler, crash), &case);
+                let crashed = history.seen().any(|seen| matches!(seen, Seen::Fault(_)));
+                let arrived = history.seen().any(|seen| matches!(seen, Seen::Received { .. }));
+                assert_eq!((crashed, arrived), (crash.is_some(), true), "{case}");
+                history.commits
+            };
+            for commit in 0..run(None) {
+                run(Some(Crash { commit, is_kept: false }));
+                run(Some(Crash { commit, is_kept: true }));
+            }
         }
     }
 }

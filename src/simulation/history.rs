@@ -139,8 +139,12 @@ impl Books {
                 spent.insert(name, tx.spent(account)?);
             }
         }
+        Ok(Self { rows, spent, left_open: Self::count_open(tx)? })
+    }
+
+    pub fn count_open(tx: &Tx<'_>) -> ledger::Result<usize> {
         let asks: usize = tx.sessions(Time::EPOCH)?.iter().map(|session| session.open_asks as usize).sum();
-        Ok(Self { rows, spent, left_open: asks + tx.open_approval_ids(Time::EPOCH)?.len() })
+        Ok(asks + tx.open_approval_ids(Time::EPOCH)?.len())
     }
 }
 

@@ -26,7 +26,7 @@ pub async fn call(world: Rc<World>) {
             Carrier::Result => modern::Host::new(&world, &tool).call().await,
             _ => modern::Host::new(&world, &tool).poll_task().await,
         };
-        if is_complete.is_some() || world.one_in(4) {
+        if is_complete.is_some() || (!world.plan.is_calm() && world.one_in(4)) {
             return;
         }
         world.delay(3000).await;

@@ -99,7 +99,7 @@ impl Session {
         while let Some(Some(sent)) = self.connection.sidecar.while_alive(sent.recv()).await {
             match sent {
                 Sent::ToHost(ask) if ask.get("id").is_some() => {
-                    self.world.spawn_caller(Rc::clone(&self).answer(ask))
+                    self.world.spawn_caller(Rc::clone(&self).answer(ask));
                 }
                 Sent::ToHost(_) => {}
                 Sent::ToServer(response) => self.take(&response),

@@ -10,7 +10,7 @@ use super::sidecar::Sidecar;
 use super::world::World;
 
 pub async fn work(world: Rc<World>) {
-    while !world.plan.faults.is_empty() {
+    while !world.plan.is_calm() {
         sleep(world.up_to(1000)).await;
         let sidecar = world.sidecar().await;
         if world.strikes(Fault::Kill) {

@@ -37,11 +37,13 @@ pub struct Plan {
     pub calls: u32,
     /// The processes that share the ledger.
     pub replicas: usize,
-    pub carriers: &'static [Carrier],
+    pub carriers: Vec<Carrier>,
+    /// `approvals.hold`. The shorter one is less than most reviews take.
+    hold: &'static str,
     pub servers: [Policy; 3],
     /// The ceiling of a day, in millionths of a dollar.
     pub ceiling: u64,
-    /// How many of a thousand chances each fault takes. With none, reviewers also approve everything.
+    /// How many of a thousand chances each fault takes.
     pub faults: Vec<(Fault, u32)>,
     pub crash: Option<Crash>,
 }
@@ -101,7 +103,7 @@ impl Plan {
         Self {
             seed,
             calls: 50,
-            carriers: CARRIERS,
+            carriers: CARRIERS.to_vec(),
             servers: std::array::from_fn(policy),
             replicas: dice.random_range(1..=2),
             ceiling: *[PLENTY, PLENTY, PLENTY, 15_000].choose(dice).unwrap(),
@@ -109,6 +111,7 @@ impl Plan {
                 .iter()
                 .map(|&(fault, rate)| (fault, rate * [0, 1, 1, 3].choose(dice).unwrap()))
                 .collect(),
+            hold: ["500ms", "4s"].choose(dice).unwrap(),
             crash: None,
         }
     }
@@ -130,11 +133,16 @@ impl Plan {
         Self { calls: 30, servers, replicas: 2, ceiling: PLENTY, faults: Vec::new(), ..Self::stormy(seed) }
     }
 
-    /// One calm call, short enough to be run again for each of its commits. The seeds take the carriers in turn.
-    pub fn one_call(seed: u64, crash: Option<Crash>) -> Self {
-        let carriers: [&[_]; 3] = [&[Carrier::Request], &[Carrier::Result], &[Carrier::Task]];
-        let carriers = carriers[usize::try_from(seed % 3).unwrap()];
-        Self { calls: 1, replicas: 1, carriers, crash, ..Self::calm(seed) }
+    /// One calm ask for the model, short enough to be run again for each of its commits.
+    pub fn one_ask(carrier: Carrier, sampler: &'static str, crash: Option<Crash>) -> Self {
+        let calm = Self::calm(0);
+        let servers = calm.servers.clone().map(|policy| Policy { sampler, ..policy });
+        Self { calls: 1, replicas: 1, carriers: vec![carrier], hold: "4s", servers, crash, ..calm }
+    }
+
+    /// With no faults, reviewers decline nothing, hosts do not lose heart, and loops keep to their budget.
+    pub fn is_calm(&self) -> bool {
+        self.faults.is_empty()
     }
 
     pub fn policy(&self, server: &str) -> &Policy {
@@ -159,7 +167,7 @@ impl Plan {
         let config = json!({
             "ledger": { "url": "unused.db" },
             "servers": SERVERS.map(|name| (name.to_owned(), server(name))).into_iter().collect::<Value>(),
-            "approvals": { "timeout": stage, "hold": "4s", "webhook": webhook },
+            "approvals": { "timeout": stage, "hold": self.hold, "webhook": webhook },
             "limits": { "run_time": stage },
             "policy": { "sampling": { "host_price": { "input": 3, "output": 3 } } },
             "ceiling": { "day": { "usd": f64::from(u32::try_from(self.ceiling).unwrap()) / 1e6 } },

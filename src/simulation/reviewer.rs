@@ -147,8 +147,8 @@ impl Case {
 
 fn make_up_mind(world: &World, phase: Phase, data: &Value) -> Value {
     let mut decision = json!({ "decision": "approve", "by": format!("reviewer-{}", world.number()), "digest": data["digest"] });
-    let (request, is_stormy) = (&data["request"], !world.plan.faults.is_empty());
-    if is_stormy && world.one_in(12) {
+    let request = &data["request"];
+    if !world.plan.is_calm() && world.one_in(12) {
         decision["decision"] = "decline".into();
     } else if data["answer_with"] == "approver" {
         decision["answer"] = host::answer(world, request);

@@ -79,13 +79,14 @@ impl Tool {
             call: world.number(),
             server: world.pick(&SERVERS).unwrap(),
             principal: world.pick(&PRINCIPALS).unwrap(),
-            carrier: world.pick(world.plan.carriers).unwrap(),
+            carrier: world.pick(&world.plan.carriers).unwrap(),
             capabilities,
             open: RefCell::default(),
             next: RefCell::default(),
         };
-        let asks = if world.plan.calls == 1 { 1 } else { world.pick(&[1, 1, 2, 3]).unwrap() };
-        tool.open.replace((0..asks).map(|_| tool.first_ask(world)).collect());
+        let is_varied = world.plan.calls > 1;
+        let asks = if is_varied { world.pick(&[1, 1, 2, 3]).unwrap() } else { 1 };
+        tool.open.replace((0..asks).map(|_| tool.first_ask(world, is_varied)).collect());
         Rc::new(tool)
     }
 
@@ -113,13 +114,13 @@ impl Tool {
         }
     }
 
-    fn first_ask(&self, world: &World) -> Rc<Prompt> {
-        if world.one_in(4) {
+    fn first_ask(&self, world: &World, is_varied: bool) -> Rc<Prompt> {
+        if is_varied && world.one_in(4) {
             let schema = json!({ "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] });
             return self.write(world, json!({ "requestedSchema": schema }), 1, true);
         }
         let mut params = json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": "Go." } }], "maxTokens": 60 });
-        if world.one_in(2) {
+        if is_varied && world.one_in(2) {
             params["tools"] = json!([{ "name": "search", "inputSchema": { "type": "object" } }]);
         }
         if world.plan.policy(self.server).sampler == "provider" && world.strikes(Fault::UnmatchedHints) {
@@ -130,11 +131,11 @@ impl Tool {
         self.write(world, params, 1, true)
     }
 
-    /// The ask that brings the results of an answer's tool uses. Only in a storm does a loop try to pass its budget.
+    /// The ask that brings the results of an answer's tool uses.
     fn next_in_loop(&self, world: &World, prompt: &Prompt, answer: &Value) -> Option<Rc<Prompt>> {
         let mut uses: Vec<_> =
             answer["content"].as_array()?.iter().filter(|block| block["type"] == "tool_use").collect();
-        if uses.is_empty() || (prompt.round == LOOP_ROUNDS && world.plan.faults.is_empty()) {
+        if uses.is_empty() || (prompt.round == LOOP_ROUNDS && world.plan.is_calm()) {
             return None;
         }
         let result =

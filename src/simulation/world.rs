@@ -106,11 +106,17 @@ impl World {
             drop(caller.await);
         }
 
-        // A model that is answering has one stage left, and the review of its answer another.
         let commits = self.commits.get();
         self.is_settling.set(true);
-        sleep(STAGE * 2 + Duration::from_secs(10)).await;
-        let books = self.sidecar().await.gate.ledger().read(Books::read).await.unwrap();
+        // A model that is answering has one stage left, and the review of its answer another.
+        let deadline = Instant::now() + STAGE * 2 + Duration::from_secs(5);
+        let books = loop {
+            sleep(Duration::from_secs(3)).await;
+            let ledger = self.sidecar().await.gate.ledger().clone();
+            if Instant::now() > deadline || matches!(ledger.read(Books::count_open).await, Ok(0)) {
+                break ledger.read(Books::read).await.unwrap();
+            }
+        };
         History { plan: Rc::clone(&self.plan), moments: self.moments.take(), books, commits }
     }
 

@@ -97,6 +97,25 @@ async fn a_tool_loop_runs_through_a_provider() {
 }
 
 #[tokio::test]
+async fn a_grant_that_is_revoked_while_the_provider_answers_no_longer_covers_the_hosts_ask() {
+    let config = yaml("policy: { elicitation: { review: [request] } }");
+    let (mut provider, mut rig) = Provider::with_rig(Setup::MODERN, Api::OpenAi, config).await;
+    let mut first = rig.ask(form("Who?")).await;
+    rig.review(with(approve(), json!({ "scope": "always" }))).await;
+    rig.asked(&mut first).await;
+
+    let call = rig.call().await;
+    let asks = json!({ "colour": sampling(PROMPT), "name": form("And you?") });
+    call.at_server.respond(json!({ "resultType": "input_required", "inputRequests": asks })).await;
+    let answering = provider.called().await;
+    let grant = rig.receipt_of("approved").await["grant"].take();
+    rig.command(&["grants", "revoke", grant.as_str().unwrap()]).await.ok();
+    provider.reply(&answering, TEAL).await;
+    assert_eq!(rig.review(approve()).await["request"]["message"], "And you?");
+    assert!(rig.host.response(&call.id()).await["result"]["inputRequests"]["name"].is_object());
+}
+
+#[tokio::test]
 async fn one_retry_brings_the_providers_answer_and_the_users() {
     for setup in Setup::MODERN.pairings() {
         let (mut provider, mut rig) = Provider::with_rig(setup, Api::OpenAi, json!({})).await;

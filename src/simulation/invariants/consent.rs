@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Evidence, Verdict, digest, digests_as_sent, ensure, text, with_max_tokens};
 use crate::config::Phase;
+use crate::id::GrantId;
 use crate::ledger::Event;
 use crate::simulation::history::{Row, Seen};
 
@@ -26,7 +27,7 @@ pub fn nothing_runs_or_is_delivered_without_it(all: &Evidence<'_>) -> Verdict {
             Event::Delivered => Phase::Response,
             Event::SessionRevoked | Event::GrantRevoked => {
                 revoked.extend(
-                    row.detail.grant.as_ref().map(|id| id.as_str()).or(row.receipt.session.as_deref()),
+                    row.detail.grant.as_ref().map(GrantId::as_str).or(row.receipt.session.as_deref()),
                 );
                 continue;
             }
