@@ -1,122 +1,224 @@
 //! The two proxies as processes, and what they have used.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::Result;
+use crate::upstream::Upstream;
+use crate::{Result, stdio_server};
 
 const PROXY_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
+pub const ADMIN_TOKEN: &str = "a-token-for-the-benchmark-alone";
 
-pub struct Subject {
-    pub address: SocketAddr,
-    process: Child,
-    _folder: TempDir,
+pub fn take_load_core() -> Result<()> {
+    let own = std::process::id().to_string();
+    let pinned = Command::new("taskset").args(["-acp", LOAD_CORE, &own]).stdout(Stdio::null()).status();
+    if pinned.is_ok_and(|status| status.success()) {
+        Ok(())
+    } else {
+        Err("this needs `taskset` and two cores".into())
+    }
 }
 
-pub fn pin_to_load_core() -> Result<()> {
-    let pinned = Command::new("taskset")
-        .args(["-acp", LOAD_CORE, &std::process::id().to_string()])
-        .stdout(Stdio::null())
-        .status();
-    pinned
-        .is_ok_and(|status| status.success())
-        .then_some(())
-        .ok_or_else(|| "this needs `taskset` and two cores".into())
+/// `program`, on the proxy's core.
+pub fn pinned(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["-c", PROXY_CORE]).arg(program);
+    command
+}
+
+/// How assent's config differs from the default one, beyond rates and budgets that the load cannot exhaust.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setup {
+    Default,
+    /// Even the rates are the default ones.
+    Throttled,
+    /// A webhook approves both stages in its reply.
+    Approved,
+    /// A webhook takes each approval, and nobody decides.
+    Queued,
+    /// Every built-in filter, ten patterns and three rules.
+    Filtered,
+    Provider,
+    Traced,
+    Postgres,
+    /// Each sync of the ledger takes 200 ms.
+    SlowDisk,
+}
+
+/// A config and a ledger for assent.
+pub struct Site {
+    /// Beside the build, so that the ledger is on a real disk.
+    folder: TempDir,
+    address: SocketAddr,
+    pub admin: SocketAddr,
+    setup: Setup,
+    collector: SocketAddr,
+}
+
+impl Site {
+    pub fn new(upstream: &Upstream, setup: Setup) -> Result<Self> {
+        let site = Self {
+            folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
+            address: free_address()?,
+            admin: free_address()?,
+            setup,
+            collector: upstream.plain,
+        };
+        fs::write(site.path().join("ca.pem"), &upstream.certificate)?;
+        fs::write(site.path().join("assent.yaml"), site.config(upstream)?.to_string())?;
+        Ok(site)
+    }
+
+    #[expect(clippy::indexing_slicing, reason = "a missing key is made")]
+    fn config(&self, upstream: &Upstream) -> Result<Value> {
+        let url = |path| format!("http://{}{path}", upstream.plain);
+        let webhook =
+            |path| json!({ "url": url(path), "secret": "whsec_YmVuY2htYXJrLWJlbmNobWFyay1iZW5jaG1hcms=" });
+        let (plenty, often) = (json!({ "tokens": 1_u64 << 50 }), json!({ "rate": "1000000/s" }));
+        let budgets =
+            json!({ "loop": { "rounds": 100_000, "tokens": 1_u64 << 50 }, "session": plenty, "day": plenty });
+        let mut config = json!({
+            "listen": self.address,
+            "admin": { "listen": self.admin, "token": ADMIN_TOKEN },
+            "ledger": { "url": "ledger.db" },
+            "servers": {
+                "http": { "url": url("/mcp") },
+                "other": { "url": url("/mcp") },
+                "tls": { "url": format!("https://localhost:{}/mcp", upstream.tls.port()), "ca": "ca.pem" },
+                "stdio": { "command": std::env::current_exe()?, "args": [stdio_server::ARGUMENT] },
+            },
+            "policy": { "sampling": often, "elicitation": often, "budgets": budgets },
+        });
+        match self.setup {
+            Setup::Default | Setup::Traced | Setup::SlowDisk => {}
+            Setup::Throttled => config["policy"] = json!({}),
+            Setup::Approved => config["approvals"] = json!({ "webhook": webhook("/approve") }),
+            Setup::Queued => {
+                config["approvals"] = json!({ "webhook": webhook("/queue") });
+                config["limits"] = json!({ "open_asks": 10_000 });
+            }
+            Setup::Filtered => {
+                let built_in =
+                    ["email", "phone", "card"].map(|name| json!({ "builtin": name, "then": "redact" }));
+                let own = (0..10).map(|n| json!({ "name": format!("p{n}"), "pattern": format!(r"SEC{n}-\d+"), "then": "refuse" }));
+                config["policy"]["filters"] = built_in.into_iter().chain(own).collect();
+                config["policy"]["rules"] = json!([
+                    { "when": r#""shell" in tools"#, "then": "refuse" },
+                    { "when": r#"kind == "sampling" && request.maxTokens > 2000"#, "then": "review" },
+                    { "when": "warnings.size() > 0", "then": "review" },
+                ]);
+            }
+            Setup::Provider => {
+                config["providers"] = json!({ "local": { "kind": "openai", "base_url": url("/v1") } });
+                config["models"] = json!([{ "name": "bench-1", "provider": "local", "tools": true, "context_window": 10_000_000 }]);
+                config["policy"]["sampling"] =
+                    json!({ "rate": "1000000/s", "answer_with": "provider", "review": [] });
+            }
+            Setup::Postgres => {
+                let url =
+                    std::env::var("ASSENT_TEST_POSTGRES").map_err(|_| "run this under .ci/with-postgres")?;
+                config["ledger"]["url"] = format!("{url}?sslmode=disable").into();
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn assent(&self, args: &[&str]) -> Command {
+        const SLOW_SYNC: &str =
+            "-D -f --seccomp-bpf -o /dev/null -e trace=fsync -e inject=fsync:delay_exit=200ms";
+        let binary = env!("CARGO_BIN_EXE_assent");
+        let mut command = pinned(if self.setup == Setup::SlowDisk { "strace" } else { binary });
+        match self.setup {
+            Setup::SlowDisk => command.args(SLOW_SYNC.split(' ')).arg(binary).stderr(Stdio::null()),
+            Setup::Traced => command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", self.collector)),
+            _ => &mut command,
+        };
+        command.args(["--log", "error", "--config", "assent.yaml"]).args(args).current_dir(self.path());
+        command
+    }
+
+    /// How many transactions have changed the SQLite ledger, by the counter in the index of its log.
+    pub fn commits(&self) -> Result<u32> {
+        let index = fs::read(self.path().join("ledger.db-shm"))?;
+        Ok(u32::from_ne_bytes(index.get(8..12).ok_or("the log has no index")?.try_into()?))
+    }
+}
+
+pub struct Subject {
+    process: Child,
+    pub address: SocketAddr,
+    pub began: Instant,
+    pub site: Site,
 }
 
 impl Subject {
-    /// One worker with upstream keep-alive. It reads no JSON, and writes no log and no temporary file.
-    pub async fn nginx(upstream: SocketAddr) -> Result<Self> {
-        let nginx = which::which("nginx")
-            .or_else(|_| which::which("/usr/sbin/nginx"))
-            .map_err(|_| "this needs `nginx`")?;
-        let (folder, address) = (Self::folder()?, free_address()?);
-        let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-            .map(|kind| format!("{kind}_temp_path tmp;"))
-            .concat();
+    pub async fn assent(upstream: &Upstream, setup: Setup) -> Result<Self> {
+        let site = Site::new(upstream, setup)?;
+        Self::start(site.assent(&["serve"]), site).await
+    }
+
+    /// One process with upstream keep-alive. It reads no JSON, and writes no log and no temporary file.
+    pub async fn nginx(upstream: &Upstream, is_tls: bool) -> Result<Self> {
+        let nginx = which::which("nginx").or_else(|_| which::which("/usr/sbin/nginx"));
+        let site = Site::new(upstream, Setup::Default)?;
+        let paths =
+            ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path tmp;"));
+        let (scheme, upstream) = if is_tls { ("https", upstream.tls) } else { ("http", upstream.plain) };
         let config = format!(
             "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-             http {{ access_log off; keepalive_requests 1000000000; {paths}
+             http {{ access_log off; keepalive_requests 1000000000; {}
+               client_max_body_size 64m; client_body_buffer_size 8m;
                upstream mcp {{ server {upstream}; keepalive 64; keepalive_requests 1000000000; }}
-               server {{ listen {address}; location / {{
-                 proxy_pass http://mcp; proxy_http_version 1.1; proxy_set_header Connection \"\";
-                 proxy_buffers 16 64k; proxy_buffer_size 64k; proxy_max_temp_file_size 0; }} }} }}"
+               server {{ listen {}; location / {{
+                 proxy_pass {scheme}://mcp; proxy_http_version 1.1; proxy_set_header Connection \"\";
+                 proxy_buffering off; proxy_buffer_size 128k; proxy_buffers 4 128k; }} }} }}",
+            paths.concat(),
+            site.address,
         );
-        fs::write(folder.path().join("nginx.conf"), config)?;
-        let mut command = Command::new("taskset");
-        command
-            .args(["-c", PROXY_CORE])
-            .arg(nginx)
-            .args(["-c", "nginx.conf", "-e", "stderr", "-p"])
-            .arg(folder.path());
-        Self::start(command, address, folder).await
+        fs::write(site.path().join("nginx.conf"), config)?;
+        let mut command = pinned(nginx.map_err(|_| "this needs `nginx`")?);
+        command.args(["-c", "nginx.conf", "-e", "stderr", "-p"]).arg(site.path());
+        Self::start(command, site).await
     }
 
-    /// The default config, but for a rate and budgets that the benchmark cannot exhaust.
-    pub async fn assent(upstream: SocketAddr) -> Result<Self> {
-        let (folder, address) = (Self::folder()?, free_address()?);
-        let plenty = json!({ "tokens": 1_000_000_000_000_u64 });
-        let config = json!({
-            "listen": address,
-            "admin": { "listen": "127.0.0.1:0" },
-            "ledger": { "url": "ledger.db" },
-            "servers": {
-                "http": { "url": format!("http://{upstream}/mcp") },
-                "stdio": { "command": std::env::current_exe()?, "args": ["stdio-server"] },
-            },
-            "policy": { "sampling": { "rate": "1000000/s" }, "budgets": { "session": plenty, "day": plenty } },
-        });
-        let file = folder.path().join("assent.yaml");
-        fs::write(&file, config.to_string())?;
-        let mut command = Command::new("taskset");
-        command
-            .args(["-c", PROXY_CORE, env!("CARGO_BIN_EXE_assent"), "serve", "--log", "warn", "--config"])
-            .arg(file);
-        Self::start(command, address, folder).await
-    }
-
-    /// Beside the build, so that the ledger is on a real disk.
-    fn folder() -> Result<TempDir> {
-        Ok(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?)
-    }
-
-    async fn start(mut command: Command, address: SocketAddr, folder: TempDir) -> Result<Self> {
-        let subject = Self { address, process: command.spawn()?, _folder: folder };
-        for _ in 0..100 {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            if tokio::net::TcpStream::connect(address).await.is_ok() {
-                return Ok(subject);
+    async fn start(mut command: Command, site: Site) -> Result<Self> {
+        let (began, address) = (Instant::now(), site.address);
+        let mut subject = Self { process: command.spawn()?, address, began, site };
+        // It spins, since start-up is timed and tokio's timers count in milliseconds.
+        while tokio::net::TcpStream::connect(address).await.is_err() {
+            if subject.process.try_wait()?.is_some() {
+                return Err(format!("{command:?} did not start").into());
             }
         }
-        Err(format!("{command:?} did not start").into())
+        Ok(subject)
     }
 
     /// Of all its threads, in user and kernel mode, and without its children.
     pub fn cpu_time(&self) -> Result<Duration> {
         let mut nanos = 0;
         for thread in fs::read_dir(format!("/proc/{}/task", self.process.id()))? {
-            nanos += fs::read_to_string(thread?.path().join("schedstat"))?
-                .split(' ')
-                .next()
-                .unwrap_or_default()
-                .parse::<u64>()?;
+            let counts = fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanos += counts.split(' ').next().unwrap_or_default().parse::<u64>()?;
         }
         Ok(Duration::from_nanos(nanos))
     }
 
-    pub fn resident_mib(&self) -> Result<f64> {
+    pub fn resident_kib(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let kib = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"))
-            .ok_or("no VmRSS")?;
-        Ok(kib.trim().parse::<f64>()? / 1024.0)
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        Ok(kib.ok_or("no VmRSS")?.trim().parse()?)
     }
 }
 

@@ -1,96 +1,173 @@
-//! The server behind the proxies, over HTTP and over stdio. It does as little as it can.
+//! What stands behind the proxies: the MCP server, a webhook, a provider and a collector. It does as little as it can.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use futures_util::{Stream, StreamExt, stream};
 use http::{Request, Response};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
+use tokio_rustls::{TlsAcceptor, rustls};
 
-use crate::{Result, workload};
+use crate::Result;
+use crate::tool::{self, Tool};
 
 const INITIALIZED: &str = r#"{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}"#;
-const ASK: &str = r#"{"resultType":"input_required","requestState":"state","inputRequests":{"a":{"method":"sampling/createMessage",
-    "params":{"messages":[{"role":"user","content":{"type":"text","text":"Put the forecast in one line."}}],"maxTokens":50}}}}"#;
+const COMPLETION: &str = r#"{"model":"bench-1","usage":{"prompt_tokens":9,"completion_tokens":4},
+    "choices":[{"finish_reason":"stop","message":{"role":"assistant","content":"Mild, then showers."}}]}"#;
 
-#[derive(Deserialize)]
-struct Call<'a> {
-    #[serde(borrow)]
-    id: &'a RawValue,
-    params: Params<'a>,
+type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+
+pub struct Upstream {
+    pub plain: SocketAddr,
+    pub tls: SocketAddr,
+    /// In PEM, for `localhost`.
+    pub certificate: String,
 }
 
-#[derive(Deserialize)]
-struct Params<'a> {
-    name: Option<&'a str>,
-    #[serde(rename = "inputResponses")]
-    answers: Option<IgnoredAny>,
-}
-
-impl Call<'_> {
-    fn response(&self) -> String {
-        static RESULTS: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
-            workload::WORKLOADS.iter().map(|each| (each.tool, workload::result(each.tool))).collect()
-        });
-        let result = match self.params.name {
-            Some("ask") if self.params.answers.is_none() => ASK,
-            name => name.and_then(|name| RESULTS.get(name)).map_or(INITIALIZED, String::as_str),
-        };
-        workload::response(self.id.get(), result)
+impl Upstream {
+    pub async fn start() -> Result<Self> {
+        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = rustls::ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![own.cert.der().clone()], own.signing_key.serialize_der().try_into()?)?;
+        let tls = listen(Some(Arc::new(tls).into())).await?;
+        Ok(Self { plain: listen(None).await?, tls, certificate: own.cert.pem() })
     }
 }
 
-pub async fn serve_http() -> Result<SocketAddr> {
+async fn listen(tls: Option<TlsAcceptor>) -> Result<SocketAddr> {
+    async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
+        let (builder, service) =
+            (hyper::server::conn::http1::Builder::new(), hyper::service::service_fn(reply));
+        Ok(builder.serve_connection(TokioIo::new(socket), service).await?)
+    }
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
             drop(socket.set_nodelay(true));
-            let service = hyper::service::service_fn(reply);
-            tokio::spawn(
-                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(socket), service),
-            );
+            match tls.clone() {
+                Some(tls) => tokio::spawn(async move { serve(tls.accept(socket).await?).await }),
+                None => tokio::spawn(serve(socket)),
+            };
         }
     });
     Ok(address)
 }
 
-async fn reply(request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
-    let body = request.into_body().collect().await?.to_bytes();
-    let Ok(call) = serde_json::from_slice::<Call<'_>>(&body) else { return Ok(Response::default()) };
-    let (reply, json) = (Response::builder(), call.response());
-    Ok(match call.params.name {
-        None => reply
-            .header("content-type", "application/json")
-            .header("mcp-session-id", "bench")
-            .body(json.into()),
-        Some("stream") => {
-            let reply =
-                reply.header("content-type", "text/event-stream").header("transfer-encoding", "chunked");
-            reply.body(format!("event: message\ndata: {json}\n\n").into())
-        }
-        Some(_) => reply.header("content-type", "application/json").body(json.into()),
-    }?)
+/// A call, or the answer to a legacy ask, which has the id of the call that caused it.
+#[derive(Deserialize)]
+pub struct Received<'a> {
+    #[serde(borrow)]
+    id: &'a RawValue,
+    params: Option<Params<'a>>,
 }
 
-pub fn serve_stdio() -> Result<()> {
-    crate::subject::pin_to_load_core()?;
-    let (mut input, mut output, mut line) =
-        (BufReader::new(std::io::stdin()), BufWriter::new(std::io::stdout()), String::new());
-    while input.read_line(&mut line)? > 0 {
-        writeln!(output, "{}", serde_json::from_str::<Call<'_>>(&line)?.response())?;
-        if input.buffer().is_empty() {
-            output.flush()?;
+#[derive(Deserialize)]
+struct Params<'a> {
+    name: Option<&'a str>,
+    #[serde(rename = "_meta")]
+    modern: Option<IgnoredAny>,
+    #[serde(rename = "inputResponses")]
+    answers: Option<IgnoredAny>,
+}
+
+/// What the server does next, on either transport.
+pub enum Step {
+    Respond(String),
+    /// Only HTTP tells this from `Respond`.
+    Stream(String),
+    Ask(String),
+    /// An ask is answered, so its call ends with this.
+    Resume(String),
+    Flood(Arc<Tool>),
+    Idle,
+}
+
+impl Received<'_> {
+    pub fn step(&self) -> Step {
+        let id = self.id.get();
+        let Some(params) = &self.params else { return Step::Resume(Tool::named(tool::ASK).response(id)) };
+        let Some(tool) = params.name.map(Tool::named) else {
+            return Step::Respond(tool::response(id, INITIALIZED));
+        };
+        match &*tool.action {
+            "ask" if params.modern.is_none() => Step::Ask(tool.legacy_ask(id)),
+            "ask" if params.answers.is_none() => Step::Respond(tool.modern_ask(id)),
+            "stream" => Step::Stream(tool.response(id)),
+            "flood" => Step::Flood(tool),
+            "idle" => Step::Idle,
+            _ => Step::Respond(tool.response(id)),
         }
-        line.clear();
     }
-    Ok(())
+}
+
+async fn reply(request: Request<Incoming>) -> Result<Reply> {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await?.to_bytes();
+    Ok(match head.uri.path() {
+        "/mcp" | "/http/mcp" => {
+            serde_json::from_slice(&body).map_or_else(|_| Reply::default(), |message| mcp(&message))
+        }
+        "/approve" => json(r#"{"decision":"approve"}"#.to_owned()),
+        "/v1/chat/completions" => json(COMPLETION.to_owned()),
+        _ => Reply::default(),
+    })
+}
+
+fn mcp(received: &Received<'_>) -> Reply {
+    static ASKED: LazyLock<Mutex<HashMap<String, oneshot::Sender<String>>>> = LazyLock::new(Mutex::default);
+    match received.step() {
+        Step::Respond(response) => {
+            let mut reply = json(response);
+            if received.params.as_ref().is_some_and(|params| params.name.is_none()) {
+                reply.headers_mut().insert("mcp-session-id", http::HeaderValue::from_static("bench"));
+            }
+            reply
+        }
+        Step::Stream(response) => events(stream::iter([response])),
+        Step::Ask(ask) => {
+            let (answered, response) = oneshot::channel();
+            ASKED.lock().insert(received.id.get().to_owned(), answered);
+            events(stream::iter([ask]).chain(stream::once(async { response.await.unwrap_or_default() })))
+        }
+        Step::Resume(response) => {
+            drop(ASKED.lock().remove(received.id.get()).map(|answered| answered.send(response)));
+            Reply::default()
+        }
+        Step::Flood(_) | Step::Idle => {
+            let began = r#"{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"working"}}"#;
+            events(stream::iter([began.to_owned()]).chain(stream::pending()))
+        }
+    }
+}
+
+fn json(body: String) -> Reply {
+    typed("application/json", Full::from(body).boxed_unsync())
+}
+
+fn events(messages: impl Stream<Item = String> + Send + 'static) -> Reply {
+    let frames = messages.map(|json| Ok(Frame::data(format!("event: message\ndata: {json}\n\n").into())));
+    typed("text/event-stream", StreamBody::new(frames).boxed_unsync())
+}
+
+fn typed(media_type: &'static str, body: UnsyncBoxBody<Bytes, Infallible>) -> Reply {
+    let mut reply = Response::new(body);
+    reply.headers_mut().insert("content-type", http::HeaderValue::from_static(media_type));
+    reply
 }

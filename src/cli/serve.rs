@@ -17,6 +17,8 @@ use crate::proxy::Proxy;
 /// With the children's stop, this fits in the 30 seconds that Kubernetes gives a pod.
 const DRAIN: Duration = Duration::from_secs(20);
 const STOP_CHILDREN: Duration = Duration::from_secs(5);
+/// Children inherit the limit, and some close every possible descriptor as they start, so it stays moderate.
+const MAX_DESCRIPTORS: u64 = 65_536;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +48,8 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
         }
     }
 
+    // A stream takes two descriptors, and the usual soft limit of 1,024 would allow some 500.
+    drop(rlimit::increase_nofile_limit(MAX_DESCRIPTORS));
     let listener = bind(config.settings.listen, "listen").await?;
     let (admin, _) = sidecar.open_admin(CancellationToken::new()).await?;
     let children = TaskTracker::new();
