@@ -11,7 +11,7 @@ use crate::time::Time;
 
 /// 128 unguessable bits, in hex.
 pub fn random() -> String {
-    hex::encode(crate::chance::random::<[u8; 16]>())
+    const_hex::encode(crate::chance::random::<[u8; 16]>())
 }
 
 /// A SHA-256 digest. As text it is `sha256:` and 64 hex digits.
@@ -38,7 +38,7 @@ impl Digest {
 
     /// The first `digits` hex digits.
     pub fn short(&self, digits: usize) -> String {
-        let mut text = hex::encode(self.0);
+        let mut text = const_hex::encode(self.0);
         text.truncate(digits);
         text
     }
@@ -58,7 +58,7 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sha256:{}", hex::encode(self.0))
+        write!(f, "sha256:{}", const_hex::Buffer::<32>::new().format(&self.0))
     }
 }
 
@@ -74,7 +74,7 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut bytes = [0; 32];
         text.strip_prefix("sha256:")
-            .and_then(|digits| hex::decode_to_slice(digits, &mut bytes).ok())
+            .and_then(|digits| const_hex::decode_to_slice(digits, &mut bytes).ok())
             .ok_or("a digest is `sha256:` and 64 hex digits")?;
         Ok(Self(bytes))
     }
@@ -97,7 +97,7 @@ macro_rules! identifiers {
             $(
             /// A new id. It starts with the time, so that the ledger's indexes grow at one end.
             pub fn mint(now: Time) -> Self {
-                let noise = hex::encode(crate::chance::random::<[u8; 10]>());
+                let noise = const_hex::encode(crate::chance::random::<[u8; 10]>());
                 format!("{}{:011x}{noise}", $prefix, now.millis()).into()
             }
             )?

@@ -39,12 +39,14 @@ impl Time {
 
     /// The UTC day, as `2027-01-02`.
     pub fn day(self) -> String {
-        self.timestamp().strftime("%F").to_string()
+        jiff::tz::Offset::UTC.to_datetime(self.timestamp()).date().to_string()
     }
 
     /// The UTC month, as `2027-01`.
     pub fn month(self) -> String {
-        self.timestamp().strftime("%Y-%m").to_string()
+        let mut day = self.day();
+        day.truncate(day.len() - "-01".len());
+        day
     }
 
     fn timestamp(self) -> Timestamp {

@@ -119,7 +119,7 @@ impl Admin {
 /// The ledger's key is in it so that a stolen cookie gives no way to guess the token offline.
 fn seal(key: &str, token: &Secret, path: &str, ends: i64) -> String {
     let terms = Digest::of_parts([token.expose(), path, &ends.to_string()]);
-    hex::encode(approval::mac(key.as_bytes(), &[b"sign-in:", terms.as_ref()]))
+    const_hex::encode(approval::mac(key.as_bytes(), &[b"sign-in:", terms.as_ref()]))
 }
 
 #[cfg(test)]

@@ -51,6 +51,6 @@ impl Links {
     }
 
     fn token(&self, id: &ApprovalId) -> String {
-        hex::encode(mac(self.key.as_bytes(), &[b"review:", id.as_str().as_bytes()]).split_at(16).0)
+        const_hex::encode(mac(self.key.as_bytes(), &[b"review:", id.as_str().as_bytes()]).split_at(16).0)
     }
 }

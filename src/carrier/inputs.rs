@@ -58,14 +58,6 @@ fn is_roots(entry: &[u8]) -> bool {
     splice::text(entry, &["method"]).is_some_and(|method| method == ROOTS)
 }
 
-/// `inputRequests` with no ask's params left in it. Only a permit can put them back.
-pub fn emptied(requests: &[u8]) -> Bytes {
-    let empty = |entry: &[u8]| {
-        if is_roots(entry) { Bytes::copy_from_slice(entry) } else { splice::set(entry, &["params"], "null") }
-    };
-    splice::object(splice::members(requests).into_iter().map(|(key, entry)| (key, empty(entry))))
-}
-
 /// What the host may see of `requests`: the permitted asks, and whatever is no ask.
 pub fn shown(requests: &[u8], permits: &[Permit]) -> Vec<(String, Bytes)> {
     let show = |(key, entry): (String, &[u8])| match permits.iter().find(|permit| permit.key() == key) {

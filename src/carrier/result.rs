@@ -40,12 +40,13 @@ pub fn intercept(
         }
         found => found,
     };
+    // No ask's params are left in the envelope. Only a permit can put them back.
+    let emptied = found.iter().flatten().map(|ask| (&*ask.params, "null"));
+    let envelope = splice::replace(response.result().unwrap_or_default(), emptied);
     let intake = Intake::new(link, Some(Arc::clone(&call)), found);
     if intake.is_doomed() {
         return Ok(intake.refusal());
     }
-    let emptied = inputs::emptied(response.input_requests().unwrap_or_default());
-    let envelope = splice::set(response.result().unwrap_or_default(), &["inputRequests"], emptied);
     let handle = NewHandle {
         token: format!("{PREFIX}{}", id::random()),
         envelope,

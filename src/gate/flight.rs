@@ -257,7 +257,8 @@ impl Flight {
             id: &self.id,
             session: &self.session,
             handle: self.handle.as_ref().map(|handle| handle.token.as_str()),
-            fingerprint: self.fingerprint,
+            // One that is with its host cannot be resumed, and identical asks would each read it in vain.
+            fingerprint: self.fingerprint.filter(|_| self.caller != Caller::Away(None)),
             owner: match &self.caller {
                 _ if self.stage == Stage::Calling => self.runner.as_ref(),
                 Caller::Here(attendant) if !self.is_over() => Some(&attendant.owner),

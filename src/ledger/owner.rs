@@ -17,8 +17,11 @@ impl Tx<'_> {
 
     /// The processes that died with work in hand.
     pub fn dead_owners(&self) -> Result<Vec<OwnerId>> {
-        let sql = "SELECT owner FROM flights WHERE owner IS NOT NULL AND owner <> ?1 \
-                   UNION SELECT owner FROM outbox WHERE owner IS NOT NULL AND owner <> ?1";
+        // It hops along the index from one owner to the next, so the flights that wait cost nothing.
+        let sql = "WITH RECURSIVE owners (owner) AS (SELECT min(owner) FROM flights WHERE owner IS NOT NULL \
+                   UNION ALL SELECT (SELECT min(owner) FROM flights WHERE owner > owners.owner) \
+                   FROM owners WHERE owner IS NOT NULL) \
+                   SELECT owner FROM owners WHERE owner <> ?1 UNION SELECT owner FROM outbox WHERE owner <> ?1";
         Ok(self.store.dead_among(self.rows(sql, params![self.shared.own], |row| row.get(0))?))
     }
 }

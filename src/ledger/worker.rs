@@ -12,8 +12,10 @@ use super::tx::{Shared, Tx};
 use super::{Checkpoint, LedgerError, Result};
 use crate::id::OwnerId;
 
-/// How often other processes' commits are looked for while an ask waits. It costs no disk access.
-const POLL: Duration = Duration::from_millis(40);
+/// How often other processes' commits are looked for while an ask waits: less often as the wait grows long.
+/// It costs no disk access.
+const FIRST_POLL: Duration = Duration::from_millis(40);
+const LONGEST_POLL: Duration = Duration::from_millis(250);
 /// How long the ledger must be quiet before erased content is cleared from the write-ahead log.
 const QUIET: Duration = Duration::from_millis(250);
 /// How long that may be put off on a ledger which is never quiet.
@@ -84,19 +86,22 @@ impl Worker {
         loop {
             let has_erased = self.shared.erased.get();
             let is_busy = self.shared.watchers.borrow().any() || has_erased;
-            let first = if is_busy { queue.recv_timeout(POLL) } else { queue.recv().map_err(Into::into) };
+            let poll = (quiet_for / 8).clamp(FIRST_POLL, LONGEST_POLL);
+            let first = if is_busy { queue.recv_timeout(poll) } else { queue.recv().map_err(Into::into) };
             if !has_erased {
                 self.log_cleared = Instant::now();
             }
             match first {
                 Ok(first) => {
-                    quiet_for = Duration::ZERO;
+                    if matches!(&first, Message::Job(job) if job.writes()) {
+                        quiet_for = Duration::ZERO;
+                    }
                     if self.take(std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP)).is_break() {
                         break;
                     }
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    quiet_for += POLL;
+                    quiet_for += poll;
                     self.idle();
                 }
                 Err(RecvTimeoutError::Disconnected) => break,

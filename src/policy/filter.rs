@@ -140,7 +140,7 @@ impl<'p, 'a> Pass<'p, 'a> {
 
     /// Looks at one string. In a label, only the built-in filter looks.
     fn scan(&mut self, raw: &'a [u8], text: &str, is_content: bool) {
-        self.hidden_text |= !text.is_ascii() && text.chars().any(hides_text);
+        self.hidden_text |= has_hidden_text(text);
         let mut redactions: Vec<(Range<usize>, &str)> = Vec::new();
         for range in self.credentials.map(|_| find_builtin(Builtin::Credentials, text)).unwrap_or_default() {
             let digest = Digest::of(text.get(range.clone()).unwrap_or_default());
@@ -197,8 +197,11 @@ fn redact(text: &str, mut redactions: Vec<(Range<usize>, &str)>) -> String {
 }
 
 /// The invisible characters that ordinary writing has no use for: direction overrides and tag characters.
-fn hides_text(c: char) -> bool {
-    matches!(c, '\u{202d}' | '\u{202e}' | '\u{e0000}'..='\u{e007f}')
+fn has_hidden_text(text: &str) -> bool {
+    // In UTF-8, they all start with one of two bytes.
+    memchr::memchr2_iter(0xe2, 0xf3, text.as_bytes())
+        .filter_map(|at| text.get(at..)?.chars().next())
+        .any(|c| matches!(c, '\u{202d}' | '\u{202e}' | '\u{e0000}'..='\u{e007f}'))
 }
 
 #[cfg(test)]

@@ -125,7 +125,7 @@ impl Exchange {
             sources: Vec::new(),
             head: (StatusCode::ACCEPTED, HeaderMap::new()),
             streams: false,
-            ready: VecDeque::new(),
+            ready: VecDeque::with_capacity(1),
             is_opaque: false,
             is_resumable: false,
             held_id: None,

@@ -77,6 +77,7 @@ impl Proxy {
         };
         let Some(served) = table.find(head.uri.path()) else { return Box::pin(table.elsewhere(head)).await };
         prepare(&mut head.headers, settings, served);
+        head.headers = headers::detached(&head.headers);
 
         let limit = settings.limits.message.0;
         let inbound = match head.method {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 
@@ -10,12 +11,18 @@ use crate::wire::Ends;
 
 /// How long the rest of a body that is over the limit is read, for the id that may stand at its end.
 const DRAIN: Duration = Duration::from_secs(2);
+const SMALL: usize = 2048;
 
 /// Of a body over the limit only the ends are kept, so that whoever waits for it can be told.
 pub async fn read_message(mut body: Incoming, limit: usize) -> Result<Inbound, BodyError> {
     let mut ends = Ends::default();
     match body.size_hint().exact() {
-        Some(length) if length <= limit as u64 => return read_body(body, limit).await.map(parse),
+        Some(length) if length <= limit as u64 => {
+            // As with the headers, a copy frees the connection's buffer.
+            let detached =
+                |body: Bytes| if body.len() < SMALL { Bytes::copy_from_slice(&body) } else { body };
+            return read_body(body, limit).await.map(detached).map(parse);
+        }
         Some(_) => {}
         None => {
             let mut kept = Vec::new();

@@ -91,3 +91,12 @@ pub fn set_trace(headers: &mut HeaderMap, trace: Option<Trace>) {
         headers.insert(TRACEPARENT, value);
     }
 }
+
+/// A copy that does not keep the connection's read buffer alive, as parsed headers do, for as long as a stream lasts.
+pub fn detached(headers: &HeaderMap) -> HeaderMap {
+    let mut copy = HeaderMap::with_capacity(headers.len());
+    for (name, value) in headers {
+        copy.append(name, HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone()));
+    }
+    copy
+}

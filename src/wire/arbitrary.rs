@@ -18,6 +18,7 @@ pub fn text() -> impl Strategy<Value = String> + Clone {
         ["\"", "\\", "\n", "\r", "{", "]", ",", "é日🙂", "\u{2028}", "data: ", "a", "0123456789abcde"];
     prop_oneof![
         3 => prop::collection::vec(select(pieces.to_vec()), 0..6).prop_map(|pieces| pieces.concat()),
+        1 => prop::collection::vec(select(vec!["\"", "\"a\"", "\\", "0123456"]), 0..60).prop_map(|pieces| pieces.concat()),
         1 => select(vec!["method", "id", "inputRequests", "sampling/createMessage"]).prop_map(str::to_owned),
     ]
 }

@@ -141,6 +141,7 @@ impl<'a> Scanner<'a> {
                 self.at += 1;
                 return Ok(());
             }
+            self.at += inside_string(self.text.get(self.at - 1..).unwrap_or_default());
         }
     }
 
@@ -216,6 +217,21 @@ fn find_quote(text: &[u8]) -> Option<usize> {
         }
     }
     memchr::memchr(b'"', text)
+}
+
+/// How many bytes after the first two are surely still inside a string. Where one quote is escaped many are, as
+/// in quoted JSON or code, so this takes whole blocks in which each quote follows exactly one backslash.
+fn inside_string(text: &[u8]) -> usize {
+    const BLOCK: usize = 32;
+    let blocks = |skipped| text.get(skipped..).unwrap_or_default().as_chunks::<BLOCK>().0;
+    let is_inside = |((bytes, before), earlier): &((&[u8; BLOCK], &[u8; BLOCK]), &[u8; BLOCK])| {
+        // With no branch in it, the compiler makes vector code of this.
+        let may_end = |may_end: u8, ((byte, before), earlier): ((&u8, &u8), &u8)| {
+            may_end | u8::from((*byte == b'"') & ((*before != b'\\') | (*earlier == b'\\')))
+        };
+        bytes.iter().zip(*before).zip(*earlier).fold(0, may_end) == 0
+    };
+    blocks(2).iter().zip(blocks(1)).zip(blocks(0)).take_while(is_inside).count() * BLOCK
 }
 
 /// The brackets that are open, one bit each. It allocates only past 64 levels.

@@ -90,8 +90,10 @@ pub fn remove(json: &[u8], path: &[&str]) -> Bytes {
 
 /// Replaces parts of `json`. Each part must be a slice of it, and they must come in order.
 pub fn replace<'a, T: AsRef<[u8]>>(json: &'a [u8], edits: impl IntoIterator<Item = (&'a [u8], T)>) -> Bytes {
-    let mut out = Vec::with_capacity(json.len() + 64);
-    let mut rest = json;
+    let edits: Vec<_> = edits.into_iter().collect();
+    let resized =
+        |size: usize, (part, new): &(&[u8], T)| (size + new.as_ref().len()).saturating_sub(part.len());
+    let (mut out, mut rest) = (Vec::with_capacity(edits.iter().fold(json.len(), resized)), json);
     for (part, new) in edits {
         let offset = part.as_ptr().addr().wrapping_sub(rest.as_ptr().addr());
         if let Some((before, after)) = rest.get(..offset).zip(rest.get(offset.saturating_add(part.len())..)) {

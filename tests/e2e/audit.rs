@@ -57,7 +57,7 @@ fn hash_of(receipt: &Value) -> String {
     let mut receipt = receipt.clone();
     receipt.as_object_mut().unwrap().remove("hash");
     receipt.sort_all_objects();
-    format!("sha256:{}", hex::encode(Sha256::digest(receipt.to_string())))
+    format!("sha256:{}", const_hex::encode(Sha256::digest(receipt.to_string())))
 }
 
 #[tokio::test]

@@ -234,7 +234,7 @@ async fn receipts_and_outbox_events_reach_another_replica_unasked() {
 #[tokio::test]
 async fn a_models_name_may_hold_nul_and_be_long() {
     let mut rig = Rig::start(Setup::LEGACY, json!(null)).await;
-    let noise = hex::encode(rand::random::<[u8; 4000]>());
+    let noise = const_hex::encode(rand::random::<[u8; 4000]>());
     let answer = with(text("Teal."), json!({ "model": format!("a\0b\u{1}{noise}") }));
     assert_eq!(rig.exchange(sampling(PROMPT), answer.clone()).await, Ok(answer));
     assert!(!rig.command(&["usage", "--json"]).await.json_lines().is_empty());
