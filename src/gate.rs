@@ -47,6 +47,7 @@ pub use self::ticket::{Ticket, Turn};
 use crate::config::Terms;
 use crate::id::Digest;
 use crate::ledger::{Ledger, LedgerError, Tx};
+use crate::policy::form::Form;
 use crate::provider::Providers;
 use crate::time::Clock;
 use crate::wire::Kind;
@@ -97,10 +98,12 @@ impl Gate {
     }
 }
 
-/// Whether checking this much content takes too little time to hold up other traffic. A small form may still
-/// have patterns that are slow to compile.
+/// Whether checking this content takes too little time to hold up other traffic.
 fn is_quick(kind: Kind, content: &[u8]) -> bool {
-    kind == Kind::Sampling && content.len() < 32 << 10
+    match kind {
+        Kind::Sampling => content.len() < 32 << 10,
+        Kind::Elicitation => Form::is_plain_json(content),
+    }
 }
 
 /// Runs a check, on another thread unless it is quick.

@@ -215,10 +215,10 @@ impl Subject {
         Ok(Duration::from_nanos(nanos))
     }
 
-    pub fn resident_kib(&self) -> Result<f64> {
+    pub fn memory_kib(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-        Ok(kib.ok_or("no VmRSS")?.trim().parse()?)
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        Ok(kib.ok_or(field)?.trim().parse()?)
     }
 }
 

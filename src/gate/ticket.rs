@@ -15,6 +15,7 @@ use super::{Gate, is_quick, off_path, refuse};
 use crate::config::Terms;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::Result;
+use crate::policy::form::Form;
 use crate::policy::{self, Asker};
 use crate::wire::{Reason, Refusal};
 
@@ -176,7 +177,8 @@ impl Ticket {
             Some((ask.profile.clone(), given.swap_remove(index).1))
         };
         let pairs: Vec<_> = self.flight.asks.iter().map(pair).collect();
-        let is_quick = matches!(&*pairs, [Some((profile, answer))] if is_quick(profile.kind, answer));
+        let is_quick = matches!(&*pairs, [Some((profile, answer))]
+            if is_quick(profile.kind, answer) && profile.expect.form.as_ref().is_none_or(Form::is_plain));
         let check = move |(profile, answer): (_, Bytes)| {
             policy::check_answer(&terms, &profile, &answer)
                 .map_err(|refusal| (refusal, policy::estimate_unread(&answer)))

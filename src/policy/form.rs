@@ -18,6 +18,7 @@ use crate::wire::{Node, Refusal};
 const PATTERN_SIZE: usize = 1 << 20;
 /// The most pairs of a part of the schema and a value in the answer.
 const MAX_WORK: usize = 20_000_000;
+const PLAIN_SIZE: usize = 2048;
 const MANY_FIELDS: usize = 20;
 const LONG_MESSAGE: usize = 4000;
 
@@ -59,6 +60,17 @@ impl Form {
     pub fn read(schema: &Node<'_>) -> Result<Self, Refusal> {
         schema.spells(&["properties", "required"])?;
         expand::form(&schema.to_value()).map_err(|why| malformed(format!("`requestedSchema` {why}")))
+    }
+
+    /// Whether some JSON is surely quick to check: it is small, and has no pattern to compile and no reference to
+    /// expand, which an escape could hide.
+    pub fn is_plain_json(json: &[u8]) -> bool {
+        let has = |part: &&str| memchr::memmem::find(json, part.as_bytes()).is_some();
+        json.len() < PLAIN_SIZE && !["pattern", "$ref", "\\u"].iter().any(has)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.parts < PLAIN_SIZE && Self::is_plain_json(self.schema.to_string().as_bytes())
     }
 
     pub fn fields(&self) -> Vec<Field<'_>> {

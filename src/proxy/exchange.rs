@@ -122,7 +122,7 @@ impl Exchange {
             method: head.method,
             calls: Vec::new(),
             is_batch: matches!(inbound, Some(Ok(Frame::Batch(..)))),
-            sources: Vec::new(),
+            sources: Vec::with_capacity(1),
             head: (StatusCode::ACCEPTED, HeaderMap::new()),
             streams: false,
             ready: VecDeque::with_capacity(1),

@@ -49,9 +49,9 @@ pub async fn serve<B, F>(
         builder
             .timer(TokioTimer::new())
             .header_read_timeout((!peer.ip().is_loopback()).then_some(HEAD_TIMEOUT));
-        let connection = builder.serve_connection(TokioIo::new(socket), service);
+        // Pinned inside the task, it would take its room there twice.
+        let mut connection = Box::pin(builder.serve_connection(TokioIo::new(socket), service));
         connections.spawn(async move {
-            let mut connection = std::pin::pin!(connection);
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();
                 drop(connection.await);

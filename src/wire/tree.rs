@@ -25,6 +25,8 @@ pub struct Node<'a> {
 #[derive(Debug)]
 enum Shape<'a> {
     Scalar,
+    /// A string with escapes, and its text. Several checks read that, and decoding it is slow.
+    Escaped(Box<str>),
     Array(Box<[Node<'a>]>),
     Object(Box<[(Key<'a>, Node<'a>)]>),
 }
@@ -66,7 +68,12 @@ impl<'a> Node<'a> {
                 }
                 (span, Shape::Object(members.into()))
             }
-            _ => (scanner.value()?, Shape::Scalar),
+            _ => {
+                let span = scanner.value()?;
+                let raw = scanner.slice(span.clone());
+                let escaped = memchr::memchr(b'\\', raw).and_then(|_| key::text(raw));
+                (span, escaped.map_or(Shape::Scalar, |text| Shape::Escaped(text.into())))
+            }
         };
         Ok(Self { raw: scanner.slice(span), shape })
     }
@@ -125,7 +132,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn text(&self) -> Option<Cow<'a, str>> {
-        key::text(self.raw)
+        if let Shape::Escaped(text) = &self.shape {
+            Some(text.to_string().into())
+        } else {
+            key::text(self.raw)
+        }
     }
 
     pub fn number(&self) -> Option<f64> {
@@ -139,7 +150,7 @@ impl<'a> Node<'a> {
             Shape::Object(members) => {
                 members.iter().map(|(key, value)| (key.text(), value.to_value())).collect()
             }
-            Shape::Scalar => match self.text() {
+            Shape::Scalar | Shape::Escaped(_) => match self.text() {
                 Some(text) => text.into(),
                 None => serde_json::from_slice(self.raw).unwrap_or(Value::Null),
             },
@@ -169,7 +180,7 @@ impl<'a> Node<'a> {
     fn hash(&self, hasher: &mut Sha256, left_out: &[&str], round: bool) {
         let comma = |index: usize| if index == 0 { "" } else { "," };
         match &self.shape {
-            Shape::Scalar => match round.then(|| self.number()).flatten() {
+            Shape::Scalar | Shape::Escaped(_) => match round.then(|| self.number()).flatten() {
                 Some(number) => hasher.update(format!("{number:e}")),
                 None => hash_scalar(self.raw, hasher),
             },
@@ -197,10 +208,12 @@ impl<'a> Node<'a> {
     }
 }
 
-/// A string with a lone surrogate has no canonical form, and is hashed as written.
+/// Only `\u` and `\/` can spell a string in another way than the canonical one. A string with a lone surrogate has
+/// no canonical form, and is hashed as written.
 fn hash_scalar(raw: &[u8], hasher: &mut Sha256) {
-    let escaped = memchr::memchr(b'\\', raw).and_then(|_| serde_json::from_slice::<Value>(raw).ok());
-    match escaped {
+    let has = |escape: &[u8; 2]| memchr::memmem::find(raw, escape).is_some();
+    let may_differ = memchr::memchr(b'\\', raw).is_some() && (has(b"\\u") || has(b"\\/"));
+    match may_differ.then(|| serde_json::from_slice::<Value>(raw).ok()).flatten() {
         Some(string) => hasher.update(string.to_string()),
         None => hasher.update(raw),
     }

@@ -21,19 +21,21 @@ pub async fn print(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
         let assent = Subject::assent(upstream, Setup::Default).await?;
         Host::connect(assent.address, Call::legacy(SMALL), 1).await?.run(Duration::ZERO).await?;
         sleep(SETTLE).await;
-        table.row("idle memory", &[&format!("{:.1} MiB", assent.resident_kib()? / 1024.0), "15 MiB"]);
+        let mib = |field| assent.memory_kib(field).map(|kib| format!("{:.1} MiB", kib / 1024.0));
+        table.row("idle memory", &[&mib("VmRSS:")?, "15 MiB"]);
+        table.row("of which not mapped from files", &[&mib("RssAnon:")?, ""]);
     }
     if table.wants("idle streams") {
         let assent = Subject::assent(upstream, Setup::Default).await?;
         sleep(SETTLE).await;
-        let before = assent.resident_kib()?;
+        let before = assent.memory_kib("VmRSS:")?;
         // A stream takes two descriptors, here and in assent.
         let room = rlimit::increase_nofile_limit(u64::MAX)?.saturating_sub(200) / 2;
         let streams = u16::try_from(room.min(MANY.into()))?;
         let mut host = Host::connect(assent.address, Call::modern("idle"), streams.into()).await?;
         let _streams = host.open_streams().await?;
         sleep(SETTLE).await;
-        let each = (assent.resident_kib()? - before) / f64::from(streams);
+        let each = (assent.memory_kib("VmRSS:")? - before) / f64::from(streams);
         table.row(&format!("each of {streams} idle streams"), &[&format!("{each:.1} KiB"), "32 KiB"]);
     }
     if table.wants("waiting approvals") {
