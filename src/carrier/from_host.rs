@@ -8,6 +8,7 @@ use http::HeaderMap;
 use super::call::Call;
 use super::traced::{self, Traced};
 use super::{FromHost, LineSource, Link, Side, retry, task};
+use crate::id::Digest;
 use crate::policy::Capabilities;
 use crate::telemetry::{TRACEPARENT, Trace};
 use crate::transport::headers::VERSION;
@@ -27,8 +28,12 @@ impl Link {
             self.observed.response(&response);
             return FromHost::Pass(response);
         } else if let Some(id) = message.cancels() {
+            let call = self.calls.cancel(&id);
+            if let Some(call) = call.as_ref().filter(|call| call.is_modern()) {
+                self.memory.cancelled.insert(Digest::of(call.id().json()), ());
+            }
             // The server may know the call by an id of assent's.
-            let alias = self.calls.cancel(&id).and_then(|call| call.alias());
+            let alias = call.and_then(|call| call.alias());
             let translated = alias.map(|alias| message.with(&["params", "requestId"], alias.json()));
             return FromHost::Pass(translated.unwrap_or(message));
         } else if !message.is_request() {

@@ -6,6 +6,7 @@ use super::call::{self, Call};
 use super::intake::{Intake, has_asks, wrong_carrier};
 use super::task::{feed, status};
 use super::{FromServer, Line, LineSource, Link, Next, Scope, request, result, task, url_error};
+use crate::id::Digest;
 use crate::text::Visible;
 use crate::transport::Fault;
 use crate::wire::{IdKey, Kind, Message, Refusal, meta, rpc, splice};
@@ -81,6 +82,9 @@ impl Link {
                 Ok(job) => return FromServer::Held(call, job),
                 Err(without_asks) => *without_asks,
             }
+        } else if response.raw_id().is_some_and(|id| self.memory.cancelled.get(&Digest::of(id)).is_some()) {
+            // It crossed the cancellation, which is no fault of the server's.
+            return FromServer::Taken;
         } else {
             return self.unprompted(response, None, line);
         };

@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 
@@ -88,13 +90,14 @@ impl Link {
     }
 
     /// Notes what the host declared in this `initialize`, which the server has not seen in that form.
-    pub fn negotiate(&self, initialize: &Call) {
-        let declared = initialize.declared();
+    /// Where the ledger is to know too, returns the commit, which happens whether or not it is awaited.
+    pub fn negotiate(&self, initialize: &Call) -> Option<BoxFuture<'static, ()>> {
+        let (declared, now) = (initialize.declared(), self.gate.clock().now());
         *self.negotiated.lock() = Some(declared);
-        if let Some(key) = self.ledger_key().filter(|_| declared != Capabilities::default()) {
-            let now = self.gate.clock().now();
-            drop(self.gate.ledger().write(move |tx| tx.remember_negotiation(key, declared, now)));
-        }
+        let key = self.ledger_key().filter(|_| declared != Capabilities::default())?;
+        Some(
+            self.gate.ledger().write(move |tx| tx.remember_negotiation(key, declared, now)).map(drop).boxed(),
+        )
     }
 
     pub fn negotiated(&self) -> Option<Capabilities> {

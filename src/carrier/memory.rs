@@ -16,6 +16,8 @@ const MOST: usize = 4096;
 pub struct Memory {
     /// How many `input_required` results a call has had, by the server's state in the last one that passed.
     pub results: Recent<Digest, u32>,
+    /// The calls that the host cancelled, by the digest of their ids.
+    pub cancelled: Recent<Digest, ()>,
     /// The tasks that assent cancelled, by the digest of their ids.
     pub failed_tasks: Recent<Digest, Refusal>,
     /// The asks that each task has had, by the same digests. Each is the digest in its handle.

@@ -33,6 +33,8 @@ use crate::wire::{Frame, Message, Reason, Refusal, rpc};
 
 /// How long a held call may be silent before its reply becomes a stream.
 const FIRST_KEEP_ALIVE: Duration = Duration::from_secs(2);
+/// How long an `initialize` waits for the ledger. It passes after that, as all traffic with no ask must.
+const COMMIT: Duration = Duration::from_secs(2);
 
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts about the reply")]
 pub struct Exchange {
@@ -56,6 +58,8 @@ pub struct Exchange {
     /// Whether a stream of the server's ended, so that a call with no response will get none.
     stream_ended: bool,
     keep_alive: Option<Pin<Box<Sleep>>>,
+    /// The commit of what an `initialize` declared.
+    negotiation: Option<BoxFuture<'static, ()>>,
 }
 
 /// What a [`Line`] is made from.
@@ -131,9 +135,14 @@ impl Exchange {
             held_id: None,
             stream_ended: false,
             keep_alive: None,
+            negotiation: None,
         });
         exchange.take_request(inbound);
         poll_fn(|cx| exchange.poll_begin(cx)).await;
+        // Once the host has its session, a crash must not cost it the capabilities.
+        if let Some(commit) = exchange.negotiation.take() {
+            drop(Box::pin(tokio::time::timeout(COMMIT, commit)).await);
+        }
         exchange.into_response()
     }
 

@@ -62,7 +62,9 @@ impl Exchange {
         {
             let id = headers.get(headers::SESSION).or(session.id.as_ref());
             self.ends.session = session.served.open_session(session.principal.clone(), id);
-            self.ends.session.link.negotiate(initialize);
+            // A child's session dies with this process.
+            self.negotiation =
+                self.ends.session.link.negotiate(initialize).filter(|_| self.ends.session.peer().is_none());
         } else if session.id.is_some() {
             // A server with no GET stream may answer 404 to that alone.
             let is_forgotten =

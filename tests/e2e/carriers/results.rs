@@ -311,3 +311,15 @@ async fn answers_with_no_handle_count_against_the_rate() {
     }
     assert_quiet(&mut rig).await;
 }
+
+#[tokio::test]
+async fn asks_that_cross_their_calls_cancellation_are_dropped_and_not_blamed_on_the_server() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host().stdio_server(), json!({})).await;
+    let call = rig.call().await;
+    rig.host.give_up(&call.id()).await;
+    rig.server.next_of("notifications/cancelled").await;
+    rig.ask_in(call, sampling("Too late.")).await;
+    rig.exchange(sampling("Next."), text("Teal.")).await.unwrap();
+    rig.assert_host_never_heard("Too late.").await;
+    assert_eq!(rig.count_receipts("refused").await, 0);
+}
