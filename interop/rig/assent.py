@@ -41,7 +41,9 @@ class Assent(ExitStack):
         super().__init__()
         self.variables: dict[str, str] = {}
         """Added to the environment of every command."""
-        self._folder = folder
+        self.launcher: list[str] = []
+        """A program, such as `prlimit`, that starts every command."""
+        self.ledger = folder / "ledger.db"
         self._config = folder / "assent.yaml"
         self._servers = servers
 
@@ -72,19 +74,22 @@ class Assent(ExitStack):
     def configure(self, **config: Any) -> None:
         config["listen"] = "127.0.0.1:0"
         config["admin"] = {"listen": "127.0.0.1:0"} | config.get("admin", {})
-        config["ledger"] = {"url": str(self._folder / "ledger.db")}
+        config["ledger"] = {"url": str(self.ledger)}
         self._config.write_text(json.dumps(config, indent=2))  # JSON is YAML.
 
     def command(self, *arguments: str) -> list[str]:
         variables = [f"{name}={value}" for name, value in self.variables.items()]
-        launcher = ["env", *variables] if variables else []
+        launcher = self.launcher + (["env", *variables] if variables else [])
         return [*launcher, str(BINARY), *arguments, "--config", str(self._config)]
+
+    def output(self, *arguments: str) -> str:
+        """What a command prints. It must succeed."""
+        command = self.command(*arguments)
+        return subprocess.check_output(command, env=environment(), timeout=PATIENCE, text=True)
 
     def listing(self, *arguments: str) -> list[dict[str, Any]]:
         """The rows of a command such as `approvals list`."""
-        command = self.command(*arguments, "--json")
-        lines = subprocess.check_output(command, env=environment(), timeout=PATIENCE)
-        return [json.loads(line) for line in lines.splitlines()]
+        return [json.loads(line) for line in self.output(*arguments, "--json").splitlines()]
 
     def receipts(self, event: str) -> list[dict[str, Any]]:
         receipts = self.listing("receipts", "list", "--limit", "1000")

@@ -1,0 +1,237 @@
+"""Mixed traffic through one `serve` and two `run`, which share a ledger.
+
+Hosts of both eras come and go. They make plain calls, and calls that ask: for prompts, forms and
+tool loops, and for what must be refused. Some give up midway. After a crash they call again.
+"""
+
+import asyncio
+import itertools
+import random
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from rig.load.host import Host, HttpHost, StdioHost
+from rig.load.messages import ELICITATION, Json, completion, refusal
+from rig.load.reviewers import TOKEN, Reviewers
+from rig.load.server import Call
+from rig.load.sidecar import Sidecar
+from rig.load.tasks import LOST, Tasks, until, waiting_for
+from rig.load.witness import Case, Sighting, Witness, case_in
+from rig.load.world import USAGE, World
+from rig.python_host import VERSIONS, Era
+from rig.servers import Transport
+from rig.webhook import new_secret
+
+TRANSPORTS: list[Transport] = ["http", "stdio"]
+UNREVIEWED: Json = {"review": []}
+POLICIES: Json = {
+    "host": {},
+    "provider": {"sampling": {"answer_with": "provider"}},
+    "free": {"sampling": UNREVIEWED, "elicitation": UNREVIEWED},
+    # Room for two reservations, so that many sessions meet their budget.
+    "metered": {
+        "sampling": UNREVIEWED | {"answer_with": "provider"},
+        "elicitation": UNREVIEWED,
+        "budgets": {"session": {"tokens": 600}},
+    },
+}
+SERVERS = [f"{policy}-{transport}" for policy in POLICIES for transport in TRANSPORTS]
+RUNS: dict[str, Era] = {"host-http": "legacy", "provider-stdio": "modern"}
+KINDS = {"echo": 4, "prompt": 8, "form": 2, "paired": 2, "unpaired": 1, "unnegotiated": 1}
+VISITORS = 10
+
+
+class Traffic:
+    serve: Sidecar
+
+    def __init__(self, world: World) -> None:
+        self.world, self.witness = world, Witness()
+        self.reviewers = Reviewers(
+            world.tasks, self.witness, lambda: self.serve.url("/v1/decisions", "admin port")
+        )
+        self.pause = 0.02
+        """Seconds between one caller's calls."""
+        self.impatience = 0.05
+        """The share of calls that their hosts give up on. Half of those are made again."""
+        self._callers, self._random = Tasks(), random.Random(2)
+        self._stdio_hosts: dict[str, Host] = {}
+        self._visits, self._is_stopping = itertools.count(), False
+        world.server.tools["ask"] = self._ask
+        world.server.on_response = self._note_response
+        world.generate = self._generate
+
+    async def start(self, patience: str = "4s") -> None:
+        """`patience` is how long an ask may wait for a reviewer, and for its answer."""
+        await self.world.open(self.reviewers.port)
+        governed = {"rate": "1000/s", "review": ["request", "response"]}
+        entry = self.world.server.entry
+        self.world.configure(
+            servers={
+                f"{name}-{transport}": entry(transport) | {"policy": policy}
+                for name, policy in POLICIES.items()
+                for transport in TRANSPORTS
+            },
+            policy={"sampling": governed, "elicitation": governed},
+            admin={"token": TOKEN},
+            approvals={
+                "timeout": patience,
+                "hold": "1s",
+                "webhook": {"url": self.reviewers.port.url, "secret": new_secret()},
+            },
+            limits={"run_time": patience, "child_idle": "3s"},
+        )
+        self.serve = await self.world.start("serve")
+        for server, era in RUNS.items():
+            await self._attach(await self.world.start("run", server), server, era)
+        self.world.push_async_callback(self._callers.close)
+        for _ in range(VISITORS):
+            self._callers.spawn(self._keep_visiting())
+        for server in [*RUNS, *RUNS]:
+            self._callers.spawn(self._keep_calling(server))
+
+    async def stop(self) -> None:
+        """Every call that is open must get its response."""
+        self._is_stopping = True
+        await until("the open calls to end", self._callers.are_done)
+        await self._callers.close()
+
+    async def crash(self, sidecar: Sidecar) -> None:
+        """SIGKILL it, and start it again."""
+        await sidecar.kill()
+        await sidecar.start()
+        for server, host in self._stdio_hosts.items():
+            if host.sidecar is sidecar:
+                await self._attach(sidecar, server, host.era)
+        await self.serve.url("")
+
+    async def passes(self, times: int = 1) -> None:
+        """Plain calls work by every route, each at the first try."""
+
+        async def echo(host: Host, _server: str) -> None:
+            for number in range(times):
+                assert (await host.call("echo", number=number))["result"] == {"number": number}
+
+        await self._on_every_route("plain calls", echo)
+
+    async def delivers(self) -> None:
+        """An ask is answered by every route. One may time out on a busy machine."""
+
+        async def ask(host: Host, server: str) -> None:
+            while "result" not in (outcome := await self._call(host, self._case(server))):
+                assert refusal(outcome)["reason"] in ("approval_expired", "timed_out"), outcome
+
+        await self._on_every_route("asks to be answered", ask)
+
+    async def refuses(self, reason: str) -> None:
+        """An ask is refused by every route."""
+
+        async def ask(host: Host, server: str) -> None:
+            assert refusal(await self._call(host, self._case(server))).get("reason") == reason
+
+        await self._on_every_route("asks to be refused", ask)
+
+    async def _on_every_route(
+        self, what: str, probe: Callable[[Host, str], Coroutine[Any, Any, None]]
+    ) -> None:
+        async def visit(server: str, era: Era) -> None:
+            await probe(await self._visit(server, era, f"prober-{next(self._visits)}"), server)
+
+        async with waiting_for(what), asyncio.TaskGroup() as probes:
+            for server, era in itertools.product(SERVERS, VERSIONS):
+                probes.create_task(visit(server, era))
+            for server, host in self._stdio_hosts.items():
+                probes.create_task(probe(host, server))
+
+    async def _attach(self, sidecar: Sidecar, server: str, era: Era) -> None:
+        host = StdioHost(self.world.tasks, sidecar, era)
+        host.answer = self._answer
+        await host.connect()
+        self._stdio_hosts[server] = host
+
+    async def _visit(self, server: str, era: Era, user: str) -> HttpHost:
+        host = HttpHost(self.world.tasks, self.serve, era, server, user)
+        host.answer = self._answer
+        await host.connect()
+        return host
+
+    async def _keep_visiting(self) -> None:
+        unfinished: Case | None = None
+        while not self._is_stopping:
+            if not unfinished:
+                server, era = self._random.choice(SERVERS), self._random.choice(list(VERSIONS))
+                user = f"user-{next(self._visits) // 50}"
+            with suppress(*LOST):
+                host = await self._visit(server, era, user)
+                for _ in range(self._random.randint(1, 8)):
+                    unfinished = unfinished or self._any_case(server)
+                    await self._play(host, unfinished)
+                    unfinished = None
+                # Many hosts never say that they have left.
+                if era == "legacy" and self._random.random() < 0.5:
+                    await host.leave()
+
+    async def _keep_calling(self, server: str) -> None:
+        unfinished: Case | None = None
+        while not self._is_stopping:
+            with suppress(*LOST):
+                unfinished = unfinished or self._any_case(server)
+                await self._play(self._stdio_hosts[server], unfinished)
+                unfinished = None
+
+    def _any_case(self, server: str) -> Case:
+        (kind,) = self._random.choices(list(KINDS), list(KINDS.values()))
+        return self._case(server, kind, is_sure=False)
+
+    def _case(self, server: str, kind: str = "prompt", is_sure: bool = True) -> Case:
+        name, is_reviewed = f"case-{len(self.witness.cases)}", server.startswith(("host", "prov"))
+        return self.witness.cases.setdefault(name, Case(name, kind, is_reviewed, is_sure))
+
+    async def _play(self, host: Host, case: Case) -> None:
+        await asyncio.sleep(self.pause)
+        if case.kind == "echo":
+            response = await host.call("echo", name=case.name)
+            assert response.get("result", {"name": case.name}) == {"name": case.name}
+        elif self._random.random() < self.impatience:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._call(host, case), self._random.uniform(0, 0.1))
+            if self._random.random() < 0.5:
+                await self._call(host, case)
+        else:
+            await self._call(host, case)
+        self.witness.calls += 1
+
+    async def _call(self, host: Host, case: Case) -> Json:
+        """Returns the response to the ask, or the error that the call got."""
+        response = await host.call("ask", case=case.name)
+        if data := refusal(response):
+            self.witness.refusals.append(Sighting(case.name, data))
+        outcome: Json = response.get("result", response)
+        return outcome
+
+    async def _ask(self, call: Call) -> Json:
+        name = call.arguments["case"]
+        (response,) = await call.ask({name: self.witness.cases[name].ask})
+        return response
+
+    def _note_response(self, case: str, response: Json) -> None:
+        self.witness.responses.append(Sighting(case, response))
+        if data := refusal(response):
+            self.witness.refusals.append(Sighting(case, data))
+
+    async def _answer(self, ask: Json) -> Json:
+        text = await self._run(ask["params"], {})
+        if ask["method"] == ELICITATION:
+            return {"action": "accept", "content": {"name": text}}
+        return completion(text)
+
+    async def _generate(self, request: Json) -> str:
+        return await self._run(request, USAGE)
+
+    async def _run(self, prompt: Json, usage: Json) -> str:
+        """No two answers are the same."""
+        case, runs = case_in(prompt), self.witness.runs
+        runs.append(Sighting(case, usage))
+        text = f"answer {len(runs)} to {case}"
+        await asyncio.sleep(self._random.uniform(0, 0.05))
+        return text
