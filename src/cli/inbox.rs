@@ -28,7 +28,7 @@ pub struct Args {
 pub async fn run(args: Args, context: &mut Context) -> Result {
     let sidecar = Sidecar::open(context)?;
     let (stop, listen) = (CancellationToken::new(), sidecar.config.load().settings.admin.listen);
-    let (address, admin) = match bind(listen, "admin.listen").await {
+    let (address, admin) = match bind(listen, "`admin.listen`").await {
         Ok(listener) => sidecar.serve_admin(listener, stop).await.map(|(at, admin)| (Some(at), admin))?,
         // Most likely `assent serve` has the port. Whoever it is, they are not sent a credential.
         Err(_) if args.open => {

@@ -59,11 +59,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
 
 fn choose(config: &Config, name: Option<&str>) -> Result<Arc<Server>> {
     let names: Vec<_> = config.servers.keys().map(ToString::to_string).collect();
-    let chosen = match name {
-        Some(name) => config.servers.get(&name.into()),
-        None => config.servers.values().next().filter(|_| names.len() == 1),
-    };
-    chosen.cloned().ok_or_else(|| {
+    config.server(name).cloned().ok_or_else(|| {
         let wrong = name
             .map_or_else(|| "name a server".to_owned(), |name| format!("the config has no server `{name}`"));
         let known =

@@ -50,7 +50,7 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
 
     // A stream takes two descriptors, and the usual soft limit of 1,024 would allow some 500.
     drop(rlimit::increase_nofile_limit(MAX_DESCRIPTORS));
-    let listener = bind(config.settings.listen, "listen").await?;
+    let listener = bind(config.settings.listen, "`listen` or --port").await?;
     let (admin, _) = sidecar.open_admin(CancellationToken::new()).await?;
     let children = TaskTracker::new();
     let proxy = Proxy::new(Arc::clone(&sidecar.gate), Arc::clone(&sidecar.config), children.clone());

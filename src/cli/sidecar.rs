@@ -142,7 +142,7 @@ impl Sidecar {
     /// Opens the admin port. It serves until `stop` is cancelled.
     pub async fn open_admin(&self, stop: CancellationToken) -> Result<(SocketAddr, Arc<Admin>)> {
         let listen = self.config.load().settings.admin.listen;
-        self.serve_admin(bind(listen, "admin.listen").await?, stop).await
+        self.serve_admin(bind(listen, "`admin.listen` or --admin-port").await?, stop).await
     }
 
     pub async fn serve_admin(
@@ -174,11 +174,11 @@ impl Sidecar {
     }
 }
 
-pub async fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
+/// `setting` is what the user can change.
+pub async fn bind(address: SocketAddr, setting: &str) -> Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
-    Ok(listener.map_err(|error| {
-        format!("cannot listen on {address}: {error}; set `{key}` in the config to another address")
-    })?)
+    Ok(listener
+        .map_err(|error| format!("cannot listen on {address}: {error}; choose another with {setting}"))?)
 }
 
 #[cfg(unix)]

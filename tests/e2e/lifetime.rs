@@ -65,3 +65,12 @@ async fn sigterm_fails_readiness_and_lets_an_open_call_finish() {
         assert_eq!(rig.assent.exit().await.code(), Some(0));
     }
 }
+
+#[tokio::test]
+async fn a_port_that_is_taken_names_the_flag_that_moves_it() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    for flag in ["--port", "--admin-port"] {
+        Home::new().command(&["serve", flag, &port, "--", "sh"]).await.fails(&[&port, flag]);
+    }
+}
