@@ -63,14 +63,22 @@ impl Gate {
             self.latest.fetch_max(now.millis(), Relaxed);
             return Ok(());
         }
-        let gate = Arc::clone(self);
-        let rewind = move |tx: &Tx<'_>| {
-            for flight in tx.flights_due(Time::from_millis(i64::MAX), usize::MAX)?.into_iter().flatten() {
-                Desk::open(&gate, tx, flight)?.notify(Event::Rewound)?;
-            }
-            tx.hasten_outbox(now)
-        };
-        self.ledger.write(rewind).await?;
+        let ahead = self.ledger.read(move |tx| {
+            let all =
+                tx.flights_due::<Flight>(Time::from_millis(i64::MAX), usize::MAX)?.into_iter().flatten();
+            Ok(all.filter(|flight| flight.entered > now).map(|flight| flight.id).collect::<Vec<_>>())
+        });
+        for ids in ahead.await?.chunks(STEP).map(<[_]>::to_vec) {
+            let gate = Arc::clone(self);
+            let rewind = move |tx: &Tx<'_>| {
+                ids.iter().try_for_each(|id| {
+                    tx.flight(id)?
+                        .map_or(Ok(()), |flight| Desk::open(&gate, tx, flight)?.notify(Event::Rewound))
+                })
+            };
+            self.ledger.write(rewind).await?;
+        }
+        self.ledger.write(move |tx| tx.hasten_outbox(now)).await?;
         self.latest.store(now.millis(), Relaxed);
         tracing::warn!("the clock went back from {latest}, so open asks wait anew");
         Ok(())
