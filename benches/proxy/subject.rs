@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::upstream::Upstream;
 use crate::{Result, stdio_server};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_assent");
 const PROXY_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
 pub const ADMIN_TOKEN: &str = "a-token-for-the-benchmark-alone";
@@ -38,6 +39,8 @@ pub fn pinned(program: impl AsRef<OsStr>) -> Command {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Setup {
     Default,
+    /// The binary is read from the disk, as after a boot. Of a file that was just written, Linux maps larger pieces.
+    Installed,
     /// Even the rates are the default ones.
     Throttled,
     /// A webhook approves both stages in its reply.
@@ -74,6 +77,11 @@ impl Site {
         };
         fs::write(site.path().join("ca.pem"), &upstream.certificate)?;
         fs::write(site.path().join("assent.yaml"), site.config(upstream)?.to_string())?;
+        if setup == Setup::Installed {
+            let install =
+                r#"cp "$0" assent && sync assent && dd if=assent iflag=nocache count=0 status=none"#;
+            Command::new("sh").args(["-c", install, BINARY]).current_dir(site.path()).status()?;
+        }
         Ok(site)
     }
 
@@ -98,7 +106,7 @@ impl Site {
             "policy": { "sampling": often, "elicitation": often, "budgets": budgets },
         });
         match self.setup {
-            Setup::Default | Setup::Traced | Setup::SlowDisk => {}
+            Setup::Default | Setup::Installed | Setup::Traced | Setup::SlowDisk => {}
             Setup::Throttled => config["policy"] = json!({}),
             Setup::Approved => config["approvals"] = json!({ "webhook": webhook("/approve") }),
             Setup::Queued => {
@@ -138,7 +146,7 @@ impl Site {
     pub fn assent(&self, args: &[&str]) -> Command {
         const SLOW_SYNC: &str =
             "-D -f --seccomp-bpf -o /dev/null -e trace=fsync -e inject=fsync:delay_exit=200ms";
-        let binary = env!("CARGO_BIN_EXE_assent");
+        let binary = if self.setup == Setup::Installed { "./assent" } else { BINARY };
         let mut command = pinned(if self.setup == Setup::SlowDisk { "strace" } else { binary });
         match self.setup {
             Setup::SlowDisk => command.args(SLOW_SYNC.split(' ')).arg(binary).stderr(Stdio::null()),

@@ -224,3 +224,6 @@ fn sorted<'m, 'a>(members: &'m [(Key<'a>, Node<'a>)]) -> Vec<&'m (Key<'a>, Node<
     sorted.sort_unstable_by(|a, b| a.0.bytes.cmp(&b.0.bytes));
     sorted
 }
+
+#[cfg(test)]
+mod tests;

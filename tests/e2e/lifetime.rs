@@ -74,3 +74,19 @@ async fn a_port_that_is_taken_names_the_flag_that_moves_it() {
         Home::new().command(&["serve", flag, &port, "--", "sh"]).await.fails(&[&port, flag]);
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn serve_takes_more_connections_than_its_soft_limit_on_descriptors() {
+    let home = Home::new();
+    let script = r#"ulimit -S -n 40 && exec "$0" serve --port 0 --admin-port 0 -- cat"#;
+    let mut serve = tokio::process::Command::new("sh");
+    serve.args(["-c", script, env!("CARGO_BIN_EXE_assent")]).kill_on_drop(true);
+    serve.env("ASSENT_CONFIG", home.config_file()).current_dir(home.path());
+    let assent = Process::spawn(serve);
+    let url: http::Uri = assent.logged("serving ").await.rsplit(' ').next().unwrap().parse().unwrap();
+
+    let connect = |_| std::net::TcpStream::connect(url.authority().unwrap().as_str()).unwrap();
+    let _idle: Vec<_> = (0..60).map(connect).collect();
+    assert_eq!(crate::rig::http::Request::new("PUT", &url.to_string()).send().await.status, 405);
+}

@@ -18,12 +18,16 @@ const WATCH: Duration = Duration::from_secs(10);
 
 pub async fn print(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
     if table.wants("idle memory") {
-        let assent = Subject::assent(upstream, Setup::Default).await?;
-        Host::connect(assent.address, Call::legacy(SMALL), 1).await?.run(Duration::ZERO).await?;
-        sleep(SETTLE).await;
-        let mib = |field| assent.memory_kib(field).map(|kib| format!("{:.1} MiB", kib / 1024.0));
-        table.row("idle memory", &[&mib("VmRSS:")?, "15 MiB"]);
-        table.row("of which not mapped from files", &[&mib("RssAnon:")?, ""]);
+        for (name, setup) in
+            [("idle memory", Setup::Installed), ("the same, fresh from the linker", Setup::Default)]
+        {
+            let assent = Subject::assent(upstream, setup).await?;
+            Host::connect(assent.address, Call::legacy(SMALL), 1).await?.run(Duration::ZERO).await?;
+            sleep(SETTLE).await;
+            let mib = |field| assent.memory_kib(field).map(|kib| kib / 1024.0);
+            let memory = format!("{:.1} MiB, {:.1} of it heap and stacks", mib("VmRSS:")?, mib("RssAnon:")?);
+            table.row(name, &[&memory, "15 MiB"]);
+        }
     }
     if table.wants("idle streams") {
         let assent = Subject::assent(upstream, Setup::Default).await?;
