@@ -221,11 +221,11 @@ fn find_quote(text: &[u8]) -> Option<usize> {
 
 /// How many bytes after the first two are surely still inside a string. Where one quote is escaped many are, as
 /// in quoted JSON or code, so this takes whole blocks in which each quote follows exactly one backslash.
+#[expect(clippy::needless_bitwise_bool, reason = "with no branch in it, the test becomes vector code")]
 fn inside_string(text: &[u8]) -> usize {
     const BLOCK: usize = 64;
     let blocks = |skipped| text.get(skipped..).unwrap_or_default().as_chunks::<BLOCK>().0;
     let is_inside = |((bytes, before), earlier): &((&[u8; BLOCK], &[u8; BLOCK]), &[u8; BLOCK])| {
-        // With no branch in it, the compiler makes vector code of this.
         let may_end = |may_end: u8, ((byte, before), earlier): ((&u8, &u8), &u8)| {
             may_end | u8::from((*byte == b'"') & ((*before != b'\\') | (*earlier == b'\\')))
         };
