@@ -87,7 +87,7 @@ crate::text::as_string!(Time);
 pub enum Clock {
     #[default]
     System,
-    /// Follows tokio's clock, which a test can pause and advance.
+    /// Follows tokio's clock, which never jumps, and which a test can pause and advance.
     Virtual { origin: Time, started: tokio::time::Instant },
 }
 

@@ -10,7 +10,7 @@ use super::machine::Event;
 use super::{Gate, damaged};
 use crate::config::Live;
 use crate::ledger::{Result, Tx};
-use crate::time::Time;
+use crate::time::{Clock, Time};
 
 const EVERY: Duration = Duration::from_secs(2);
 const PURGE_EVERY: Duration = Duration::from_mins(10);
@@ -23,10 +23,12 @@ impl Gate {
     /// Sweeps from now on, starting at once. A ledger that cannot be used is reported once, not at every try.
     pub async fn keep_sweeping(self: Arc<Self>, config: Live) {
         let (mut purged, mut failure) = (None::<tokio::time::Instant>, None);
+        // What a purge removes does not come back, so it goes by a clock that cannot jump ahead.
+        let steady = Clock::Virtual { origin: self.clock.now(), started: tokio::time::Instant::now() };
         loop {
             let mut swept = self.sweep().await;
             if swept.is_ok() && purged.is_none_or(|purged| purged.elapsed() >= PURGE_EVERY) {
-                swept = self.purge(config.load().settings.ledger.keep.receipts.0).await;
+                swept = self.purge(config.load().settings.ledger.keep.receipts.0, steady.now()).await;
                 purged = Some(tokio::time::Instant::now());
             }
             let error = swept.err().map(|error| error.to_string());
@@ -111,9 +113,10 @@ impl Gate {
         tx.purge_content(now)
     }
 
-    pub async fn purge(&self, keep_receipts: Duration) -> Result<()> {
+    /// Removes what is past its time both now and at `by`.
+    pub async fn purge(&self, keep_receipts: Duration, by: Time) -> Result<()> {
         let clock = self.clock;
-        while self.ledger.write(move |tx| tx.purge(keep_receipts, clock.now())).await? {}
+        while self.ledger.write(move |tx| tx.purge(keep_receipts, by.min(clock.now()), clock.now())).await? {}
         Ok(())
     }
 }

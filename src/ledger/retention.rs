@@ -26,9 +26,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Removes the records that nothing can refer to any more. Returns whether there is more to remove.
-    pub fn purge(&self, keep_receipts: Duration, now: Time) -> Result<bool> {
-        let (cutoff, long_over) = (now.before(keep_receipts), now.before(GRACE));
+    /// Removes the records that nothing could refer to any more at `by`. Returns whether there is more to remove.
+    pub fn purge(&self, keep_receipts: Duration, by: Time, now: Time) -> Result<bool> {
+        let (cutoff, long_over) = (by.before(keep_receipts), by.before(GRACE));
         for table in ["turns", "grants"] {
             let sql =
                 format!("DELETE FROM {table} WHERE session IN (SELECT id FROM sessions WHERE ends < ?1)");
@@ -36,8 +36,8 @@ impl Tx<'_> {
         }
         self.execute("DELETE FROM sessions WHERE ends < ?1 AND open_asks = 0", params![long_over])?;
         self.execute("DELETE FROM outbox WHERE due < ?1", params![long_over])?;
-        self.execute("DELETE FROM spend WHERE expires < ?1", params![now])?;
-        self.execute("DELETE FROM negotiations WHERE expires < ?1", params![now])?;
+        self.execute("DELETE FROM spend WHERE expires < ?1", params![by])?;
+        self.execute("DELETE FROM negotiations WHERE expires < ?1", params![by])?;
         self.execute("DELETE FROM approvals WHERE created < ?1 AND state <> 'open'", params![cutoff])?;
         self.execute("DELETE FROM usage WHERE day < ?1", params![cutoff.day()])?;
         self.store.forget_dead_owners();
