@@ -10,6 +10,6 @@ mod span;
 mod trace;
 
 pub use self::export::{Guard, is_secret_variable, is_tracing, otlp_setting, start};
-pub use self::metrics::{Metrics, metrics};
+pub use self::metrics::{Metrics, are_pushed, metrics};
 pub use self::span::{Role, Span};
 pub use self::trace::{TRACEPARENT, Trace};

@@ -15,6 +15,8 @@ use crate::upstream::Upstream;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+const STUCK: std::time::Duration = std::time::Duration::from_mins(45);
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let picked: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -22,5 +24,6 @@ async fn main() -> Result<()> {
     if picked == [stdio_server::ARGUMENT] {
         return stdio_server::serve();
     }
-    table::print_all(&Upstream::start().await?, &picked).await
+    let upstream = Upstream::start().await?;
+    tokio::time::timeout(STUCK, table::print_all(&upstream, &picked)).await?
 }

@@ -14,6 +14,7 @@ use crate::upstream::Upstream;
 use crate::{Result, stdio_server};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_assent");
+const POSTGRES: &str = "ASSENT_TEST_POSTGRES";
 const PROXY_CORE: &str = "0";
 const LOAD_CORE: &str = "1";
 pub const ADMIN_TOKEN: &str = "a-token-for-the-benchmark-alone";
@@ -54,6 +55,17 @@ pub enum Setup {
     Postgres,
     /// Each sync of the ledger takes 200 ms.
     SlowDisk,
+}
+
+impl Setup {
+    /// What it needs that this machine lacks.
+    pub fn lacks(self) -> Option<&'static str> {
+        match self {
+            Self::Postgres if std::env::var_os(POSTGRES).is_none() => Some("`.ci/with-postgres`"),
+            Self::SlowDisk if which::which("strace").is_err() => Some("`strace`"),
+            _ => None,
+        }
+    }
 }
 
 /// A config and a ledger for assent.
@@ -131,9 +143,7 @@ impl Site {
                     json!({ "rate": "1000000/s", "answer_with": "provider", "review": [] });
             }
             Setup::Postgres => {
-                let url =
-                    std::env::var("ASSENT_TEST_POSTGRES").map_err(|_| "run this under .ci/with-postgres")?;
-                config["ledger"]["url"] = format!("{url}?sslmode=disable").into();
+                config["ledger"]["url"] = format!("{}?sslmode=disable", std::env::var(POSTGRES)?).into();
             }
         }
         Ok(config)
@@ -155,6 +165,15 @@ impl Site {
         };
         command.args(["--log", "error", "--config", "assent.yaml"]).args(args).current_dir(self.path());
         command
+    }
+
+    /// How many lines a command prints.
+    pub fn count(&self, args: &[&str]) -> Result<usize> {
+        let output = self.assent(args).output()?;
+        if !output.status.success() {
+            return Err(format!("assent {}: {}", args.join(" "), output.status).into());
+        }
+        Ok(memchr::memchr_iter(b'\n', &output.stdout).count())
     }
 
     /// How many transactions have changed the SQLite ledger, by the counter in the index of its log.

@@ -10,6 +10,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use crate::Result;
+use crate::subject::Setup;
 use crate::upstream::Upstream;
 
 const WARM_UP: Duration = Duration::from_millis(300);
@@ -23,7 +24,8 @@ pub async fn print_all(upstream: &Upstream, picked: &[String]) -> Result<()> {
     cpu::other_traffic(upstream, &table("other traffic | nginx | assent | ratio")).await?;
     cpu::asks(upstream, &table("a whole ask | nginx, 200 B | assent | ratio | goal | commits")).await?;
     stdio::print(upstream, &table("`assent run` | baseline | assent | ratio | goal")).await?;
-    isolation::print(upstream, &table("p99 beside | quiet | disturbed | ratio | goal")).await?;
+    isolation::print(upstream, &table("p99 beside | quiet | disturbed | ratio | goal | slowest call"))
+        .await?;
     idle::print(upstream, &table("at rest | assent | goal")).await?;
     ledger::print(upstream, &table("ledger size | 1,000 receipts | 1,000,000 | ratio")).await
 }
@@ -39,6 +41,12 @@ impl Table<'_> {
     fn wants(&self, row: &str) -> bool {
         let name = format!("{}: {row}", self.header.split(" | ").next().unwrap_or_default());
         self.picked.is_empty() || self.picked.iter().any(|word| name.contains(word))
+    }
+
+    /// Like [`Table::wants`], and a row that cannot be run here says so.
+    fn can_run(&self, row: &str, setup: Setup) -> bool {
+        let report = |need| self.row(row, &[&format!("not run: it needs {need}")]);
+        self.wants(row) && setup.lacks().map(report).is_none()
     }
 
     fn row(&self, name: &str, cells: &[&str]) {

@@ -76,6 +76,7 @@ pub struct Received<'a> {
     #[serde(borrow)]
     id: &'a RawValue,
     params: Option<Params<'a>>,
+    result: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -102,7 +103,10 @@ pub enum Step {
 impl Received<'_> {
     pub fn step(&self) -> Step {
         let id = self.id.get();
-        let Some(params) = &self.params else { return Step::Resume(Tool::named(tool::ASK).response(id)) };
+        let Some(params) = &self.params else {
+            let answered = self.result.map(|_| Tool::named(tool::ASK).response(id));
+            return Step::Resume(answered.unwrap_or_else(|| tool::response(id, r#""the ask was refused""#)));
+        };
         let Some(tool) = params.name.map(Tool::named) else {
             return Step::Respond(tool::response(id, INITIALIZED));
         };

@@ -37,7 +37,7 @@ pub struct Traced {
 
 impl Traced {
     pub fn is_wanted() -> bool {
-        telemetry::is_tracing() || telemetry::metrics().is_some_and(|metrics| metrics.are_pushed)
+        telemetry::is_tracing() || telemetry::are_pushed()
     }
 
     /// The conventions make the context in `_meta` the parent, and the one in the HTTP headers a link.

@@ -122,7 +122,7 @@ impl Sidecar {
             reloading.providers().update(&reloaded.load().settings);
             on_reload();
         }));
-        if crate::telemetry::metrics().is_some_and(|metrics| metrics.are_pushed) {
+        if crate::telemetry::are_pushed() {
             let (gate, config) = (Arc::clone(gate), Arc::clone(config));
             tokio::spawn(async move {
                 loop {

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use governor::clock::Clock as _;
 use governor::middleware::NoOpMiddleware;
 use governor::state::{InMemoryState, NotKeyed};
@@ -82,6 +83,15 @@ impl Throttled {
     }
 }
 
+/// tokio lets a task take 128 steps before the next one runs. An ask over the rate counts for many, so that other
+/// traffic waits behind a few of a flood's asks and not behind a hundred.
+fn shorten_turn() {
+    const STEPS: usize = 16;
+    for _ in 0..STEPS {
+        tokio::task::coop::consume_budget().now_or_never();
+    }
+}
+
 impl Gate {
     /// Counts one ask. Call it in the order in which asks arrive.
     pub fn throttle(
@@ -103,6 +113,7 @@ impl Gate {
         }
         bucket.used = now;
         let Err(until) = bucket.limiter.check() else { return Ok(()) };
+        shorten_turn();
 
         let wait = until.wait_time_from(bucket.limiter.clock().now()).as_micros().div_ceil(1000).max(1);
         let refusal = Reason::RateLimited

@@ -35,7 +35,8 @@ pub struct Guard(Option<SdkMeterProvider>);
 /// `client` makes the HTTP client for a signal. A fault here is logged, and costs no traffic.
 pub fn start(scraped: bool, client: impl Fn(&'static str) -> Arc<dyn HttpClient>) -> Guard {
     let [traces, metrics] = ["TRACES", "METRICS"].map(is_wanted);
-    if !(scraped || traces || metrics) {
+    if !(traces || metrics) {
+        scraped.then(super::metrics::expect_scrapes);
         return Guard::default();
     }
     let resource = resource();
@@ -50,7 +51,7 @@ pub fn start(scraped: bool, client: impl Fn(&'static str) -> Arc<dyn HttpClient>
         Some(Err(error)) => tracing::error!("metrics are not exported: {error}"),
         None => {}
     }
-    Guard(Some(super::metrics::install(provider, metrics)))
+    Guard(Some(super::metrics::install(provider, metrics).provider.clone()))
 }
 
 fn start_tracing(client: Arc<dyn HttpClient>, resource: &Resource) -> Result<(), Box<dyn Error>> {

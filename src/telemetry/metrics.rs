@@ -1,6 +1,8 @@
 //! The metrics. Every label's values come from the config or from a fixed list, never from a peer.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use opentelemetry::KeyValue;
@@ -37,15 +39,27 @@ const METHODS: [&str; 18] = [
 const HOST: &str = "host";
 
 static METRICS: OnceLock<Metrics> = OnceLock::new();
+static IS_SCRAPED: AtomicBool = AtomicBool::new(false);
 
 /// `None` in a process that neither exports metrics nor is scraped.
 pub fn metrics() -> Option<&'static Metrics> {
-    METRICS.get()
+    let first = || install(SdkMeterProvider::builder(), false);
+    METRICS.get().or_else(|| IS_SCRAPED.load(Relaxed).then(first))
+}
+
+/// Whether they go to a collector, which cannot ask for the gauges to be brought up to date.
+pub fn are_pushed() -> bool {
+    METRICS.get().is_some_and(|metrics| metrics.are_pushed)
+}
+
+/// Has the metrics built by the first ask or scrape, of which there may be none.
+pub(super) fn expect_scrapes() {
+    IS_SCRAPED.store(true, Relaxed);
 }
 
 pub struct Metrics {
-    /// Whether they go to a collector, which cannot ask for the gauges to be brought up to date.
-    pub are_pushed: bool,
+    are_pushed: bool,
+    pub(super) provider: SdkMeterProvider,
     registry: prometheus::Registry,
     asks: Counter<u64>,
     tokens: Counter<u64>,
@@ -62,7 +76,7 @@ pub struct Metrics {
     output_tokens: Counter<u64>,
 }
 
-pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> SdkMeterProvider {
+pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> &'static Metrics {
     let registry = prometheus::Registry::new();
     let scraped = opentelemetry_prometheus::exporter()
         .with_registry(registry.clone())
@@ -82,6 +96,7 @@ pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> SdkMet
     };
     METRICS.get_or_init(|| Metrics {
         are_pushed,
+        provider,
         registry,
         asks: count("assent.asks", "Asks that have ended"),
         tokens: count("assent.tokens", "Tokens charged to budgets"),
@@ -107,8 +122,7 @@ pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> SdkMet
         ),
         input_tokens: count("gen_ai.client.inference.usage.input_tokens", "Tokens that providers read"),
         output_tokens: count("gen_ai.client.inference.usage.output_tokens", "Tokens that providers wrote"),
-    });
-    provider
+    })
 }
 
 fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> [KeyValue; N] {

@@ -70,7 +70,9 @@ pub async fn asks(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
         ("1 MiB of non-ASCII text", Call::modern("ask.non-ascii.1048576"), Setup::Default, ""),
         ("4 MiB image", Call::modern("ask.image.4194304"), Setup::Default, ""),
     ];
-    for (name, call, setup, goal) in rows.into_iter().filter(|(name, ..)| table.wants(name)) {
+    for (name, call, setup, goal) in
+        rows.into_iter().filter(|(name, _, setup, _)| table.can_run(name, *setup))
+    {
         let assent = Subject::assent(upstream, setup).await?;
         let connections = if name.ends_with("one at a time") { 1 } else { CONNECTIONS };
         let small = Call { tool: SMALL, ..call };
@@ -102,19 +104,21 @@ struct Load<'a> {
     subject: &'a Subject,
     host: Host,
     calls: u32,
+    /// Its CPU time after the last sample. What it does between samples counts for the next.
+    spent: Duration,
 }
 
 impl<'a> Load<'a> {
     async fn warm(subject: &'a Subject, call: Call, connections: usize) -> Result<Self> {
         let mut host = Host::connect(subject.address, call, connections).await?;
         let calls = host.run(WARM_UP).await?.len().try_into()?;
-        Ok(Self { subject, host, calls })
+        Ok(Self { subject, host, calls, spent: subject.cpu_time()? })
     }
 
     async fn cpu_per_call(&mut self) -> Result<Duration> {
-        let before = self.subject.cpu_time()?;
         let calls: u32 = self.host.run(SAMPLE).await?.len().try_into()?;
         self.calls += calls;
-        Ok(self.subject.cpu_time()?.saturating_sub(before) / calls)
+        let before = std::mem::replace(&mut self.spent, self.subject.cpu_time()?);
+        Ok(self.spent.saturating_sub(before) / calls)
     }
 }

@@ -49,19 +49,13 @@ pub async fn print(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
         let mut host =
             Host::connect(assent.address, Call::legacy("flood.prose.10000").to("stdio"), 1).await?;
         let _stream = host.open_streams().await?;
-        while open_approvals(&assent)? < MANY.into() {
+        while assent.site.count(&["approvals", "list", "--json"])? < MANY.into() {
             sleep(SETTLE).await;
         }
         sleep(SETTLE).await;
         table.row("CPU with 10,000 waiting approvals", &[&share_of_core(&assent).await?, "none"]);
     }
     Ok(())
-}
-
-fn open_approvals(assent: &Subject) -> Result<usize> {
-    Ok(String::from_utf8(assent.site.assent(&["approvals", "list", "--json"]).output()?.stdout)?
-        .lines()
-        .count())
 }
 
 async fn share_of_core(assent: &Subject) -> Result<String> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http_body_util::BodyExt;
 
-use super::{SAMPLE, Table, WARM_UP, in_turn, percentile};
+use super::{SAMPLE, Table, WARM_UP, in_turn, percentile, time};
 use crate::Result;
 use crate::host::{CONNECTIONS, Call, Host};
 use crate::subject::{Setup, Subject};
@@ -17,24 +17,34 @@ pub async fn print(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
         ("asks with no rate limit", Call::modern(ASK).to("other"), Setup::Default),
         ("asks on a slow disk", Call::modern(ASK).to("other"), Setup::SlowDisk),
     ];
-    for (name, trouble, setup) in rows.into_iter().filter(|(name, ..)| table.wants(name)) {
+    for (name, trouble, setup) in rows.into_iter().filter(|(name, _, setup)| table.can_run(name, *setup)) {
+        // The calls wait for one another, so a rare stall would hide from the p99.
+        let mut slowest = Duration::ZERO;
         let p99 = in_turn(async |which| {
-            let assent = Subject::assent(upstream, setup).await?;
-            tokio::select! {
-                p99 = p99(&assent, setup) => p99,
-                ended = disturb(&assent, trouble), if which == 1 => ended.and(Err("the trouble ended".into())),
+            let (assent, is_disturbed) = (Subject::assent(upstream, setup).await?, which == 1);
+            let latencies = tokio::select! {
+                latencies = latencies(&assent, setup) => latencies?,
+                ended = disturb(&assent, trouble), if is_disturbed => return ended.and(Err("the trouble ended".into())),
+            };
+            if is_disturbed {
+                if assent.site.count(&["receipts", "list", "--json", "--limit", "1"])? == 0 {
+                    return Err("the trouble made no ask".into());
+                }
+                slowest = latencies.iter().copied().fold(slowest, Duration::max);
             }
-        });
-        table.compare(name, p99.await?, &["2 ×"]);
+            Ok(percentile(99, latencies))
+        })
+        .await?;
+        table.compare(name, p99, &["2 ×", &time(slowest)]);
     }
     Ok(())
 }
 
-async fn p99(assent: &Subject, setup: Setup) -> Result<Duration> {
-    let mut host = Host::connect(assent.address, Call::legacy(SMALL), CONNECTIONS).await?;
+async fn latencies(assent: &Subject, setup: Setup) -> Result<Vec<Duration>> {
+    let mut host = Host::connect(assent.address, Call::modern(SMALL), CONNECTIONS).await?;
     // Making a ledger takes several syncs.
-    host.run(if setup == Setup::SlowDisk { WARM_UP * 6 } else { WARM_UP }).await?;
-    Ok(percentile(99, host.run(SAMPLE).await?))
+    host.run(if setup == Setup::SlowDisk { WARM_UP * 10 } else { WARM_UP }).await?;
+    host.run(SAMPLE).await
 }
 
 async fn disturb(assent: &Subject, call: Call) -> Result<()> {

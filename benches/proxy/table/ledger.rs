@@ -59,6 +59,9 @@ async fn filled(upstream: &Upstream, receipts: usize) -> Result<Subject> {
     while written < receipts {
         written += PER_ASK * host.run(Duration::ZERO).await?.len();
     }
+    if assent.site.count(&["receipts", "export", "--after", &(receipts - 1).to_string()])? == 0 {
+        return Err(format!("the ledger has fewer than {receipts} receipts").into());
+    }
     Ok(assent)
 }
 
