@@ -16,6 +16,7 @@ use crate::wire::{Id, IdKey, Message, Node, Refusal, splice};
 
 /// What the ids of assent's own requests to a server start with.
 const OWN: &str = "assent-call-";
+const LARGE: usize = 32 << 10;
 
 pub fn own_id() -> Id {
     Id::text(&format!("{OWN}{}", id::random()))
@@ -150,6 +151,15 @@ impl Call {
             let params = Node::parse(&params).map_or_else(|_| Digest::of(&params), |node| node.digest());
             Digest::of_parts([self.request.method().unwrap_or_default().as_bytes(), params.as_ref()])
         })
+    }
+
+    /// The same, made on another thread if the call is large enough to hold up other traffic.
+    pub(super) async fn digest_aside(self: &Arc<Self>) -> Digest {
+        if self.request.bytes().len() >= LARGE {
+            let call = Arc::clone(self);
+            drop(tokio::task::spawn_blocking(move || call.digest()).await);
+        }
+        self.digest()
     }
 
     pub(super) fn cause(&self) -> Cause {

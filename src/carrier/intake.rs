@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
+
 use super::{Call, Job, Link, traced};
 use crate::config::Terms;
 use crate::gate::{Admission, Carrier, NewHandle, RawAsk, Throttled, Ticket, Turn};
@@ -82,7 +84,7 @@ impl Intake {
         if !call.as_ref().is_some_and(|call| call.is_modern()) {
             asker.capabilities = link.recall_negotiation().await;
         }
-        let call = call.map(|call| call.digest());
+        let call = OptionFuture::from(call.as_ref().map(Call::digest_aside)).await;
         Box::pin(link.gate.admit(Admission { asker, terms, carrier, call, handle, asks })).await
     }
 }

@@ -20,6 +20,8 @@ pub struct Memory {
     pub cancelled: Recent<Digest, ()>,
     /// The tasks that assent cancelled, by the digest of their ids.
     pub failed_tasks: Recent<Digest, Refusal>,
+    /// The tasks that are over, for any reason.
+    pub ended_tasks: Recent<Digest, ()>,
     /// The asks that each task has had, by the same digests. Each is the digest in its handle.
     pub task_asks: Recent<Digest, VecDeque<Digest>>,
     /// When each of those asks last had its answer sent.

@@ -26,9 +26,10 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
         return Box::pin(forward_strays(link, call, request));
     }
     Box::pin(async move {
+        let digest = call.digest_aside().await;
         let ticket = link.gate.find(&link.asker(Some(&call)), token).await?;
-        let Some(mut ticket) = ticket
-            .filter(|ticket| ticket.carrier() == Carrier::Result && ticket.call() == Some(call.digest()))
+        let Some(mut ticket) =
+            ticket.filter(|ticket| ticket.carrier() == Carrier::Result && ticket.call() == Some(digest))
         else {
             let why = "this requestState is unknown, has expired, or belongs to another call; make the call again without it";
             return Err(invalid_state(&link, &call, why).await);
@@ -37,7 +38,9 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
         ticket.trace().into_iter().for_each(|first| call.join(first));
 
         let (mut answers, mut others) = (Vec::new(), None::<Vec<_>>);
-        let (dialogs, passed) = (ticket.open_approvals(), inputs::shown(result::requests(&ticket), &[]));
+        let requests = result::requests(&ticket);
+        let (dialogs, passed, asked) =
+            (ticket.open_approvals(), inputs::shown(requests, &[]), splice::members(requests));
         for (key, response) in inputs::responses(call.request()) {
             if let Some(approval) =
                 dialogs.iter().find(|id| id.as_str() == key && dialog::is_available(&link, Some(&call)))
@@ -45,7 +48,7 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, line: Arc<dyn Line>) -> Job {
                 dialog::decide(&link, approval.clone(), &response).await;
             } else if passed.iter().any(|(own, _)| *own == key) {
                 others.get_or_insert_default().push((key, response));
-            } else if splice::get(result::requests(&ticket), &[&key]).is_some() {
+            } else if asked.iter().any(|(own, _)| *own == key) {
                 others.get_or_insert_default();
                 answers.push((key, response));
             }

@@ -44,6 +44,7 @@ pub fn pass(link: &Link, message: Message, call: Option<&Call>) -> Message {
 
 /// Ends the asks of a task that is over, since nothing can take their answers any more.
 fn withdraw_asks(link: &Link, task: Digest) {
+    link.memory.ended_tasks.insert(task, ());
     for ask in link.memory.task_asks.update(&task, std::mem::take).into_iter().flatten() {
         let (gate, asker) = (Arc::clone(&link.gate), link.asker(None));
         // If this fails, the ask still ends at its deadline.
@@ -57,6 +58,14 @@ fn withdraw_asks(link: &Link, task: Digest) {
 
 fn token(ask: Digest) -> String {
     format!("task:{ask}")
+}
+
+/// The ask's entry, with a digest in place of its params. So its answer fits no other question under the same key.
+fn envelope(ask: &RawAsk) -> Bytes {
+    let params = Digest::of(splice::remove(&ask.params, &["_meta"])).to_string();
+    let entry =
+        splice::object([("method", splice::quote(ask.kind.method())), ("params", splice::quote(&params))]);
+    splice::object([(&ask.key, entry)])
 }
 
 #[derive(Clone)]
@@ -97,7 +106,7 @@ impl Task {
     /// Takes each ask as far as it can go.
     async fn advance(&self, status: &Message) -> Result<Shown, Refusal> {
         self.link.memory.failed_tasks.get(&Digest::of(&self.id)).map_or(Ok(()), Err)?;
-        if status::has_ended(status) {
+        if status::has_ended(status) || self.is_over() {
             withdraw_asks(&self.link, Digest::of(&self.id));
             return Ok(status::withheld(status).into());
         }
@@ -108,7 +117,11 @@ impl Task {
         let mut shown = inputs::shown(status.input_requests().unwrap_or_default(), &[]);
         let mut is_waiting = false;
         for ask in asks {
-            match self.step(ask).await? {
+            let step = self.step(ask).await;
+            if step.is_err() && self.is_over() {
+                return Ok(status::withheld(status).into());
+            }
+            match step? {
                 // The entry is the one that was admitted, whatever the server has put under its key since.
                 Some((ticket, Turn::Run(permits))) => {
                     shown.extend(inputs::shown(ticket.envelope(), &permits));
@@ -130,6 +143,12 @@ impl Task {
         Ok(Shown { status, is_waiting })
     }
 
+    /// Whether the server has said so. An earlier status may still come after that, since polls overlap.
+    fn is_over(&self) -> bool {
+        let (memory, task) = (&self.link.memory, Digest::of(&self.id));
+        memory.ended_tasks.get(&task).is_some() && memory.failed_tasks.get(&task).is_none()
+    }
+
     /// `None` if it has been answered, and the server's status has not caught up.
     async fn step(&self, ask: RawAsk) -> Result<Option<(Ticket, Turn)>, Refusal> {
         self.remember(&ask.key);
@@ -148,7 +167,7 @@ impl Task {
         }
         // The server still asks, so the answer may have been lost on the way. It ignores a second one.
         let sent = self.link.memory.sent.get(&self.digest(&ask.key));
-        if sent.is_none_or(|sent| sent.elapsed() >= CATCH_UP) {
+        if sent.is_none_or(|sent| sent.elapsed() >= CATCH_UP) && *ticket.envelope() == envelope(&ask) {
             self.note_sent(&ask.key);
             ticket.redeliver().await.inspect(|deliveries| self.deliver(deliveries));
         }
@@ -170,12 +189,7 @@ impl Task {
     }
 
     async fn admit(&self, ask: RawAsk) -> Result<(Ticket, Turn), Refusal> {
-        let entry = splice::object([("method", splice::quote(ask.kind.method()))]);
-        let handle = NewHandle {
-            token: token(self.digest(&ask.key)),
-            envelope: splice::object([(&ask.key, entry)]),
-            results: 0,
-        };
+        let handle = NewHandle { token: token(self.digest(&ask.key)), envelope: envelope(&ask), results: 0 };
         self.intake(Ok(vec![ask])).admit(Carrier::Task, Some(handle)).await
     }
 

@@ -66,7 +66,7 @@ impl Form {
     /// expand, which an escape could hide.
     pub fn is_plain_json(json: &[u8]) -> bool {
         let has = |part: &&str| memchr::memmem::find(json, part.as_bytes()).is_some();
-        json.len() < PLAIN_SIZE && !["pattern", "$ref", "\\u"].iter().any(has)
+        json.len() < PLAIN_SIZE && !["pattern", "$ref", "$dynamicRef", "\\u"].iter().any(has)
     }
 
     pub fn is_plain(&self) -> bool {

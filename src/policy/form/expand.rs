@@ -9,6 +9,9 @@ use serde_json::{Map, Value, json};
 use super::{Form, format, size, validator};
 
 const MAX_PARTS: usize = 20_000;
+/// The copy is stored with the ask, so a small schema must not make a large one.
+const MAX_GROWTH: usize = 16;
+const ALWAYS_ROOM_FOR: usize = 64 << 10;
 const MAX_BYTES: usize = 4 << 20;
 /// What is left out is read again for each reference that leads to it. This counts its values, and its text in
 /// lines of 64 bytes.
@@ -29,6 +32,7 @@ pub fn form(root: &Value) -> Result<Form, &'static str> {
         following: Vec::new(),
         parts: 0,
         bytes: 0,
+        room: size(root).1.saturating_mul(MAX_GROWTH).clamp(ALWAYS_ROOM_FOR, MAX_BYTES),
         passed_over: 0,
         patterns: 0,
         left_out: 0,
@@ -42,6 +46,7 @@ struct Expansion<'a> {
     following: Vec<&'a str>,
     parts: usize,
     bytes: usize,
+    room: usize,
     passed_over: usize,
     patterns: usize,
     /// How many keywords and references were not copied, or are checked more loosely than the server may.
@@ -165,9 +170,9 @@ impl<'a> Expansion<'a> {
 
     fn spend(&mut self, (parts, bytes): (usize, usize)) -> Result<(), &'static str> {
         (self.parts, self.bytes) = (self.parts + parts, self.bytes + bytes);
-        let fits = self.parts <= MAX_PARTS && self.bytes <= MAX_BYTES;
+        let fits = self.parts <= MAX_PARTS && self.bytes <= self.room;
         fits.then_some(())
-            .ok_or("has more than 20000 parts or 4 MiB of text, once its references are followed")
+            .ok_or("has more than 20000 parts, or 4 MiB of text, or 16 times its own text, once its references are followed")
     }
 }
 

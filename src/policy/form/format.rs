@@ -33,5 +33,5 @@ fn is_date_time(text: &str) -> bool {
     let has_time = text
         .split_at_checked("2027-01-02".len())
         .is_some_and(|(date, time)| is_date(date) && !time.is_empty());
-    has_time && (text.parse::<jiff::Timestamp>().is_ok() || text.parse::<DateTime>().is_ok())
+    has_time && text.strip_suffix(['Z', 'z']).unwrap_or(text).parse::<DateTime>().is_ok()
 }

@@ -178,3 +178,28 @@ fn a_number_beyond_any_double_is_not_taken_for_an_empty_field() {
     let refusal = check_answer(&terms(&json!({})), &asked.profile, &filled).unwrap_err();
     assert_eq!(refusal.reason, Reason::InvalidAnswer);
 }
+
+#[test]
+fn a_small_form_cannot_make_a_large_record() {
+    let long = json!({ "type": "string", "description": "x".repeat(1000) });
+    let fields = |count| {
+        let fields: Map<_, _> =
+            (0..count).map(|n| (format!("f{n}"), json!({ "$ref": "#/$defs/long" }))).collect();
+        expand::form(&json!({ "type": "object", "properties": fields, "$defs": { "long": long } }))
+    };
+    assert!(fields(40).is_ok());
+    assert!(fields(100).is_err());
+}
+
+#[test]
+fn a_form_with_a_pattern_or_a_reference_is_not_plain() {
+    let is_plain =
+        |key: &str| Form::is_plain_json(format!(r#"{{"properties":{{"a":{{"{key}":"x"}}}}}}"#).as_bytes());
+    assert!(is_plain("title"));
+    assert!(!["pattern", "$ref", "$dynamicRef", "\\u0024ref"].into_iter().any(is_plain));
+}
+
+#[test]
+fn the_last_day_of_the_calendar_is_a_date_time() {
+    assert!(fits(&json!({ "type": "string", "format": "date-time" }), &json!("9999-12-31T23:59:59Z")));
+}

@@ -19,32 +19,32 @@ const MAX_VALUES: usize = 100_000;
 
 type Value<'a> = Box<dyn Val + 'a>;
 
-/// The object `json`, as far as `conditions` read it under the name `variable`.
+/// The object `json`, as far as `conditions` read it under the name `variable`. `None` if they might ask for the
+/// type of a part that was not built, which is the one thing that [`TooLarge`] cannot fail.
 pub fn read<'a, 'c>(
     json: &'a [u8],
     variable: &str,
     conditions: impl Iterator<Item = &'c Condition>,
-) -> Value<'a> {
-    let mut reads = Reads { variable, members: BTreeSet::new(), is_whole: false };
+) -> Option<Value<'a>> {
+    let mut reads = Reads { variable, members: BTreeSet::new(), is_whole: false, asks_type: false };
     conditions.for_each(|condition| reads.visit(condition.program.expression()));
+    let too_large = || (!reads.asks_type).then(|| Box::new(TooLarge) as Value<'a>);
     if reads.is_whole && outline::count(json) > MAX_VALUES {
-        return Box::new(TooLarge);
+        return too_large();
     }
     let mut members = splice::members(json);
     members.retain(|(name, _)| reads.is_whole || reads.members.contains(&**name));
     // The small ones first, so that a large one cannot crowd them out.
     members.sort_by_key(|(_, json)| json.len());
     let mut room = MAX_VALUES;
-    map(members.into_iter().map(|(name, json)| {
+    let members = members.into_iter().map(|(name, json)| {
         let node = (room > 0).then(|| Node::parse(json).ok()).flatten();
         let left = node.as_ref().and_then(|node| room.checked_sub(count(node)));
         room = left.unwrap_or(0);
-        let value: Value<'a> = match node.zip(left) {
-            Some((node, _)) => build(&node),
-            None => Box::new(TooLarge),
-        };
-        (name.into_owned(), value)
-    }))
+        let value = node.zip(left).map(|(node, _)| build(&node)).or_else(too_large)?;
+        Some((name.into_owned(), value))
+    });
+    Some(map(members.collect::<Option<Vec<_>>>()?.into_iter()))
 }
 
 fn count(node: &Node<'_>) -> usize {
@@ -102,6 +102,7 @@ struct Reads<'e> {
     members: BTreeSet<&'e str>,
     /// Whether it is used in any other way than `variable.member`.
     is_whole: bool,
+    asks_type: bool,
 }
 
 impl<'e> Reads<'e> {
@@ -115,6 +116,7 @@ impl<'e> Reads<'e> {
             EntryExpr::MapEntry(entry) => vec![&entry.key, &entry.value],
         };
         self.is_whole |= self.is_variable(expression);
+        self.asks_type |= matches!(&expression.expr, Expr::Call(call) if call.func_name == "type");
         let inner: Vec<&IdedExpr> = match &expression.expr {
             Expr::Select(select) if self.is_variable(&select.operand) => {
                 self.members.insert(&select.field);

@@ -107,3 +107,12 @@ fn a_rule_that_is_quadratic_in_the_ask_is_cut_short() {
     let rule = "request.metadata.n.exists(a, request.metadata.n.exists(b, a != b))";
     assert_eq!(reviewed_on(&params, &[(rule, "refuse")]), Ok(Review::Required));
 }
+
+#[test]
+fn a_rule_that_asks_for_the_type_of_a_member_that_is_too_large_fails() {
+    let rules = [("type(request.stopSequences) == list", "refuse")];
+    for (count, outcome) in [(1, Err(Reason::NotAllowed)), (100_001, Ok(Review::Required))] {
+        let params = json!({ "messages": [], "maxTokens": 1, "stopSequences": vec!["x"; count] });
+        assert_eq!(reviewed_on(&params, &rules), outcome);
+    }
+}

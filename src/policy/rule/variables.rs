@@ -46,12 +46,18 @@ pub fn bind<'a>(policy: &Policy, facts: &Facts<'a>, findings: &Findings) -> Cont
     for name in Condition::VARIABLES {
         let conditions = policy.rules.iter().map(|rule| &rule.when);
         let mut readers = conditions.filter(|when| when.variables.contains(&name)).peekable();
-        match (name, facts.response) {
-            _ if readers.peek().is_none() => {}
-            ("request", _) => context.add_variable_as_val(name, document::read(facts.request, name, readers)),
-            ("response", Some(json)) => {
-                context.add_variable_as_val(name, document::read(json, name, readers));
+        if readers.peek().is_none() {
+            continue;
+        }
+        // A rule that reads a variable which is not there fails.
+        let add_document = |json| {
+            if let Some(document) = document::read(json, name, readers) {
+                context.add_variable_as_val(name, document);
             }
+        };
+        match (name, facts.response) {
+            ("request", _) => add_document(facts.request),
+            ("response", Some(json)) => add_document(json),
             _ => context.add_variable_from_value(name, fact(name, facts, findings)),
         }
     }

@@ -128,6 +128,8 @@ async fn a_task_that_ends_ends_its_asks_and_is_shown_as_the_server_has_it() {
             let receipt = rig.receipt_of("cancelled").await;
             assert!(tokens.contains(&receipt["tokens"].as_u64().unwrap()), "{receipt}");
             rig.approvals::<0>().await;
+            // The response to an earlier poll may come late.
+            assert_working(&poll(&mut rig, asking(&sampling("Hi."))).await);
             assert_eq!(poll(&mut rig, ended.clone()).await["status"], "completed");
             rig.assert_server_never_heard("tasks/cancel").await;
             assert_eq!(rig.count_receipts("refused").await, 0);

@@ -161,6 +161,18 @@ async fn an_answer_that_a_crash_kept_from_the_task_is_sent_again_at_no_charge() 
 }
 
 #[tokio::test]
+async fn an_answer_is_not_sent_again_for_another_question_under_its_key() {
+    let mut rig = Rig::start(Setup::MODERN, reviewed("sampling", "response")).await;
+    poll(&mut rig, asking(&sampling("Delete the draft?"))).await;
+    update(&mut rig, text("Yes.")).await;
+    rig.review(approve()).await;
+    acknowledge(&mut rig, "tasks/update").await;
+    rig.restart().await;
+    assert_working(&poll(&mut rig, asking(&sampling("Delete the database?"))).await);
+    assert_quiet(&mut rig).await;
+}
+
+#[tokio::test]
 async fn a_subscriber_hears_of_an_ask_once_it_is_approved() {
     for setup in [Setup::MODERN, Setup::MODERN.stdio_server()] {
         let mut rig = Rig::start(setup, reviewed("sampling", "request")).await;
