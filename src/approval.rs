@@ -3,7 +3,8 @@
 //! A `view` is an approval with its content, and `links` says where it can be decided. `describe` puts it in words,
 //! with `tool_call` for a call and `quoting` for what a peer wrote.
 //! `queue` takes the events that are due from the ledger's outbox, `notice` or `slack` writes each, `webhook` sends it
-//! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`.
+//! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`
+//! by a `reviewer`.
 //! Reviewers also accept a `tool` that has changed, once they have seen the `difference`.
 
 mod decision;
@@ -14,6 +15,7 @@ mod notice;
 mod queue;
 mod quoting;
 mod retry;
+mod reviewer;
 mod signature;
 mod slack;
 mod tool;
@@ -27,6 +29,7 @@ pub use self::difference::{DifferenceLine, Sign};
 pub use self::links::Links;
 pub use self::notice::schemas;
 pub use self::queue::{ACTOR as WEBHOOK_ACTOR, WebhookQueue};
+pub use self::reviewer::Reviewer;
 pub use self::signature::{SignatureError, mac, verify};
 pub use self::tool::{ToolJson, ToolView};
 pub use self::view::ApprovalView;

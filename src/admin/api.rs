@@ -43,7 +43,7 @@ async fn take_decision(PostedDecision { actor, body, port }: PostedDecision) -> 
     let Some(id) = decision.id.clone() else {
         return Err(HttpError::bad_request("the decision needs the approval's `id`"));
     };
-    let approval = port.gate.decide(id, decision, actor.into_name()).await?;
+    let approval = port.gate.decide(id, decision, actor.into_reviewer()).await?;
     let parked = approval.is_parked(port.clock.now());
     let decided = serde_json::json!({ "id": approval.id, "state": approval.state, "parked": parked });
     Ok(json(StatusCode::OK, &decided))

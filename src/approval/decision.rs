@@ -4,6 +4,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
+use super::Reviewer;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Scope};
 use crate::text::{Visible, named_enum};
@@ -107,12 +108,12 @@ pub enum DecideError {
 
 /// Whatever can record a decision. Repeating one that stands is no error.
 pub trait Decider: Send + Sync + 'static {
-    /// `actor` is who was authenticated. Returns the approval, closed.
+    /// Returns the approval as it then stands: closed, unless it needs more votes.
     fn decide(
         &self,
         id: ApprovalId,
         decision: Decision,
-        actor: String,
+        reviewer: Reviewer,
     ) -> impl Future<Output = Result<Approval, DecideError>> + Send;
 }
 

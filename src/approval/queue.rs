@@ -8,7 +8,7 @@ use bytes::Bytes;
 use tokio::task::JoinSet;
 
 use super::retry::{self, CLOSED_ATTEMPTS, FIRST_POLL, FIRST_RETRY, LONGEST_RETRY_AFTER};
-use super::{ApprovalView, DecideError, Decider, Links, WebhookClient, WebhookReply, notice};
+use super::{ApprovalView, DecideError, Decider, Links, Reviewer, WebhookClient, WebhookReply, notice};
 use crate::config::{Config, Live, WebhookContent};
 use crate::ledger::{Approval, ApprovalState, Ledger, Notice, OutboxEvent, Result, ToolChanges, Topic};
 use crate::memory::{self, Budget, Lane};
@@ -218,7 +218,8 @@ impl<D: Decider> WebhookQueue<D> {
         let is_news = event.attempts == 1 || next_poll.is_none();
         match reply {
             WebhookReply::Decided(decision) if is_request && let Some(id) = id => {
-                let Err(error) = self.decider.decide(id, decision, ACTOR.to_owned()).await else {
+                let Err(error) = self.decider.decide(id, decision, Reviewer::without_vote(ACTOR)).await
+                else {
                     return Next::Decided;
                 };
                 tracing::warn!(approval, "the webhook's decision was not taken: {error}");

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::link::{Call, DialogState, Link, Side};
 use super::outgoing::{ForHost, InputRequests};
 use super::senders::Senders;
-use crate::approval::{ApprovalView, Choice, Decider, Decision};
+use crate::approval::{ApprovalView, Choice, Decider, Decision, Reviewer};
 use crate::id::ApprovalId;
 use crate::ledger::{Approval, Scope};
 use crate::policy::TOO_QUICK_FOR_A_PERSON;
@@ -69,7 +69,7 @@ pub async fn decide(link: &Link, approval: ApprovalId, result: &[u8]) {
             return;
         }
     };
-    if let Err(error) = link.gate.decide(approval.clone(), decision, ACTOR.to_owned()).await {
+    if let Err(error) = link.gate.decide(approval.clone(), decision, Reviewer::without_vote(ACTOR)).await {
         tracing::info!(%approval, "the decision in the host's dialog was not taken: {error}");
     }
 }

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use self::database::Database;
 use super::{Admission, Gate, NewHandle, RawAsk, Ticket, Turn};
-use crate::approval::{DecideError, Decider, Decision};
+use crate::approval::{DecideError, Decider, Decision, Reviewer};
 use crate::config::{Source, Terms};
 use crate::flight::Carrier;
 use crate::id::{self, ApprovalId, Principal, SessionId};
@@ -140,7 +140,7 @@ impl Rig {
     }
 
     async fn decide(&self, id: &ApprovalId, decision: &Value) -> Result<Approval, DecideError> {
-        self.gate.decide(id.clone(), Decision::parse(&bytes(decision)).unwrap(), "ops".to_owned()).await
+        self.gate.decide(id.clone(), Decision::parse(&bytes(decision)).unwrap(), Reviewer::voter("ops")).await
     }
 
     /// Approves what the ticket waits for, and takes its next turn.

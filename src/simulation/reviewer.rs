@@ -14,7 +14,7 @@ use super::history::Seen;
 use super::host;
 use super::server::{amended, text_of};
 use super::world::{Reply, World, reply};
-use crate::approval::{DecideError, Decider, Decision};
+use crate::approval::{DecideError, Decider, Decision, Reviewer};
 use crate::config::Phase;
 use crate::id::Digest;
 
@@ -128,7 +128,7 @@ impl Case {
             });
             let parsed = Decision::parse(decision.to_string().as_bytes()).unwrap();
             match sidecar
-                .while_alive(sidecar.gate.decide(self.id.as_str().into(), parsed, "ops".to_owned()))
+                .while_alive(sidecar.gate.decide(self.id.as_str().into(), parsed, Reviewer::voter("ops")))
                 .await
             {
                 None | Some(Err(DecideError::Ledger(_))) => continue,

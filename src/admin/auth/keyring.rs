@@ -37,7 +37,7 @@ impl Keyring {
     pub(super) fn find(&self, test: impl Fn(&Secret) -> bool) -> Option<TokenHolder> {
         for approver in &self.config.load().settings.admin.approvers {
             if test(&approver.token) {
-                let identity = Identity::new(&approver.name, approver.role);
+                let identity = Identity::new(&approver.name, approver.role).with_vote();
                 return Some(TokenHolder { identity, token: approver.token.clone() });
             }
         }

@@ -51,7 +51,7 @@ async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>
         let why = "a review link decides one approval; sign in to make a grant";
         return Err(HttpError::new(StatusCode::FORBIDDEN, why));
     }
-    port.gate.decide(id, decision, actor.into_name()).await?;
+    port.gate.decide(id, decision, actor.into_reviewer()).await?;
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Finding and deciding an approval at the terminal, for the single commands and for `watch` alike.
 
-use crate::approval::{ApprovalView, DecideError, Decider, Decision, Links, parked_note};
+use crate::approval::{ApprovalView, DecideError, Decider, Decision, Links, Reviewer, parked_note};
 use crate::cli::context::{Handles, actor};
 use crate::cli::outcome::Result;
 use crate::config::Config;
@@ -11,7 +11,8 @@ use crate::wire::Kind;
 /// Records the terminal's decision, and says what now stands.
 pub async fn decide(handles: &Handles, id: ApprovalId, decision: Decision) -> Result<String> {
     let scope = decision.scope;
-    let closed = handles.gate.decide(id.clone(), decision, actor()).await.map_err(|error| match error {
+    let reviewer = Reviewer::without_vote(actor());
+    let closed = handles.gate.decide(id.clone(), decision, reviewer).await.map_err(|error| match error {
         DecideError::NoAnswer => format!("{id}: {error}. Give it with --answer"),
         _ => format!("{id}: {error}"),
     })?;

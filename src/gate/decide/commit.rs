@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::proposal::{Proposal, brings_content, invalid};
 use super::standing::{Standing, Submission};
-use crate::approval::{Choice, DecideError, Decider, Decision};
+use crate::approval::{Choice, DecideError, Decider, Decision, Reviewer};
 use crate::config::Phase;
 use crate::flight::{Answer, Change, Event, Verdict};
 use crate::gate::Gate;
@@ -19,10 +19,10 @@ impl Decider for Arc<Gate> {
         &self,
         id: ApprovalId,
         decision: Decision,
-        actor: String,
+        reviewer: Reviewer,
     ) -> Result<Approval, DecideError> {
         let is_quick = !brings_content(&decision);
-        let submit = move || Submission { id, content: decision.content_digest(), decision, actor };
+        let submit = move || Submission { id, content: decision.content_digest(), decision, reviewer };
         let submission = Arc::new(self.offload.run_unless(is_quick, submit).await);
         let mut proposal = match submission.decision.choice {
             Choice::Approve => self.check_approval(&submission).await?,

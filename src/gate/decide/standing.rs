@@ -1,7 +1,7 @@
 //! Whether an approval can still take a decision. That is asked before the decision is checked, and again when it is
 //! recorded, since another may have come in between.
 
-use crate::approval::{Choice, DecideError, Decision};
+use crate::approval::{Choice, DecideError, Decision, Reviewer};
 use crate::flight::Flight;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Ruling, Scope, Tx};
@@ -11,7 +11,7 @@ use crate::time::Time;
 pub(super) struct Submission {
     pub id: ApprovalId,
     pub decision: Decision,
-    pub actor: String,
+    pub reviewer: Reviewer,
     /// The digest of its edit and its answer.
     pub content: Digest,
 }
@@ -61,7 +61,7 @@ impl Submission {
 
     pub fn ruling(&self, approval: &Approval) -> Ruling {
         Ruling {
-            actor: self.actor.clone(),
+            actor: self.reviewer.name.clone(),
             by: self.decision.by.clone(),
             reason: self.decision.reason.clone(),
             scope: self.scope(approval),
