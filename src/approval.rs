@@ -1,7 +1,7 @@
 //! Approvals as the outside sees them: their data, the decisions that come back, and the webhook.
 //!
 //! A `view` is an approval with its content, and `links` says where it can be decided. `describe` puts it in words,
-//! with `tool_call` for a call and `quoting` for what a peer wrote.
+//! with `tool_call` for a call and `quoting` for what a peer wrote. An `excerpt` tells it from others in a list.
 //! `queue` takes the events that are due from the ledger's outbox, `notice` or `slack` writes each, `webhook` sends it
 //! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`
 //! by a `reviewer`.
@@ -10,6 +10,7 @@
 mod decision;
 mod describe;
 mod difference;
+pub mod excerpt;
 mod links;
 mod notice;
 mod queue;
@@ -24,7 +25,7 @@ mod view;
 mod webhook;
 
 pub use self::decision::{Choice, DecideError, Decider, Decision};
-pub use self::describe::{conversation, parked_note};
+pub use self::describe::{conversation, headline, parked_note};
 pub use self::difference::{DifferenceLine, Sign};
 pub use self::links::Links;
 pub use self::notice::schemas;

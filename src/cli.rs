@@ -1,7 +1,7 @@
 //! The command line: one file a command. This is the only module that prints.
 //!
 //! Besides the commands: `context` opens the ledger and the gate, `flags`, `server_args` and `remote_args` are what
-//! several commands take, `input` reads and `output` prints, and `outcome` is what a command returns. The commands that
+//! several commands take, `input` reads, `ids` completes short ids, `output` prints, and `outcome` is what a command returns. The commands that
 //! keep running share `sidecar`, which starts their background work, and `reload`.
 
 mod approvals;
@@ -11,6 +11,7 @@ mod completions;
 mod context;
 mod flags;
 mod grants;
+mod ids;
 mod inbox;
 mod input;
 mod login;

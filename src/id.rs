@@ -14,6 +14,16 @@ pub fn random() -> String {
     const_hex::encode(crate::chance::random::<[u8; 16]>())
 }
 
+/// An id as tables print it: its start, with the number that ends the id of an ask's receipt. Every command takes that.
+///
+/// An approval's id is all noise, so a few digits tell it from the others. Every other id starts with 11 digits of
+/// time, which all the ids of one millisecond share, so its short form goes on into the noise.
+pub fn short(id: &str) -> String {
+    let length = if id.starts_with("apr_") { "apr_".len() + 8 } else { "ask_".len() + 11 + 4 };
+    let (name, number) = id.split_at(id.find('-').unwrap_or(id.len()));
+    format!("{}{number}", name.get(..length).unwrap_or(name))
+}
+
 /// A SHA-256 digest. As text it is `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

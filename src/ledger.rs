@@ -42,6 +42,7 @@ pub use self::tables::block::{Block, Target};
 pub use self::tables::budget::{Account, Spend};
 pub use self::tables::flight::FlightRow;
 pub use self::tables::grant::{Grant, GrantKey};
+pub use self::tables::ids::IdKind;
 pub use self::tables::outbox::{Notice, OutboxEvent, Topic};
 pub use self::tables::page::DaySpend;
 pub use self::tables::pin::{ToolChange, ToolChanges};

@@ -1,7 +1,7 @@
 //! An approval in words, for the terminal, the host's dialog, Slack and the inbox.
 
 use super::quoting::{abridge, quote};
-use super::{ApprovalView, tool_call};
+use super::{ApprovalView, excerpt, tool_call};
 use crate::config::Phase;
 use crate::ledger::{Approval, ApprovalState};
 use crate::policy::Class;
@@ -13,6 +13,14 @@ use crate::wire::{Kind, Node, splice};
 /// The system prompt and messages of a sampling ask, or the one message of its answer.
 pub fn conversation<'a>(content: &Node<'a>, phase: Phase) -> Vec<ChatMessage<'a>> {
     if phase == Phase::Request { prompt::of_ask(content) } else { vec![prompt::chat_message(content)] }
+}
+
+/// The approval's summary, with its server under its [plain name](crate::id::ServerName::plain).
+pub fn headline(approval: &Approval) -> String {
+    match approval.summary.strip_prefix(approval.server.as_str()) {
+        Some(rest) => format!("{}{rest}", approval.server.plain()),
+        None => approval.summary.clone(),
+    }
 }
 
 /// What it means for a reviewer that the approval's caller has left, or `None` if it has not.
@@ -38,27 +46,18 @@ pub fn parked_note(approval: &Approval, now: Time) -> Option<&'static str> {
 }
 
 impl ApprovalView {
-    /// The start of what is under review, on one line that is safe to show and has about `most` characters. Of a
-    /// conversation it is the last message, which is the one that the model answers. A bar comes before what a peer wrote.
-    pub fn excerpt(&self, most: usize) -> String {
-        let phase = self.approval.phase;
+    /// The start of what is under review, on one line that is safe to show and has about `most` characters. A bar
+    /// comes before what a peer wrote.
+    pub fn in_short(&self, most: usize) -> String {
+        let Approval { kind, phase, .. } = self.approval;
         let content = if phase == Phase::Request { &self.request } else { &self.response };
         let Some(content) = parsed(content.as_deref()) else { return String::new() };
-        let text = match (self.approval.kind, phase) {
-            (Kind::Tool, _) => return tool_call::one_line(&content, most),
-            (Kind::Sampling, _) => {
-                let messages = conversation(&content, phase);
-                let mut openings = messages.iter().rev().map(|message| opening(&message.blocks, most));
-                openings.find(|opening| !opening.is_empty()).unwrap_or_default()
+        match kind {
+            Kind::Tool => tool_call::one_line(&content, most),
+            Kind::Sampling | Kind::Elicitation => {
+                format!("│ {}", Visible::line(&excerpt::start(&content, kind, phase, most), most))
             }
-            (Kind::Elicitation, Phase::Request) => {
-                first_words(&content.get_text("message").unwrap_or_default(), most)
-            }
-            (Kind::Elicitation, Phase::Response) => {
-                first_words(&String::from_utf8_lossy(content.raw()), most)
-            }
-        };
-        format!("│ {}", Visible::line(&text, most))
+        }
     }
 
     /// What a reviewer should know besides the content, as labels and one-line values that are safe to show.
@@ -161,26 +160,6 @@ fn parsed(content: Option<&[u8]>) -> Option<Node<'_>> {
 
 fn line(text: &str) -> String {
     Visible::line(text, 300).to_string()
-}
-
-/// The first words of a message, or nothing if it says nothing.
-fn opening(blocks: &[ContentBlock<'_>], most: usize) -> String {
-    let words = |block: &ContentBlock<'_>| match block {
-        ContentBlock::Text(text) | ContentBlock::Other(text) => first_words(text, most),
-        ContentBlock::Media { mime_type, .. } => format!("[{}]", first_words(mime_type, most)),
-        ContentBlock::ToolUse { name, input, .. } => {
-            format!("{} {}", first_words(name, most), first_words(input, most))
-        }
-        ContentBlock::ToolResult { blocks, .. } => opening(blocks, most),
-    };
-    blocks.iter().map(words).find(|words| !words.is_empty()).unwrap_or_default()
-}
-
-/// Each run of white space becomes one space, so that blank lines cannot push the text out of sight. It has one
-/// character more than `most` if the text goes on, so that the cut is marked where it is shown.
-fn first_words(text: &str, most: usize) -> String {
-    let spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars()));
-    spaced.skip(1).take(most + 1).collect()
 }
 
 fn write_blocks(out: &mut String, role: &str, blocks: &[ContentBlock<'_>]) {

@@ -163,20 +163,24 @@ pub(super) fn names(arguments: &[Argument<'_>]) -> String {
     format!("{}: {}", count(arguments.len(), "argument"), Visible::line(&labels.join(", "), 300))
 }
 
-/// The arguments on one line, shortest first, in about `most` characters. Their number leads, since a host may cut
-/// the line anywhere.
+/// The arguments on one line. Their number leads, since a host may cut the line anywhere.
 pub(super) fn one_line(call: &Node<'_>, most: usize) -> String {
+    match call.get("arguments").map_or(0, |arguments| arguments.members().len()) {
+        0 => "no arguments".to_owned(),
+        number => format!("{} │ {}", count(number, "argument"), shortest_first(call, most)),
+    }
+}
+
+/// `path="notes.txt" content="…"`, in about `most` characters that are safe to show.
+pub(super) fn shortest_first(call: &Node<'_>, most: usize) -> String {
     let mut members: Vec<_> = call.get("arguments").map(Node::members).into_iter().flatten().collect();
     members.sort_by_key(|(key, value)| key.raw.len() + value.raw().len());
-    if members.is_empty() {
-        return "no arguments".to_owned();
-    }
-    let mut line = format!("{} │", count(members.len(), "argument"));
+    let mut parts = Vec::new();
     let mut room = most;
     for (index, (key, value)) in members.iter().enumerate() {
         let remaining = members.len() - index;
         if room < LEAST_ROOM {
-            let _ = write!(line, " … and {remaining} more");
+            parts.push(format!("… and {remaining} more"));
             break;
         }
         let json = match value.text() {
@@ -186,9 +190,9 @@ pub(super) fn one_line(call: &Node<'_>, most: usize) -> String {
         let whole = format!("{}={json}", identifier(&key.text(), usize::MAX));
         let shown = Visible::line(&whole, (room / remaining).max(LEAST_ROOM)).to_string();
         room = room.saturating_sub(shown.chars().count() + 1);
-        let _ = write!(line, " {shown}");
+        parts.push(shown);
     }
-    line
+    parts.join(" ")
 }
 
 #[cfg(test)]

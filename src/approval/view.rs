@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Links;
+use super::{Links, excerpt};
 use crate::config::Phase;
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Principal, ServerName, SessionId};
@@ -61,6 +61,13 @@ impl ApprovalView {
         Self { approval, request: None, response: None, tool: None }
     }
 
+    /// The same as [`excerpt::of_approval`], from the content at hand.
+    pub fn excerpt(&self) -> Option<String> {
+        let phase = excerpt::quoted_phase(&self.approval);
+        let content = if phase == Phase::Request { &self.request } else { &self.response };
+        excerpt::of_content(content.as_deref()?, self.approval.kind, phase)
+    }
+
     pub fn data(&self, links: &Links, now: Time) -> ApprovalJson<'_> {
         fn raw(json: Option<&Bytes>) -> Option<&RawValue> {
             serde_json::from_slice(json?).ok()
@@ -78,6 +85,7 @@ impl ApprovalView {
             ask: &approval.ask,
             cause: approval.cause.as_ref(),
             summary: &approval.summary,
+            excerpt: self.excerpt(),
             warnings: &approval.warnings,
             changes: &approval.changes,
             request: raw(self.request.as_ref()),
@@ -105,7 +113,7 @@ impl ApprovalView {
     }
 }
 
-/// One approval. All text in `request`, `response`, `tool`, `cause` and `model` is untrusted.
+/// One approval. All text in `excerpt`, `request`, `response`, `tool`, `cause` and `model` is untrusted.
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Approval")]
 pub struct ApprovalJson<'a> {
@@ -122,6 +130,10 @@ pub struct ApprovalJson<'a> {
     /// Null where the call is unknown.
     cause: Option<&'a Cause>,
     summary: &'a str,
+    /// Up to 80 characters of the prompt, the model's answer, the form's question or the call's arguments. It is left
+    /// out where `request` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excerpt: Option<String>,
     warnings: &'a [String],
     /// What assent has already changed in the content.
     changes: &'a [String],

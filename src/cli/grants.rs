@@ -3,10 +3,11 @@
 use std::process::ExitCode;
 
 use super::context::{Context, Handles, actor, or_empty};
+use super::ids;
 use super::outcome::Result;
 use super::output::{self, Format, or_dash, say};
-use crate::id::GrantId;
-use crate::ledger::Grant;
+use crate::id::{self, GrantId};
+use crate::ledger::{Grant, IdKind};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,7 +20,7 @@ pub enum Command {
 pub async fn run(command: Command, context: &mut Context) -> Result {
     match command {
         Command::List(format) => or_empty(list(format, context).await),
-        Command::Revoke { id } => revoke(id.into(), context).await,
+        Command::Revoke { id } => revoke(&id, context).await,
     }
 }
 
@@ -40,8 +41,8 @@ fn row(grant: Grant) -> [String; 8] {
     let covers = grant.covers();
     let Grant { id, key, scope, actor, .. } = grant;
     [
-        id.to_string(),
-        key.server.to_string(),
+        id::short(id.as_str()),
+        key.server.plain().to_owned(),
         key.principal.to_string(),
         key.phase.to_string(),
         scope.to_string(),
@@ -51,8 +52,9 @@ fn row(grant: Grant) -> [String; 8] {
     ]
 }
 
-async fn revoke(id: GrantId, context: &mut Context) -> Result {
-    let (_, Handles { gate, .. }) = context.open()?;
+async fn revoke(id: &str, context: &mut Context) -> Result {
+    let (_, Handles { gate, ledger, .. }) = context.open()?;
+    let id = GrantId::from(ids::whole(&ledger, IdKind::Grant, id).await?);
     if !gate.revoke_grant(id.clone(), actor()).await? {
         return Err(format!("there is no grant {id}; `assent grants list` shows those in force").into());
     }

@@ -10,11 +10,12 @@ use std::process::ExitCode;
 
 use self::pages::each_page;
 use super::context::{Context, Handles, or_empty};
-use super::input;
 use super::outcome::Result;
 use super::output::{self, Format, note, or_dash};
 use super::route::words;
-use crate::ledger::{Detail, Ledger, Receipt, ReceiptEvent, ReceiptFilter};
+use super::{ids, input};
+use crate::id::{self, ServerName};
+use crate::ledger::{Detail, IdKind, Ledger, Receipt, ReceiptEvent, ReceiptFilter};
 use crate::text::identifier;
 use crate::time::Time;
 
@@ -133,7 +134,15 @@ fn row(receipt: Receipt) -> [String; 6] {
         .or(consent.map(|consent| format!("consent: {consent}")));
     let Receipt { seq, id, time, server, event, .. } = receipt;
     let parts: Vec<_> = tool.into_iter().chain(detail).collect();
-    [seq.to_string(), id, time, or_dash(server), event, parts.join(", ")]
+    let server = server.map(ServerName::from);
+    [
+        seq.to_string(),
+        id::short(&id),
+        time,
+        or_dash(server.as_ref().map(ServerName::plain)),
+        event,
+        parts.join(", "),
+    ]
 }
 
 async fn export(Export { since, until, after }: Export, context: &mut Context) -> Result {
@@ -159,6 +168,7 @@ async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {
     if let Ok(seq) = name.parse() {
         return Ok(seq);
     }
+    let name = ids::whole(ledger, IdKind::Receipt, &name).await?;
     let id = name.clone();
     let story = ledger.read(move |tx| tx.story(&id)).await?;
     let receipt = story.into_iter().find(|receipt| receipt.id == name);

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::context::{Context, Handles, actor, or_empty};
+use super::ids;
 use super::outcome::Result;
 use super::output::{self, Format, dollars, say};
 use crate::cost::Cost;
-use crate::id::SessionId;
-use crate::ledger::{Account, Session};
+use crate::id::{self, SessionId};
+use crate::ledger::{Account, IdKind, Session};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,7 +23,7 @@ pub enum Command {
 pub async fn run(command: Command, context: &mut Context) -> Result {
     match command {
         Command::List(format) => or_empty(list(format, context).await),
-        Command::Revoke { id } => revoke(id.into(), context).await,
+        Command::Revoke { id } => revoke(&id, context).await,
     }
 }
 
@@ -55,8 +56,8 @@ async fn list(format: Format, context: &mut Context) -> Result {
 
 fn row(Line { session, spent }: Line) -> [String; 8] {
     [
-        session.id.to_string(),
-        session.server.to_string(),
+        id::short(session.id.as_str()),
+        session.server.plain().to_owned(),
         session.principal.to_string(),
         if session.revoked { "revoked" } else { "active" }.to_owned(),
         session.ends.to_string(),
@@ -66,8 +67,9 @@ fn row(Line { session, spent }: Line) -> [String; 8] {
     ]
 }
 
-async fn revoke(id: SessionId, context: &mut Context) -> Result {
-    let (_, Handles { gate, .. }) = context.open()?;
+async fn revoke(id: &str, context: &mut Context) -> Result {
+    let (_, Handles { gate, ledger, .. }) = context.open()?;
+    let id = SessionId::from(ids::whole(&ledger, IdKind::Session, id).await?);
     let Some(until) = gate.revoke_session(id.clone(), actor()).await? else {
         return Err(
             format!("there is no session {id}; `assent sessions list` shows those in progress").into()

@@ -142,10 +142,18 @@ impl ServerName {
         format!("{slug}-{}", digest.short(Self::DIGITS)).trim_start_matches('-').into()
     }
 
-    /// Whether `name` is this name, with or without the digest that ends a derived one.
-    pub fn goes_by(&self, name: &str) -> bool {
+    /// The name without the digest that ends a derived one. It is for people to read: two servers may share it.
+    pub fn plain(&self) -> &str {
         let own = self.as_str();
-        own == name || (Self::is_derived(own) && own.rsplit_once('-').is_some_and(|(short, _)| short == name))
+        match own.rsplit_once('-') {
+            Some((plain, _)) if Self::is_derived(own) => plain,
+            _ => own,
+        }
+    }
+
+    /// Whether `name` is this name, with or without its digest.
+    pub fn goes_by(&self, name: &str) -> bool {
+        self.as_str() == name || self.plain() == name
     }
 
     /// Whether `name` ends as those do that [`Self::derived`] makes.

@@ -6,6 +6,7 @@
 //! - Cost: each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
+//! - Whole `ids`, from the short ones that people type.
 
 pub mod approval;
 pub mod block;
@@ -13,6 +14,7 @@ pub mod budget;
 mod content;
 pub mod flight;
 pub mod grant;
+pub mod ids;
 pub mod outbox;
 mod owner;
 pub mod page;

@@ -19,7 +19,7 @@ pub fn message(view: &ApprovalView) -> String {
     let approval = &view.approval;
     let mut message = String::new();
     let _ = writeln!(message, "{OWN_DIALOG} {}", headline(approval));
-    let _ = writeln!(message, "{}", view.excerpt(START));
+    let _ = writeln!(message, "{}", view.in_short(START));
     let _ = writeln!(message, "Read all: assent approvals show {}\n", approval.id);
 
     for warning in &approval.warnings {

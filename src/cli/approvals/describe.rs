@@ -21,7 +21,7 @@ pub fn describe(view: &ApprovalView, now: Time) -> io::Result<()> {
     fields.extend(view.facts());
     if approval.kind == Kind::Tool && view.request.is_some() {
         // A long argument has pushed the short ones off the screen by now.
-        fields.push(("In short", view.excerpt(200)));
+        fields.push(("In short", view.in_short(200)));
     }
     fields.push(("Digest", approval.digest.to_string()));
     fields.push(("State", state(approval, now)));

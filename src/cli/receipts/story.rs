@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use crate::approval::ApprovalView;
 use crate::cli::context::{Context, Handles};
+use crate::cli::ids;
 use crate::cli::outcome::Result;
 use crate::cli::output::{self, Format, say};
 use crate::cli::route::words;
@@ -20,6 +21,7 @@ const UNLISTED: [&str; 6] = ["id", "seq", "time", "event", "prev_hash", "hash"];
 
 pub async fn run(id: String, format: Format, context: &mut Context) -> Result {
     let (_, Handles { ledger, .. }) = context.open()?;
+    let id = ids::whole_of_story(&ledger, &id).await?;
     let unknown = format!("no receipt, ask or approval has the id {id}");
     let read = ledger.read(move |tx| {
         let receipts = tx.story(&id)?;

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::words::{amount, choice, fate};
 use crate::cli::check::ask::{Asking, forecast_each};
 use crate::cli::context::{Context, Handles};
+use crate::cli::ids;
 use crate::cli::outcome::Result;
 use crate::cli::output::{self, Format, or_dash, say};
 use crate::cost::{Cost, Metered};
@@ -69,7 +70,7 @@ pub async fn run(Args { what, server, principal, format }: Args, context: &mut C
         return Err("--server and --principal go with a file; a recorded choice has its own".into());
     } else {
         let (_, Handles { ledger, .. }) = context.open()?;
-        let id = what.clone();
+        let id = ids::whole_of_story(&ledger, &what).await?;
         let story = ledger.read(move |tx| tx.story(&id)).await?;
         let explanations = recorded(&story);
         if story.is_empty() {

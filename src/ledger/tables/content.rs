@@ -36,7 +36,7 @@ impl Tx<'_> {
         self.execute(sql, params![server, flight, digest, body]).map(drop)
     }
 
-    pub(in crate::ledger) fn has_content(&self, flight: &FlightId, digest: Digest) -> Result<bool> {
+    pub fn has_content(&self, flight: &FlightId, digest: Digest) -> Result<bool> {
         let sql = "SELECT 1 FROM contents WHERE flight = ?1 AND digest = ?2";
         Ok(self.row(sql, params![flight, digest], |_| Ok(()))?.is_some())
     }
