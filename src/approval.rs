@@ -4,12 +4,14 @@
 //! with `tool_call` for a call and `quoting` for what a peer wrote. An `excerpt` tells it from others in a list.
 //! `queue` takes the events that are due from the ledger's outbox, `notice` or `slack` writes each, `webhook` sends it
 //! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`
-//! by a `reviewer`.
+//! by a `reviewer`. It may bring an `edit`, and `aftermath` says what came of it.
 //! Reviewers also accept a `tool` that has changed, once they have seen the `difference`.
 
+mod aftermath;
 mod decision;
 mod describe;
 mod difference;
+pub mod edit;
 pub mod excerpt;
 mod links;
 mod notice;
@@ -24,6 +26,7 @@ pub mod tool_call;
 mod view;
 mod webhook;
 
+pub use self::aftermath::{Intent, grant_note, surprises};
 pub use self::decision::{Choice, DecideError, Decider, Decision};
 pub use self::describe::{conversation, headline, parked_note};
 pub use self::difference::{DifferenceLine, Sign};

@@ -1,5 +1,7 @@
 //! Text from a server, host or user, made safe to show.
 
+mod ordinary;
+
 use std::borrow::Cow;
 use std::error::Error;
 use std::fmt::{self, Write};
@@ -15,7 +17,12 @@ pub fn is_invisible(c: char) -> bool {
             | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
-/// Displays text with each invisible character spelled out, as `<U+202E>`.
+/// Whether `c`, which is at the byte `at` of `text`, is invisible and no part of an emoji or of a word.
+pub fn is_hidden(text: &str, at: usize, c: char) -> bool {
+    is_invisible(c) && !ordinary::is_ordinary(text, at)
+}
+
+/// Displays text with each hidden character spelled out, as `<U+202E>`.
 pub struct Visible<'a> {
     text: &'a str,
     one_line: bool,
@@ -41,10 +48,10 @@ impl<'a> Visible<'a> {
 
 impl fmt::Display for Visible<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (count, c) in self.text.chars().enumerate() {
+        for (count, (at, c)) in self.text.char_indices().enumerate() {
             if count == self.most {
                 return f.write_char('…');
-            } else if is_invisible(c) || (self.one_line && c.is_control()) {
+            } else if is_hidden(self.text, at, c) || (self.one_line && c.is_control()) {
                 write!(f, "<U+{:04X}>", u32::from(c))?;
             } else {
                 f.write_char(c)?;

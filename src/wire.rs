@@ -6,7 +6,8 @@
 //!
 //! - Skimming: `scan` walks JSON, `key` reads a key as any parser might, and `envelope` notes where the deciding ones
 //!   are. The outcome is a `message`, with its `id` and `method`. `salvage` reads the ends of one that is too large.
-//! - Reading: a `tree`, an `outline` of one, and an ask's `prompt`. `indent` lays a tree out for a person.
+//! - Reading: a `tree`, an `outline` of one, and an ask's `prompt`. `indent` lays a tree out for a person, and
+//!   `surrogate` finds what some parsers cannot read.
 //! - Writing: a `splice`, an `rpc` message of assent's own, and a `refusal`. `sse` frames them all.
 //! - Mending: a `repair` of what a server wrote, which is then skimmed like anything else. What is no
 //!   message at all may be `prose`.
@@ -30,6 +31,7 @@ mod salvage;
 mod scan;
 pub mod splice;
 pub mod sse;
+mod surrogate;
 mod tree;
 
 pub use envelope::ErrorPlace;
@@ -38,6 +40,7 @@ pub use indent::indented;
 pub use message::{Era, Frame, Kind, Message};
 pub use refusal::{Reason, Refusal};
 pub use salvage::{Ends, Salvaged};
+pub use surrogate::lone_surrogates;
 pub use tree::Node;
 
 /// The `_meta` keys that MCP reserves.

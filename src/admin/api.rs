@@ -12,7 +12,7 @@ use super::memory::room_to_show;
 use super::port::AdminPort;
 use super::respond::{HttpError, Response, in_room, json, with_header};
 use super::site;
-use crate::approval::{ApprovalView, Decider, Decision};
+use crate::approval::{ApprovalView, Decider, Decision, Intent};
 use crate::id::ApprovalId;
 use crate::ledger::{self, Approval, Tx};
 use crate::time::Time;
@@ -43,9 +43,17 @@ async fn take_decision(PostedDecision { actor, body, port }: PostedDecision) -> 
     let Some(id) = decision.id.clone() else {
         return Err(HttpError::bad_request("the decision needs the approval's `id`"));
     };
-    let approval = port.gate.decide(id, decision, actor.into_reviewer()).await?;
+    let reviewer = actor.into_reviewer();
+    let intent = Intent::of(&decision, &reviewer);
+    let approval = port.gate.decide(id, decision, reviewer).await?;
     let parked = approval.is_parked(port.clock.now());
-    let decided = serde_json::json!({ "id": approval.id, "state": approval.state, "parked": parked });
+    let mut decided = serde_json::json!({ "id": approval.id, "state": approval.state, "parked": parked });
+    let notes = intent.notes(&approval, port.clock.now());
+    if !notes.is_empty()
+        && let Some(members) = decided.as_object_mut()
+    {
+        members.insert("notes".to_owned(), notes.into());
+    }
     Ok(json(StatusCode::OK, &decided))
 }
 

@@ -111,7 +111,9 @@ impl From<DecideError> for HttpError {
     fn from(error: DecideError) -> Self {
         let status = match error {
             DecideError::Unknown => StatusCode::NOT_FOUND,
-            DecideError::Closed(_) | DecideError::WrongDigest => StatusCode::CONFLICT,
+            DecideError::Closed(_) | DecideError::Overtaken { .. } | DecideError::WrongDigest => {
+                StatusCode::CONFLICT
+            }
             DecideError::Invalid { .. } | DecideError::NoAnswer => StatusCode::UNPROCESSABLE_ENTITY,
             DecideError::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
         };

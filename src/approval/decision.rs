@@ -96,6 +96,8 @@ pub enum DecideError {
     Unknown,
     #[error("the approval is already {0}")]
     Closed(ApprovalState),
+    #[error("the approval is already {state}, by {}", Visible::name(.actor))]
+    Overtaken { state: ApprovalState, actor: String },
     #[error("the decision's digest is not the approval's, so it was made on other content")]
     WrongDigest,
     #[error("the {what} does not pass, and the approval stays open: {why}")]

@@ -1,5 +1,7 @@
 //! An approval with its content, and its JSON: the webhook's `data`, and a line of `approvals list --json`.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,7 +15,7 @@ use crate::id::{ApprovalId, AskId, Principal, ServerName, SessionId};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Result, Scope, Tx};
 use crate::policy::{Cause, Route};
 use crate::time::Time;
-use crate::wire::Kind;
+use crate::wire::{Kind, lone_surrogates};
 
 #[derive(Clone, Debug)]
 pub struct ApprovalView {
@@ -69,9 +71,6 @@ impl ApprovalView {
     }
 
     pub fn data(&self, links: &Links, now: Time) -> ApprovalJson<'_> {
-        fn raw(json: Option<&Bytes>) -> Option<&RawValue> {
-            serde_json::from_slice(json?).ok()
-        }
         let (approval, ruling) = (&self.approval, self.approval.ruling.as_ref());
         let has_content = self.request.is_some() || self.response.is_some();
         ApprovalJson {
@@ -113,6 +112,21 @@ impl ApprovalView {
     }
 }
 
+/// Content as any parser can read it. A lone surrogate would make the whole list or event unreadable to many, so it
+/// is shown as U+FFFD. What is sent on keeps it.
+fn raw(json: Option<&Bytes>) -> Option<Cow<'_, RawValue>> {
+    let json: &RawValue = serde_json::from_slice(json?).ok()?;
+    let lone = lone_surrogates(json.get());
+    if lone.is_empty() {
+        return Some(Cow::Borrowed(json));
+    }
+    let mut mended = json.get().to_owned();
+    for (place, _) in lone {
+        mended.replace_range(place, r"\ufffd");
+    }
+    RawValue::from_string(mended).ok().map(Cow::Owned)
+}
+
 /// One approval. All text in `excerpt`, `request`, `response`, `tool`, `cause` and `model` is untrusted.
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "Approval")]
@@ -140,18 +154,18 @@ pub struct ApprovalJson<'a> {
     /// The ask's params, or a tool call's `name` and `arguments`, as they will be sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
-    request: Option<&'a RawValue>,
+    request: Option<Cow<'a, RawValue>>,
     /// In the phase `response`, the answer as it will be delivered. It is left out where `request` is.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
     #[expect(clippy::option_option, reason = "absent and null differ on the wire")]
-    response: Option<Option<&'a RawValue>>,
+    response: Option<Option<Cow<'a, RawValue>>>,
     /// For a tool call, the tool's entry in `tools/list`. Null if assent has seen none, and approving then makes no
     /// grant. It is left out where `request` is.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Map<String, Value>>")]
     #[expect(clippy::option_option, reason = "absent and null differ on the wire")]
-    tool: Option<Option<&'a RawValue>>,
+    tool: Option<Option<Cow<'a, RawValue>>>,
     /// With `approver`, approving takes an `answer`.
     answer_with: Route,
     /// The model that the host says it used. Null before it has answered.

@@ -16,7 +16,7 @@ use crate::ledger::{Account, IdKind, Session};
 pub enum Command {
     /// List the sessions in progress.
     List(Format),
-    /// Refuse a session's open asks and waiting tool calls, drop its grants, and refuse new ones for the next 30 minutes.
+    /// Refuse a session's open asks and waiting tool calls, drop its session grants, and refuse new ones for the next 30 minutes.
     Revoke { id: String },
 }
 
@@ -78,5 +78,10 @@ async fn revoke(id: &str, context: &mut Context) -> Result {
     say(format!(
         "Revoked {id}. Its server's asks and governed tool calls for its principal are refused until {until}."
     ))?;
+    let lasting = ledger.read(move |tx| tx.count_lasting_grants(&id)).await?;
+    if lasting > 0 {
+        let grants = crate::text::count(lasting, "grant");
+        say(format!("That leaves {grants} for always, which `assent grants revoke` ends."))?;
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -236,7 +236,7 @@ impl Page {
                 @if self.tab() == Tab::EditWords { (edit::words(view, posted)) }
                 @if self.tab() == Tab::EditJson { (edit::json(view, self.typed("edit"))) }
                 @if answers && let Some(schema) = form::read(view) {
-                    div.card { (form::render(&schema, posted)) }
+                    div.card { (form::render(&schema, posted, None, &[])) }
                 }
             }
         }

@@ -175,7 +175,7 @@ fn elicitation(view: &ApprovalView, params: &Node<'_>, answers: bool) -> Markup 
             (link(origin, &params.get_text("url").unwrap_or_default(), answers))
         } @else if !answers && let Some(schema) = form::read(view) {
             fieldset.card disabled aria-label="The form, as the user is to see it" {
-                (form::render(&schema, None))
+                (form::render(&schema, None, None, &[]))
             }
         }
         @if !rest.is_empty() { h2 { "Other members" } (members(&rest)) }

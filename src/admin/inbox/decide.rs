@@ -70,7 +70,8 @@ fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, HttpE
     }
     decision.edit = edit::read(view, fields).map_err(|why| DecideError::Invalid { what: "edit", why })?;
     if view.approval.needs_answer() {
-        let answer = form::answer(form::read(view).as_ref(), fields);
+        let answer = form::answer(form::read(view).as_ref(), fields, None)
+            .map_err(|misfits| misfits.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "));
         decision.answer = Some(answer.map_err(|why| DecideError::Invalid { what: "answer", why })?);
     }
     Ok(decision)

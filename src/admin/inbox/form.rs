@@ -1,38 +1,19 @@
-//! A server's form as HTML controls, and what a person typed in them as the server's answer.
-//!
-//! Controls are named by their field's place, and choices by theirs, so the server's own names and values
-//! never pass through the browser, and come back with their types.
+//! A server's form on a page: to fill in, to look at, or with the answer that it was given. Each field is a `control`.
 
-use std::collections::HashSet;
+mod control;
 
 use bytes::Bytes;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::show::{Text, editable_json};
+use self::control::Control;
+use super::show::{Text, json};
 use crate::admin::fields::Fields;
 use crate::approval::ApprovalView;
-use crate::policy::Class;
-use crate::policy::form::{Field, Form, FormChoice, Input};
-use crate::text::{Visible, is_invisible};
+use crate::ledger::Detail;
+use crate::policy::form::{Field, Form, Misfit};
+use crate::policy::{Action, Class};
 use crate::wire::{Node, splice};
-
-const YES_OR_NO: [FormChoice<'static>; 2] = [
-    FormChoice { value: &Value::Bool(true), title: Some("Yes") },
-    FormChoice { value: &Value::Bool(false), title: Some("No") },
-];
-const BOUNDS: [(&str, &str, &str); 10] = [
-    ("minimum", "at least ", ""),
-    ("exclusiveMinimum", "above ", ""),
-    ("maximum", "at most ", ""),
-    ("exclusiveMaximum", "below ", ""),
-    ("multipleOf", "a multiple of ", ""),
-    ("minLength", "length at least ", ""),
-    ("maxLength", "length at most ", ""),
-    ("minItems", "at least ", " chosen"),
-    ("maxItems", "at most ", " chosen"),
-    ("pattern", "matching ", ""),
-];
 
 pub fn read(view: &ApprovalView) -> Option<Form> {
     if view.approval.class != Class::Form {
@@ -42,266 +23,120 @@ pub fn read(view: &ApprovalView) -> Option<Form> {
     Form::read(Node::parse(request).ok()?.get("requestedSchema")?).ok()
 }
 
-/// The controls hold what was `posted`, or else the defaults.
-pub fn render(form: &Form, posted: Option<&Fields>) -> Markup {
-    let controls = controls(form);
+/// What the form says of itself.
+pub fn captions(form: &Form) -> Markup {
+    html! {
+        @if let Some(title) = form.caption("title") { h2.text { (Text(title)) } }
+        @if let Some(description) = form.caption("description") { p.text { (Text(description)) } }
+    }
+}
+
+/// Controls show only the keywords that assent knows, so the rest is here.
+pub fn whole(schema: &Node<'_>) -> Markup {
+    html! { details.whole { summary.small { "The form's schema" } (json(schema.raw())) } }
+}
+
+/// The controls hold what was `posted`, or else what the `standing` answer has, or else the defaults.
+pub fn render(form: &Form, posted: Option<&Fields>, standing: Option<&[u8]>, misfits: &[Misfit]) -> Markup {
+    let controls = controls(form, standing);
+    let fault = |control: &Control<'_>| misfit_of(&control.field, misfits);
+    let first_at_fault = controls.iter().position(|control| fault(control).is_some());
     html! {
         div.fields {
             @if controls.is_empty() { p.soft { "The form has no fields. It asks only for a yes or a no." } }
-            @for control in &controls {
-                @let values = posted.map_or_else(
-                    || control.defaults(),
-                    |posted| posted.all(&control.id).map(str::to_owned).collect(),
-                );
-                (control.render(&values))
+            @for (place, control) in controls.iter().enumerate() {
+                (control.render(posted, fault(control), first_at_fault == Some(place)))
             }
         }
     }
 }
 
-/// The elicitation's result. A link has no form, and so no content.
-pub fn answer(form: Option<&Form>, posted: &Fields) -> Result<Bytes, String> {
+/// The fields that are at fault, each with a link to its control.
+pub fn faults(form: &Form, misfits: &[Misfit]) -> Markup {
+    html! {
+        ul {
+            @for control in controls(form, None) {
+                @if let Some(why) = misfit_of(&control.field, misfits) {
+                    li { a href={ "#" (control.id) } { (Text(control.field.title())) } " " (Text(why)) }
+                }
+            }
+            @for misfit in misfits.iter().filter(|misfit| misfit.field.is_none()) {
+                li { "The answer " (Text(&misfit.why)) }
+            }
+        }
+    }
+}
+
+fn misfit_of<'m>(field: &Field<'_>, misfits: &'m [Misfit]) -> Option<&'m str> {
+    let misfit = misfits.iter().find(|misfit| misfit.field.as_deref() == Some(field.name))?;
+    Some(&misfit.why)
+}
+
+/// The elicitation's result, or all that is wrong with it. A link has no form, and so no content.
+pub fn answer(form: Option<&Form>, posted: &Fields, standing: Option<&[u8]>) -> Result<Bytes, Vec<Misfit>> {
     let accept = ("action", Bytes::from_static(br#""accept""#));
     let Some(form) = form else { return Ok(splice::object([accept])) };
     let mut content = Vec::new();
-    for control in controls(form) {
-        let json =
-            control.read(posted).map_err(|why| format!("“{}” {why}", Visible::name(control.title())))?;
-        if let Some(json) = json {
-            content.push((control.field.name, json));
+    let mut misfits = Vec::new();
+    for control in controls(form, standing) {
+        let name = control.field.name;
+        match control.read(posted) {
+            Ok(Some(json)) => content.push((name, json)),
+            Ok(None) => {}
+            Err(why) => misfits.push(Misfit { field: Some(name.to_owned()), why: why.to_owned() }),
         }
     }
-    Ok(splice::object([accept, ("content", splice::object(content))]))
+    let content = splice::object(content);
+    if let Ok(content) = Node::parse(&content) {
+        misfits.extend(form.misfits(&content));
+    }
+    if misfits.is_empty() { Ok(splice::object([accept, ("content", content)])) } else { Err(misfits) }
 }
 
-struct Control<'a> {
-    id: String,
-    field: Field<'a>,
-}
-
-/// A schema that is made of several may name one field twice.
-fn controls(form: &Form) -> Vec<Control<'_>> {
-    let mut seen = HashSet::new();
-    let distinct = form.fields().into_iter().filter(|field| seen.insert(field.name));
-    distinct.enumerate().map(|(index, field)| Control { id: format!("f{index}"), field }).collect()
-}
-
-impl<'a> Control<'a> {
-    fn title(&self) -> &str {
-        self.field.text("title").filter(|title| !title.trim().is_empty()).unwrap_or(self.field.name)
-    }
-
-    fn choices(&self) -> &[FormChoice<'a>] {
-        match &self.field.input {
-            Input::One(choices) | Input::Many(choices) => choices,
-            Input::Boolean => &YES_OR_NO,
-            _ => &[],
-        }
-    }
-
-    fn default(&self) -> Option<&'a Value> {
-        self.field.keyword("default").filter(|default| !default.is_null())
-    }
-
-    fn is_nullable(&self) -> bool {
-        let is_null =
-            |name: &Value| name == "null" || name.as_array().is_some_and(|all| all.contains(&"null".into()));
-        let variants = ["anyOf", "oneOf"].into_iter().filter_map(|key| self.field.keyword(key)?.as_array());
-        variants
-            .flatten()
-            .filter_map(|variant| variant.get("type"))
-            .chain(self.field.keyword("type"))
-            .any(is_null)
-    }
-
-    fn is_needed(&self) -> bool {
-        self.field.required && !self.is_nullable()
-    }
-
-    fn is_instant(&self) -> bool {
-        self.field.text("format") == Some("date-time")
-    }
-
-    /// The default, as a browser would post it.
-    fn defaults(&self) -> Vec<String> {
-        let Some(default) = self.default() else { return Vec::new() };
-        let places = |wanted: &[Value]| {
-            let wanted: HashSet<_> = wanted.iter().collect();
-            let chosen =
-                self.choices().iter().enumerate().filter(|(_, choice)| wanted.contains(choice.value));
-            chosen.map(|(place, _)| place.to_string()).collect()
-        };
-        match (&self.field.input, default) {
-            (Input::Many(_), Value::Array(wanted)) => places(wanted),
-            (Input::Many(_) | Input::One(_) | Input::Boolean, _) => places(std::slice::from_ref(default)),
-            (Input::Text, Value::String(text)) if self.is_instant() => text
-                .parse::<jiff::Timestamp>()
-                .iter()
-                .map(|time| time.strftime("%FT%T").to_string())
-                .collect(),
-            (Input::Text, Value::String(text)) => vec![text.clone()],
-            _ => vec![editable_json(default.to_string().as_bytes())],
-        }
-    }
-
-    fn render(&self, values: &[String]) -> Markup {
-        let caption = html! {
-            (Text(self.title()))
-            @if self.title() != self.field.name { " " code.soft { (Text(self.field.name)) } }
-            @if self.is_needed() { " " span.pill { "required" } }
-        };
-        html! {
-            @if matches!(self.field.input, Input::Many(_) | Input::Boolean) {
-                fieldset.field aria-describedby={ (self.id) "-help" } {
-                    legend { (caption) }
-                    div.choices { (self.boxes(values)) }
-                    (self.help())
-                }
-            } @else {
-                div.field {
-                    label for=(self.id) { (caption) }
-                    (self.entry(values.first().map_or("", String::as_str)))
-                    (self.help())
-                }
-            }
-        }
-    }
-
-    fn boxes(&self, values: &[String]) -> Markup {
-        let is_one = self.field.input == Input::Boolean;
-        let chosen: HashSet<usize> = values.iter().filter_map(|place| place.parse().ok()).collect();
-        html! {
-            @for (place, choice) in self.choices().iter().enumerate() {
-                label {
-                    input type=(if is_one { "radio" } else { "checkbox" }) name=(self.id) value=(place)
-                        checked[chosen.contains(&place)] required[is_one && self.is_needed()];
-                    (label(choice))
-                }
-            }
-            @if is_one && !self.is_needed() {
-                label {
-                    input type="radio" name=(self.id) value="" checked[values.iter().all(String::is_empty)];
-                    "No answer"
-                }
-            }
-        }
-    }
-
-    fn entry(&self, value: &str) -> Markup {
-        let Self { id, field } = self;
-        let needed = self.is_needed();
-        let help = format!("{id}-help");
-        let is_long = field.keyword("maxLength").and_then(Value::as_u64).is_some_and(|most| most > 255);
-        let (kind, step) = match (&field.input, field.text("format")) {
-            (Input::Number, _) => ("number", Some("any")),
-            (Input::Integer, _) => ("number", Some("1")),
-            (_, Some("email")) => ("email", None),
-            (_, Some("uri")) => ("url", None),
-            (_, Some("date")) => ("date", None),
-            (_, Some("date-time")) => ("datetime-local", Some("1")),
-            _ => ("text", None),
-        };
-        // A browser counts its steps from `min`, so a bound with a fraction would make it refuse every integer.
-        let bound = |name| field.keyword(name).filter(|bound| field.input == Input::Number || bound.is_i64());
-        html! {
-            @if let Input::One(choices) = &field.input {
-                select id=(id) name=(id) required[needed] aria-describedby=(help) {
-                    option value="" { @if needed { "Choose…" } @else { "No answer" } }
-                    @for (place, choice) in choices.iter().enumerate() {
-                        option value=(place) selected[value == place.to_string()] { (label(choice)) }
+/// An answer as its receipt has it, which is the action and the choices. What was typed is kept nowhere.
+pub fn answered(form: &Form, reply: &Detail) -> Markup {
+    let chosen = |field: &Field<'_>| Some(in_words(field, reply.choices.as_ref()?.get(field.name)?));
+    html! {
+        @if let Some(action) = reply.action && action != Action::Accept {
+            p { "The answer was “" (action) "”, with no values." }
+        } @else {
+            dl.members aria-label="The answer" {
+                @for field in form.distinct_fields() {
+                    dt { (Text(field.title())) }
+                    @match chosen(&field) {
+                        Some(chosen) => dd { (Text(&chosen)) },
+                        None => dd.soft { "not kept" },
                     }
                 }
-            } @else if field.input == Input::Nested || value.contains('\n') || (kind == "text" && is_long) {
-                textarea.editor[field.input == Input::Nested] id=(id) name=(id) rows="4" required[needed]
-                    aria-describedby=(help) { "\n" (value) }
-            } @else {
-                input id=(id) name=(id) type=(kind) value=(value) step=[step] min=[bound("minimum")]
-                    max=[bound("maximum")] required[needed] autocomplete="off" aria-describedby=(help);
             }
+            p.soft.small { "Receipts keep the choices of an answer, and nothing that was typed." }
         }
-    }
-
-    fn help(&self) -> Markup {
-        let field = &self.field;
-        let bound = |&(key, before, after): &(&str, &str, &str)| {
-            Some(format!("{before}{}{after}", field.keyword(key)?))
-        };
-        let mut rules: Vec<_> = BOUNDS.iter().filter_map(bound).collect();
-        if self.is_instant() {
-            rules.push("in UTC".to_owned());
-        }
-        if field.input == Input::Nested {
-            let inner: Vec<_> = field.children().iter().map(|child| child.name).collect();
-            rules.push(if inner.is_empty() {
-                "as JSON".to_owned()
-            } else {
-                format!("as JSON, with {}", inner.join(", "))
-            });
-        }
-        // A control cannot mark what is invisible in its value, so such a default is repeated where it can be.
-        if let Some(default) = field.text("default")
-            && default.contains(is_invisible)
-        {
-            rules.push(format!("the default is {default}"));
-        }
-        html! {
-            div.soft.small id={ (self.id) "-help" } {
-                @if let Some(description) = field.text("description") { p.text { (Text(description)) } }
-                @if !rules.is_empty() { p.sentence { (Text(&rules.join(", "))) } }
-            }
-        }
-    }
-
-    /// The field's JSON, or `None` to leave it out.
-    fn read(&self, posted: &Fields) -> Result<Option<Bytes>, &'static str> {
-        let Some(text) = posted.get(&self.id).filter(|text| !text.is_empty()) else {
-            return Ok(self.blank());
-        };
-        let chosen = |place: &str| {
-            let choice = place.parse().ok().and_then(|place: usize| self.choices().get(place));
-            choice.map(|choice| choice.value.to_string()).ok_or("has no such choice")
-        };
-        Ok(Some(match self.field.input {
-            Input::Many(_) => splice::array(posted.all(&self.id).map(chosen).collect::<Result<Vec<_>, _>>()?),
-            Input::One(_) | Input::Boolean => chosen(text)?.into(),
-            Input::Number | Input::Integer => number(text.trim()).ok_or("is not a number")?.into(),
-            Input::Nested => {
-                Bytes::copy_from_slice(Node::parse(text.as_bytes()).map_err(|_| "is not JSON")?.raw())
-            }
-            Input::Text if self.is_instant() => {
-                let time =
-                    format!("{text}Z").parse::<jiff::Timestamp>().map_err(|_| "is not a date and time")?;
-                splice::quote(&time.to_string()).into()
-            }
-            Input::Text => splice::quote(&text.replace("\r\n", "\n")).into(),
-        }))
-    }
-
-    /// What an empty control stands for. To leave out a field whose default was cleared would bring the
-    /// default back, so it is sent empty where its schema has room for that.
-    fn blank(&self) -> Option<Bytes> {
-        let bounds = ["minLength", "minItems", "format", "pattern"];
-        let is_bounded = bounds.iter().any(|key| self.field.keyword(key).is_some_and(|bound| bound != 0));
-        let json = match self.field.input {
-            _ if !self.field.required && self.default().is_none() => return None,
-            _ if self.is_nullable() => "null",
-            Input::Text if !is_bounded => r#""""#,
-            Input::Many(_) if !is_bounded => "[]",
-            _ => return None,
-        };
-        Some(json.into())
     }
 }
 
-fn label(choice: &FormChoice<'_>) -> String {
-    let text = choice.title.or(choice.value.as_str()).map_or_else(|| choice.value.to_string(), str::to_owned);
-    Visible::line(&text, usize::MAX).to_string()
+fn in_words(field: &Field<'_>, value: &Value) -> String {
+    match (field.choices().iter().find(|choice| choice.value == value), value) {
+        (Some(choice), _) => choice.label(),
+        (None, Value::Array(all)) if !all.is_empty() => {
+            all.iter().map(|one| in_words(field, one)).collect::<Vec<_>>().join(", ")
+        }
+        (None, Value::Array(_)) => "none".to_owned(),
+        (None, _) => value.to_string(),
+    }
 }
 
-/// Browsers post numbers such as `.5` and `007`, which are not JSON. One that is keeps its digits.
-fn number(text: &str) -> Option<String> {
-    if serde_json::from_str::<serde_json::Number>(text).is_ok() {
-        return Some(text.to_owned());
-    }
-    text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|number| number.to_string())
+fn controls<'a>(form: &'a Form, standing: Option<&[u8]>) -> Vec<Control<'a>> {
+    let content =
+        standing.map(|answer| splice::members(splice::get(answer, &["content"]).unwrap_or_default()));
+    let control = |(index, field): (usize, Field<'a>)| {
+        let start = match &content {
+            Some(content) => content
+                .iter()
+                .find(|(name, _)| name == field.name)
+                .map(|(_, json)| Bytes::copy_from_slice(json)),
+            None => field.default_value().map(|default| default.to_string().into()),
+        };
+        Control { id: format!("f{index}"), field, start, is_standing: content.is_some() }
+    };
+    form.distinct_fields().into_iter().enumerate().map(control).collect()
 }

@@ -1,6 +1,5 @@
 //! Text, JSON, numbers and times as a person should see them.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use maud::{Markup, Render, html};
@@ -45,21 +44,6 @@ fn mark(run: &str) -> Markup {
 /// JSON, indented, or the text as it is if it is not JSON.
 pub fn json(raw: &[u8]) -> Markup {
     html! { pre.json { (Text(&indented(raw))) } }
-}
-
-/// Indented JSON for a text area, which can mark nothing. Its invisible characters are written as escapes.
-pub fn editable_json(raw: &[u8]) -> String {
-    let mut out = String::new();
-    for c in indented(raw).chars() {
-        if is_invisible(c) {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                let _ = write!(out, "\\u{unit:04x}");
-            }
-        } else {
-            out.push(c);
-        }
-    }
-    out
 }
 
 /// `1,234,567`

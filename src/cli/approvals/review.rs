@@ -1,34 +1,23 @@
 //! Finding and deciding an approval at the terminal, for the single commands and for `watch` alike.
 
-use crate::approval::{ApprovalView, DecideError, Decider, Decision, Links, Reviewer, parked_note};
+use crate::approval::{ApprovalView, DecideError, Decider, Decision, Intent, Links, Reviewer};
 use crate::cli::context::{Handles, actor};
 use crate::cli::outcome::Result;
 use crate::config::Config;
 use crate::id::ApprovalId;
-use crate::ledger::{Ledger, Scope};
-use crate::wire::Kind;
+use crate::ledger::Ledger;
 
 /// Records the terminal's decision, and says what now stands.
 pub async fn decide(handles: &Handles, id: ApprovalId, decision: Decision) -> Result<String> {
-    let scope = decision.scope;
     let reviewer = Reviewer::without_vote(actor());
+    let intent = Intent::of(&decision, &reviewer);
     let closed = handles.gate.decide(id.clone(), decision, reviewer).await.map_err(|error| match error {
         DecideError::NoAnswer => format!("{id}: {error}. Give it with --answer"),
         _ => format!("{id}: {error}"),
     })?;
-    // A repeat of an approval is no error, but it does not widen the first.
-    let covered = match closed.kind {
-        Kind::Sampling | Kind::Elicitation => "Later asks of its class",
-        Kind::Tool => "Later calls of its tool, with this exact definition and any arguments,",
-    };
-    let grant = match closed.ruling.as_ref().map_or(Scope::Once, |ruling| ruling.scope) {
-        Scope::Once if scope == Scope::Once => String::new(),
-        standing if standing == Scope::Once || !closed.can_grant() => " It made no grant.".to_owned(),
-        Scope::Always => format!(" {covered} are granted until you revoke that."),
-        _ => format!(" {covered} are granted for this session."),
-    };
-    let parked = parked_note(&closed, handles.clock.now()).map(|note| format!(" It is parked. {note}"));
-    Ok(format!("{id} is {}.{grant}{}", closed.state, parked.unwrap_or_default()))
+    let mut sentences = vec![format!("{id} is {}.", closed.state)];
+    sentences.extend(intent.notes(&closed, handles.clock.now()));
+    Ok(sentences.join(" "))
 }
 
 pub async fn find(ledger: &Ledger, id: &ApprovalId) -> Result<ApprovalView> {

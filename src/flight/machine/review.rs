@@ -148,6 +148,7 @@ impl Transition<'_> {
             actor: Some(ruling.actor.clone()),
             by: ruling.by.clone(),
             message: ruling.reason.clone(),
+            changes: if ruling.changes.is_empty() { None } else { Some(ruling.changes.clone()) },
             ..Detail::default()
         };
         let state = if matches!(verdict, Verdict::Decline) {

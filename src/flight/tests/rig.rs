@@ -162,6 +162,8 @@ impl Rig {
             scope: Scope::Once,
             content: Digest::ZERO,
             edited: None,
+            changes: Vec::new(),
+            session_ended: false,
         };
         Event::Decided { approval, verdict, ruling }
     }

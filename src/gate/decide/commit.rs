@@ -86,10 +86,12 @@ impl FlightTx<'_> {
                 })?;
             self.contents.insert(ask.profile.digest, assessed.params);
             ruling.edited = Some(ask.profile.digest);
+            ruling.changes.clone_from(&ask.profile.findings.changes);
             change.request = Some(ask.profile.clone());
         }
         if let Some(answer) = &proposal.answer {
             self.contents.insert(answer.digest, answer.result.clone());
+            ruling.changes.extend_from_slice(&answer.findings.changes);
             change.answer = Some(Answer::from(answer));
             if approval.phase == Phase::Response {
                 ruling.edited = Some(answer.digest);
@@ -97,6 +99,13 @@ impl FlightTx<'_> {
         }
         if let Some(edited) = ruling.edited {
             self.keep_reviewed(approval, edited);
+        }
+        // An approval can outlast its session, and a grant for a session that has ended would cover nothing.
+        if ruling.scope == Scope::Session
+            && self.tx.session(&approval.session)?.is_none_or(|session| session.ends <= self.now)
+        {
+            ruling.scope = Scope::Once;
+            ruling.session_ended = true;
         }
         if ruling.scope != Scope::Once {
             change.grant = Some(self.tx.add_grant(&Grant {

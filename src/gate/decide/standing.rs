@@ -36,8 +36,10 @@ impl Submission {
         if decision.digest.as_ref().is_some_and(|digest| *digest != approval.digest.to_string()) {
             return Ok(Standing::Rejected(DecideError::WrongDigest));
         }
-        let is_same =
-            |ruling: &Ruling| ruling.scope == self.scope(&approval) && ruling.content == self.content;
+        let is_same = |ruling: &Ruling| {
+            let wanted = if ruling.session_ended { Scope::Session } else { ruling.scope };
+            wanted == self.scope(&approval) && ruling.content == self.content
+        };
         let is_repeat = approval.ruling.as_ref().is_some_and(is_same);
         match (approval.state_at(now), decision.choice) {
             (ApprovalState::Open, _) => {}
@@ -45,7 +47,12 @@ impl Submission {
             (ApprovalState::Approved, Choice::Approve) if is_repeat => {
                 return Ok(Standing::Repeat(Box::new(approval)));
             }
-            (state, _) => return Ok(Standing::Rejected(DecideError::Closed(state))),
+            (state, _) => {
+                return Ok(Standing::Rejected(match approval.ruling {
+                    Some(Ruling { actor, .. }) => DecideError::Overtaken { state, actor },
+                    None => DecideError::Closed(state),
+                }));
+            }
         }
         if decision.choice == Choice::Approve && approval.is_altered() {
             return Ok(Standing::Rejected(DecideError::Invalid { what: "decision", why: approval.summary }));
@@ -67,6 +74,8 @@ impl Submission {
             scope: self.scope(approval),
             content: self.content,
             edited: None,
+            changes: Vec::new(),
+            session_ended: false,
         }
     }
 

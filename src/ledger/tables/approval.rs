@@ -147,6 +147,12 @@ pub struct Ruling {
     /// The digest of the edit that took the reviewed content's place.
     #[serde(rename = "edited")]
     pub edited: Option<Digest>,
+    /// What assent changed in the edit or the answer: lowered limits and redactions.
+    #[serde(rename = "changes", default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// Whether it was to reach over a session that had ended, so that its scope became `once`.
+    #[serde(rename = "session_ended", default, skip_serializing_if = "std::ops::Not::not")]
+    pub session_ended: bool,
 }
 
 impl Tx<'_> {
@@ -221,6 +227,12 @@ impl Tx<'_> {
         let sql =
             "SELECT record FROM approvals WHERE state = 'open' AND expires > ?1 ORDER BY created LIMIT ?2";
         self.approvals(sql, params![now, int(limit)])
+    }
+
+    /// The last of those approvals.
+    pub fn newest_open_approval(&self, now: Time) -> Result<Option<Approval>> {
+        let sql = "SELECT record FROM approvals WHERE state = 'open' AND expires > ?1 ORDER BY created DESC LIMIT 1";
+        Ok(self.approvals(sql, params![now])?.pop())
     }
 
     /// The ids of those approvals.

@@ -98,6 +98,16 @@ impl Tx<'_> {
         self.records(sql, params![now])
     }
 
+    /// How many grants for always the session's server and principal have. Revoking the session leaves those.
+    pub fn count_lasting_grants(&self, session: &SessionId) -> Result<usize> {
+        let Some(session) = self.session(session)? else { return Ok(0) };
+        let lasting: Vec<Grant> =
+            self.records("SELECT record FROM grants WHERE session IS NULL", params![])?;
+        let is_its =
+            |grant: &&Grant| grant.key.server == session.server && grant.key.principal == session.principal;
+        Ok(lasting.iter().filter(is_its).count())
+    }
+
     pub fn remove_grant(&self, id: &GrantId) -> Result<Option<Grant>> {
         self.record("DELETE FROM grants WHERE id = ?1 RETURNING record", params![id])
     }

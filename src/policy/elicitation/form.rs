@@ -4,7 +4,9 @@
 //! takes at most that size times the answer's.
 
 mod expand;
+mod filling;
 mod format;
+mod misfit;
 mod pattern;
 
 use std::collections::BTreeSet;
@@ -13,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use self::expand::{Expanded, size};
+pub use self::misfit::Misfit;
 use self::pattern::FieldPattern;
 use crate::policy::refusals::malformed;
-use crate::text::Visible;
 use crate::wire::{Node, Refusal};
 
 /// The most pairs of a part of the schema and a value in the answer.
@@ -96,21 +98,30 @@ impl Form {
 
     /// Says which rule of the schema the content breaks, without quoting the content.
     pub(super) fn validate(&self, content: Option<&Node<'_>>) -> Result<(), String> {
+        let (validator, content) = self.prepare(content)?;
+        validator.validate(&content).map_err(|error| Misfit::of(&error).to_string())
+    }
+
+    /// Every rule that the content breaks, for a person who is filling the form in. If it cannot be checked at all,
+    /// there is none here, and the answer's own check says why.
+    pub fn misfits(&self, content: &Node<'_>) -> Vec<Misfit> {
+        let Ok((validator, content)) = self.prepare(Some(content)) else { return Vec::new() };
+        validator.iter_errors(&content).map(|error| Misfit::of(&error)).collect()
+    }
+
+    fn prepare(&self, content: Option<&Node<'_>>) -> Result<(jsonschema::Validator, Value), &'static str> {
         let content = content.map_or(Ok(Map::new()), |content| self.filled_in(content))?.into();
         if self.parts.saturating_mul(size(&content).0) > MAX_WORK {
-            return Err("it is too large to check against so large a form".to_owned());
+            return Err("it is too large to check against so large a form");
         }
         let validator =
             validator(&self.schema).ok_or("the form's schema is not one that it can be checked against")?;
-        validator.validate(&content).map_err(|error| {
-            let rule = error.schema_path().to_string();
-            match error.kind() {
-                jsonschema::error::ValidationErrorKind::Required { property } => {
-                    format!("it lacks the required field {}", Visible::name(&property.to_string()))
-                }
-                _ => format!("it does not fit the form's schema at {}", Visible::line(&rule, 200)),
-            }
-        })
+        Ok((validator, content))
+    }
+
+    /// The `title` or the `description` of the form as a whole.
+    pub fn caption(&self, keyword: &str) -> Option<&str> {
+        caption(&variants(&self.schema), keyword)
     }
 
     /// The content without the optional fields that were left empty. For those, hosts send null, or an empty text
@@ -145,11 +156,23 @@ impl<'a> Field<'a> {
         self.keyword(keyword)?.as_str()
     }
 
+    /// The field's own `title` or `description`, and never that of one of its choices.
+    pub fn caption(&self, keyword: &str) -> Option<&'a str> {
+        caption(&self.variants, keyword)
+    }
+
     /// The fields inside a nested one.
     pub fn children(&self) -> Vec<Self> {
         let items = self.variants.iter().filter_map(|schema| schema.get("items")).flat_map(variants);
         fields(&self.variants.iter().copied().chain(items).collect::<Vec<_>>())
     }
+}
+
+fn caption<'a>(variants: &[&'a Value], keyword: &str) -> Option<&'a str> {
+    let (own, nested) = variants.split_first()?;
+    let is_choice = |schema: &Value| schema.get("const").is_some() || list(schema, "enum").len() == 1;
+    let schemas = std::iter::once(own).chain(nested.iter().filter(|schema| !is_choice(schema)));
+    schemas.copied().filter_map(|schema| schema.get(keyword)?.as_str()).find(|text| !text.trim().is_empty())
 }
 
 fn validator(schema: &Value) -> Option<jsonschema::Validator> {

@@ -151,6 +151,8 @@ impl ApprovalReceipts {
                 scope: detail.scope.unwrap_or_default(),
                 content: Digest::ZERO,
                 edited: detail.digest_after,
+                changes: detail.changes.unwrap_or_default(),
+                session_ended: false,
             });
         } else if self.has_ask_ended {
             approval.state = ApprovalState::Withdrawn;
@@ -174,4 +176,5 @@ fn is_same_ruling(ruling: &Ruling, detail: &Detail) -> bool {
         && detail.message.as_deref().map(cut) == ruling.reason.as_deref().map(cut)
         && detail.scope.unwrap_or_default() == ruling.scope
         && detail.digest_after == ruling.edited
+        && detail.changes.as_deref().unwrap_or_default() == ruling.changes
 }

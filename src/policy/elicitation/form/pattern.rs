@@ -11,6 +11,8 @@ use jsonschema::{Keyword, PatternOptions, ValidationError, Validator};
 use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value, json};
 
+use crate::text::Visible;
+
 /// The most bytes of one compiled reading.
 const MAX_SIZE: usize = 1 << 20;
 /// The Unicode reading can be far slower than the other, so it is not tried on a text longer than this.
@@ -63,7 +65,14 @@ impl FieldPattern {
 
 impl<'i> Keyword<'i> for FieldPattern {
     fn validate(&self, answer: &'i Value) -> Result<(), ValidationError<'i>> {
-        if self.is_valid(answer) { Ok(()) } else { Err(ValidationError::custom("it does not match")) }
+        if self.is_valid(answer) {
+            Ok(())
+        } else {
+            Err(ValidationError::custom(format!(
+                "must match the pattern {}",
+                Visible::line(&self.source, 200)
+            )))
+        }
     }
 
     fn is_valid(&self, answer: &'i Value) -> bool {

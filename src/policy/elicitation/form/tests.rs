@@ -57,7 +57,10 @@ fn a_refusal_does_not_quote_the_answer() {
     let filled = json!({ "action": "accept", "content": { "x": "private", "private2": 1 } });
     let refusal =
         answer(&json!({}), &form(&json!({ "x": { "enum": ["a"] } })), &filled).unwrap_err().to_string();
-    assert!(refusal.contains("/properties/x/enum") && !refusal.contains("private"), "{refusal}");
+    assert!(
+        refusal.contains("the field x must be one of the choices") && !refusal.contains("private"),
+        "{refusal}"
+    );
 }
 
 #[test]
