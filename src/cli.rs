@@ -2,16 +2,18 @@
 //!
 //! Besides the commands: `context` opens the ledger and the gate, `flags`, `server_args` and `remote_args` are what
 //! several commands take, `input` reads, `ids` completes short ids, `output` prints, and `outcome` is what a command returns. The commands that
-//! keep running share `sidecar`, which starts their background work, and `reload`.
+//! keep running share `sidecar`, which starts their background work, `reload` and `in_force`.
 
 mod approvals;
 mod block;
 mod check;
 mod completions;
 mod context;
+mod erase;
 mod flags;
 mod grants;
 mod ids;
+mod in_force;
 mod inbox;
 mod input;
 mod login;
@@ -88,6 +90,8 @@ enum Command {
     Block(block::Args),
     /// Lift the block that was made with the same flags.
     Unblock(block::Args),
+    /// Erase all the prompts, answers and tool calls that the ledger keeps of one principal.
+    Erase(erase::Args),
     /// Read and verify the record of every ask and governed tool call.
     #[command(subcommand)]
     Receipts(receipts::Command),
@@ -173,6 +177,7 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Tools(command) => tools::run(command, context).await,
             Command::Block(args) => block::block(args, context).await,
             Command::Unblock(args) => block::unblock(args, context).await,
+            Command::Erase(args) => erase::run(args, context).await,
             Command::Receipts(command) => receipts::run(command, context).await,
             Command::Usage(args) => or_empty(usage::run(args, context).await),
             Command::Route(command) => route::run(command, context).await,

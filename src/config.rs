@@ -5,7 +5,7 @@
 //! - The sections: `settings` is the top level, over `server`, `policy`, `tools`, `approvals`, `models`, `routing`
 //!   and `limits`.
 //! - The values: `scalar`, `address`, `allowed_host`, `secret`, a `rule` and its `condition`, the ledger's `location`
-//!   and the user's `folders`.
+//!   and `receipt_key`, and the user's `folders`.
 //! - `terms` is the part that an ask is admitted under.
 
 mod address;
@@ -24,6 +24,7 @@ mod location;
 mod models;
 mod oauth;
 mod policy;
+mod receipt_key;
 mod routing;
 mod rule;
 mod scalar;
@@ -53,6 +54,7 @@ pub use self::policy::{
     Answerer, Builtin, Context, ElicitationPolicy, Filter, FilterAction, Mode, Phase, Policy, Sampler,
     SamplingPolicy,
 };
+pub use self::receipt_key::{PublicKey, ReceiptKey};
 pub use self::routing::{Priorities, Rollout, Routing};
 pub use self::rule::{Rule, RuleAction, ToolRule};
 pub use self::scalar::{DiskSize, FilterPattern, Fraction, Period, Rate, Size};

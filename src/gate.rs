@@ -38,6 +38,6 @@ pub use self::intake::{CallAdmission, Screened, Throttled};
 pub use self::prepare::{Admission, NewHandle, RawAsk};
 pub use self::report::unavailable;
 pub use self::state::Gate;
-pub use self::stop::{BlockError, Order, Placed};
+pub use self::stop::{BlockError, Erasure, Order, Placed};
 pub use self::sweep::Process;
 pub use self::ticket::{Ticket, Turn};

@@ -161,6 +161,18 @@ impl Principal {
     }
 }
 
+impl GrantId {
+    /// When it was made, which its id starts with.
+    pub fn minted(&self) -> Option<Time> {
+        i64::from_str_radix(self.0.get(4..15)?, 16).ok().map(Time::from_millis)
+    }
+
+    /// The id of the receipt that takes it back. So one look in an index shows whether there is one.
+    pub fn revocation(&self) -> ReceiptId {
+        self.0.replacen("grt_", "rct_", 1).into()
+    }
+}
+
 impl AskId {
     /// What the ids of this ask's receipts start with, so that one index finds both.
     pub fn receipt_prefix(&self) -> String {

@@ -7,6 +7,7 @@
 //! - `store` is what lies under a transaction: SQLite or PostgreSQL.
 //! - `chain` is the receipts, which are the record of what happened. `tables` are all that is kept beside them.
 //! - `audit` holds the tables to the chain, and `retention` removes what is old from both.
+//! - With a key, the `signer` signs each receipt, and each row that can release a call.
 //!
 //! A struct that is stored as JSON spells out each stored name, so that renaming a field is no migration.
 //! `tests` has a golden record of each.
@@ -17,6 +18,7 @@ mod error;
 mod handle;
 mod job;
 mod retention;
+mod signer;
 #[cfg(test)]
 pub mod simulated;
 mod store;
@@ -31,9 +33,10 @@ pub use self::audit::{Audit, Audited};
 pub use self::chain::checkpoint::Checkpoint;
 pub use self::chain::detail::{Detail, Scope};
 pub use self::chain::event::ReceiptEvent;
+pub use self::chain::fault::Break;
 pub use self::chain::read::ReceiptFilter;
 pub use self::chain::receipt::{NewReceipt, Receipt};
-pub use self::chain::verify::{Break, Verifier};
+pub use self::chain::verify::{Evidence, Verified, Verifier};
 pub use self::error::{LedgerError, Result};
 pub use self::handle::Ledger;
 pub use self::retention::Purged;

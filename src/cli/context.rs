@@ -38,6 +38,7 @@ impl Context {
     /// Starts the config's ledger, which is made if it does not exist.
     pub fn start(&mut self, config: &Config) -> Result<Handles> {
         let ledger = Ledger::start(&config.ledger)?;
+        ledger.use_keys(&config.settings.ledger);
         self.ledger = Some(ledger.clone());
         let clock = Clock::System;
         let offload = Offload::Pool;

@@ -1,5 +1,6 @@
 //! `assent receipts`
 
+mod follow;
 pub(super) mod pages;
 mod purge;
 mod story;
@@ -69,6 +70,9 @@ pub struct Export {
     /// After the receipt with this seq or id, where an earlier export ended.
     #[arg(long, value_name = "RECEIPT")]
     after: Option<String>,
+    /// Keep running, and print each new receipt as it is written.
+    #[arg(long, conflicts_with = "until")]
+    follow: bool,
 }
 
 pub async fn run(command: Command, context: &mut Context) -> Result {
@@ -145,13 +149,18 @@ fn row(receipt: Receipt) -> [String; 6] {
     ]
 }
 
-async fn export(Export { since, until, after }: Export, context: &mut Context) -> Result {
+async fn export(Export { since, until, after, follow }: Export, context: &mut Context) -> Result {
     let (_, Handles { ledger, .. }) = context.open()?;
     let after = match after {
         Some(after) => seq_of(&ledger, after).await?,
         None => 0,
     };
-    let seqs = ledger.read(move |tx| tx.receipts_between(since, until)).await?;
+    let (seqs, head) = ledger.read(move |tx| Ok((tx.receipts_between(since, until)?, tx.head()?))).await?;
+    if after > head.seq {
+        return Err(
+            format!("--after: the chain ends at receipt {}, so it was cut or restored", head.seq).into()
+        );
+    }
     if let Some(first) = seqs.as_ref().map(RangeInclusive::start)
         && after > 0
         && first.saturating_sub(1) > after
@@ -161,7 +170,8 @@ async fn export(Export { since, until, after }: Export, context: &mut Context) -
         ));
     }
     let seqs = seqs.map(|seqs| after.saturating_add(1).max(*seqs.start())..=*seqs.end());
-    stream(&ledger, seqs, |_| true).await
+    let printed = stream(&ledger, seqs, |_| true).await?;
+    if follow { follow::run(&ledger, head).await } else { Ok(printed) }
 }
 
 async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {

@@ -60,7 +60,7 @@ impl Reloader {
         Ok((config, Self { source, ports, first: Inputs { text: Ok(text), files }, is_pipe }))
     }
 
-    pub async fn run(self, config: Live, on_reload: impl Fn(&Config)) {
+    pub async fn run(self, config: Live, mut on_reload: impl FnMut(&Config)) {
         let Some(file) = &self.source.file else { return };
         let mut tried = self.first.clone();
         let mut last = tried.clone();
@@ -83,6 +83,7 @@ impl Reloader {
                     tracing::info!("reloaded the config {}", file.display());
                 }
                 Err(why) => {
+                    crate::telemetry::reload_failed();
                     tracing::error!("the config was not reloaded, and the old one stays in force: {why}");
                 }
             }

@@ -8,12 +8,13 @@ use arc_swap::ArcSwap;
 use tokio::net::TcpListener;
 
 use super::context::{Context, Handles};
+use super::in_force::InForce;
 use super::outcome::Result;
 use super::reload::{Ports, Reloader};
 use crate::admin::{self, AdminPort};
 use crate::approval::{Links, WebhookQueue};
 use crate::carrier::LinkServices;
-use crate::config::{Config, Live, Secret};
+use crate::config::{Config, Live, Needs, Secret};
 use crate::gate::{Gate, Process};
 use crate::memory::MESSAGES;
 use crate::provider::Providers;
@@ -26,6 +27,7 @@ pub struct Sidecar {
     pub handles: Handles,
     pub config: Live,
     process: Process,
+    needs: Needs,
     reloader: Reloader,
 }
 
@@ -34,7 +36,8 @@ impl Sidecar {
         let (config, reloader) = Reloader::load(context.source.clone(), ports)?;
         let handles = context.start(&config)?;
         apply(&config, &handles.providers);
-        Ok(Self { handles, config: Arc::new(ArcSwap::from_pointee(config)), process, reloader })
+        let needs = context.source.needs.clone();
+        Ok(Self { handles, config: Arc::new(ArcSwap::from_pointee(config)), process, needs, reloader })
     }
 
     pub fn link_services(&self) -> LinkServices {
@@ -56,6 +59,8 @@ impl Sidecar {
         if tokio::time::timeout(FIRST_READ, gate.refresh_blocks()).await.is_err() {
             tracing::warn!("the ledger is slow to open, so its blocks hold only once it has");
         }
+        let mut in_force = InForce::new(handles.ledger.clone(), handles.clock, self.process, &self.needs);
+        in_force.announce(&config.load());
         tokio::spawn(Arc::clone(gate).keep_following_blocks(Arc::clone(config)));
         tokio::spawn(Arc::clone(gate).keep_sweeping(Arc::clone(config), self.process));
         let queue = WebhookQueue {
@@ -68,8 +73,11 @@ impl Sidecar {
         };
         tokio::spawn(queue.run());
         let providers = Arc::clone(&handles.providers);
+        let ledger = handles.ledger.clone();
         tokio::spawn(self.reloader.clone().run(Arc::clone(config), move |reloaded| {
             apply(reloaded, &providers);
+            ledger.use_keys(&reloaded.settings.ledger);
+            in_force.announce(reloaded);
             on_reload();
         }));
         if crate::telemetry::are_pushed() {

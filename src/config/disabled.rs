@@ -69,6 +69,7 @@ impl Source {
         variables: &mut Variables<'_>,
     ) -> Result<Vec<Disabled>, Vec<Problem>> {
         let mut disabled = Vec::new();
+        let mut lacks_signing_key = false;
         let problems = root.rewrite(&[], &mut |keys, text| {
             let cause = match variables.expand(text, keys) {
                 Ok(value) => return Ok(value),
@@ -81,6 +82,11 @@ impl Source {
                 disabled.push(Disabled { section: section.to_owned(), name: name.to_owned(), cause });
                 return Ok(String::new());
             }
+            // An auditor reads the ledger without the key. If such a command tries to write, the ledger refuses.
+            if keys == ["ledger", "signing_key"] && matches!(self.needs, Needs::NoSecrets) {
+                lacks_signing_key = true;
+                return Ok(String::new());
+            }
             match stand_in(keys) {
                 Some(value) if self.never_uses_secret(keys) => Ok(value),
                 _ => Err(cause.advice()),
@@ -91,6 +97,9 @@ impl Source {
         }
         for entry in &disabled {
             root.remove(&entry.section, &entry.name);
+        }
+        if lacks_signing_key {
+            root.remove("ledger", "signing_key");
         }
         Ok(disabled)
     }

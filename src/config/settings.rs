@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::location::LedgerUrl;
+use super::receipt_key::{PublicKey, ReceiptKey};
 use super::{
     AdminSettings, AllowedHost, Approvals, Ceiling, HeaderName, Limits, Model, Period, Policy, Provider,
     Secret, server,
@@ -65,6 +66,10 @@ pub struct LedgerSettings {
     /// A SQLite file, relative to the config file, or a `postgres://` URL. By default, a file in the user's state folder.
     pub(super) url: Option<LedgerUrl>,
     pub keep: Keep,
+    /// Signs every receipt. Once a ledger is signed, a process without a key writes nothing to it.
+    pub signing_key: Option<ReceiptKey>,
+    /// The public halves of earlier or coming signing keys. Grants and open asks that they signed are honoured too.
+    pub trusted_keys: Vec<PublicKey>,
 }
 
 /// How long the ledger keeps things.

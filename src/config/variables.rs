@@ -131,7 +131,8 @@ impl<'a> Variables<'a> {
     fn read_file(&mut self, file: PathBuf, keys: &[&str]) -> Result<Option<String>, Unread> {
         let value = self.files.read(&file).map_err(Unread::File)?;
         // The keys that are meant for secrets never quote their values, and their errors say more than ours could.
-        let is_for_secrets = stand_in(keys).is_some() || keys == ["ledger", "url"];
+        let is_for_secrets =
+            stand_in(keys).is_some() || matches!(keys, ["ledger", "url" | "signing_key" | "trusted_keys"]);
         if let Some(content) = &value
             && !is_for_secrets
         {

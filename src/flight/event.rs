@@ -57,6 +57,8 @@ pub enum Event {
         actor: String,
     },
     GrantRevoked(GrantId),
+    /// An operator is erasing its principal's content.
+    Erased,
     /// The clock was set back.
     Rewound,
     /// Nothing happened but that time passed.

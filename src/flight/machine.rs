@@ -69,6 +69,7 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
             step.refuse(refusal, None, ApprovalState::Revoked, &Detail::default());
         }
         (_, Event::Withdrawn) if is_open => step.drop_all(ReceiptEvent::Cancelled, "its task has ended"),
+        (_, Event::Erased) if is_open => step.drop_all(ReceiptEvent::Cancelled, "its content was erased"),
         (_, Event::Superseded) => step.supersede(),
 
         (_, Event::Reported) => step.report(),

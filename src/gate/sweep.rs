@@ -4,4 +4,5 @@
 mod damaged;
 mod timer;
 
+pub(super) use self::damaged::write_off;
 pub use self::timer::Process;

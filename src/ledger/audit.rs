@@ -10,6 +10,7 @@ use super::store::value::{int, params};
 use super::{
     Approval, ApprovalState, Block, Grant, LedgerError, Receipt, ReceiptEvent, Result, Scope, Target, Tx,
 };
+use crate::config::PublicKey;
 use crate::id::{Digest, FlightId, GrantId};
 use crate::text::Visible;
 use crate::time::Time;
@@ -26,6 +27,8 @@ pub struct Audit {
     grants: BTreeMap<GrantId, Grant>,
     /// Those of the grants that a receipt made, and none has taken back.
     granted: BTreeSet<GrantId>,
+    /// Those that the auditor's keys have not signed.
+    unsigned_grants: Vec<GrantId>,
     /// The newest receipt that blocks or unblocks each target.
     orders: BTreeMap<Target, Receipt>,
     pins: PinAudit,
@@ -55,6 +58,14 @@ impl Audit {
             Ok((id, grant))
         })?;
         Ok(Self { grants: grants.into_iter().collect(), ..Self::default() })
+    }
+
+    /// With keys, a grant that claims to be older than the chain is believed only if one of them has signed it.
+    pub fn require_signed_grants(&mut self, tx: &Tx<'_>, keys: &[PublicKey]) -> Result<()> {
+        if !keys.is_empty() {
+            self.unsigned_grants = tx.unsigned_grants(keys)?;
+        }
+        Ok(())
     }
 
     pub fn note(&mut self, receipt: &Receipt) {
@@ -154,7 +165,8 @@ impl Audit {
 
     fn check_grants(&self, tx: &Tx<'_>) -> Result<usize> {
         for (id, grant) in &self.grants {
-            if !self.granted.contains(id) && !self.is_purged(grant.created_at) {
+            let has_outlived_receipt = self.is_purged(grant.created_at) && !self.unsigned_grants.contains(id);
+            if !self.granted.contains(id) && !has_outlived_receipt {
                 return Err(altered("the grant", id.as_str(), "no receipt makes it, or one takes it back"));
             }
             let Some(approval) = tx.approval(&grant.approval)? else { continue };

@@ -20,6 +20,8 @@ pub enum LedgerError {
     Altered(String),
     #[error("the ledger {} was removed or replaced while in use; restart assent", .0.display())]
     Moved(PathBuf),
+    #[error("the ledger is signed, so a process without `ledger.signing_key` writes nothing to it")]
+    NoKey,
     #[error("the ledger is closed")]
     Closed,
 }

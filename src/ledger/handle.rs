@@ -8,12 +8,13 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::job::{self, Mail, Mailbox};
+use super::signer::Signer;
 use super::store::postgres::{self, Postgres};
 use super::store::sqlite::{self, Sqlite};
 use super::store::{Access, Store};
 use super::worker::Worker;
 use super::{LedgerError, Result, Tx};
-use crate::config::Location;
+use crate::config::{LedgerSettings, Location};
 use crate::id::OwnerId;
 use crate::time::Clock;
 
@@ -27,6 +28,7 @@ pub struct Ledger {
     /// The worker that runs every write, and every read but those of [`Ledger::read_aside`].
     pub(super) main: Arc<dyn Mailbox>,
     pub(super) aside: Arc<dyn Mailbox>,
+    pub(super) signer: Signer,
     pub(super) outbox_changed: Arc<Notify>,
     pub(super) threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
 }
@@ -60,14 +62,30 @@ impl Ledger {
         }
 
         let outbox_changed = Arc::new(Notify::new());
+        let signer = Signer::default();
         let threads = vec![
-            Worker::spawn("ledger", main_store, own.clone(), Arc::clone(&outbox_changed), main_mail)?,
-            Worker::spawn("ledger-aside", aside_store, own, Arc::clone(&outbox_changed), aside_mail)?,
+            Worker::spawn(
+                "ledger",
+                main_store,
+                own.clone(),
+                signer.clone(),
+                Arc::clone(&outbox_changed),
+                main_mail,
+            )?,
+            Worker::spawn(
+                "ledger-aside",
+                aside_store,
+                own,
+                signer.clone(),
+                Arc::clone(&outbox_changed),
+                aside_mail,
+            )?,
         ];
         Ok(Self {
             location: Arc::new(location.clone()),
             main,
             aside: Arc::new(aside),
+            signer,
             outbox_changed,
             threads: Arc::new(Mutex::new(threads)),
         })
@@ -79,6 +97,11 @@ impl Ledger {
             Location::File(path) => sqlite::is_missing(path),
             Location::Postgres(database) => postgres::is_missing(database),
         }
+    }
+
+    /// From now on, the workers sign and check with the keys in `settings`.
+    pub fn use_keys(&self, settings: &LedgerSettings) {
+        self.signer.update(settings);
     }
 
     pub fn location(&self) -> &Location {

@@ -9,7 +9,10 @@ use std::time::Duration;
 
 use self::spells::Spells;
 use super::store::value::{int, params};
-use super::{Break, Checkpoint, Detail, NewReceipt, ReceiptEvent, ReceiptFilter, Result, Tx, Verifier};
+use super::{
+    Break, Checkpoint, Detail, NewReceipt, Receipt, ReceiptEvent, ReceiptFilter, Result, Tx, Verified,
+    Verifier,
+};
 use crate::config::Period;
 use crate::text::count;
 use crate::time::Time;
@@ -83,7 +86,9 @@ impl Tx<'_> {
         // An open approval is checked against its receipts, so they stay for as long as it does.
         let sql = "SELECT created FROM approvals WHERE state = 'open' ORDER BY created LIMIT 1";
         let oldest_open = self.row(sql, params![], |row| row.get(0))?;
-        let cutoff = spells.horizon(keep.0, now).min(oldest_open.unwrap_or(now));
+        // Spells are not signed, so they may put a purge off, and never bring it forward.
+        let surely_old = spells.horizon(keep.0, now).min(now.before(keep.0));
+        let cutoff = surely_old.min(oldest_open.unwrap_or(now));
         let sql = "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE created < ?1 LIMIT ?2)";
         let approvals = self.execute(sql, params![cutoff, int(STEP)])?;
         let totals = self.execute("DELETE FROM usage WHERE day < ?1", params![cutoff.day()])?;
@@ -161,11 +166,10 @@ impl Tx<'_> {
         // A purge must not bury the evidence of tampering.
         let start = self.last_purged()?;
         let mut verifier = Verifier::following(start);
-        let oldest = self.receipts(0..=u64::MAX, STEP)?;
-        let mut stale = oldest.iter().take_while(|receipt| receipt.time < cutoff);
-        let pushed = stale.try_for_each(|receipt| verifier.push(receipt.to_json().as_bytes()));
+        let stale = self.stale_receipts(&cutoff)?;
+        let pushed = stale.iter().try_for_each(|receipt| verifier.push(receipt.to_json().as_bytes()));
         let (purged, through) = match pushed.and_then(|()| verifier.finish()) {
-            Ok((receipts, through)) => (Purged { receipts, ..Purged::default() }, through),
+            Ok(Verified { receipts, last, .. }) => (Purged { receipts, ..Purged::default() }, last),
             Err(broken) => (Purged { broken: Some(broken), ..Purged::default() }, start),
         };
 
@@ -179,5 +183,31 @@ impl Tx<'_> {
             self.execute("DELETE FROM receipts WHERE seq <= ?1", params![int(through.seq)])?;
         }
         Ok(purged)
+    }
+
+    /// The oldest receipts, as far as they are known to be from before `cutoff`.
+    ///
+    /// Anyone who can write the database can backdate receipts and hash them anew, and would so have this process
+    /// remove them and sign that it did. So with a key, only a signed receipt's time is believed. It also holds for
+    /// those before it, which is how the receipts from before the key go.
+    fn stale_receipts(&self, cutoff: &str) -> Result<Vec<Receipt>> {
+        let mut stale = self.receipts(0..=u64::MAX, STEP)?;
+        stale.truncate(stale.iter().take_while(|receipt| *receipt.time < *cutoff).count());
+        let Some(last) = stale.last() else { return Ok(stale) };
+        if self.trusts(last) || self.has_signed_receipt_after(last.seq, cutoff)? {
+            return Ok(stale);
+        }
+        let believed = stale.iter().rposition(|receipt| self.trusts(receipt));
+        stale.truncate(believed.map_or(0, |index| index + 1));
+        Ok(stale)
+    }
+
+    /// Whether a trusted receipt from before `cutoff` follows this one.
+    fn has_signed_receipt_after(&self, seq: u64, cutoff: &str) -> Result<bool> {
+        // The newest such receipt is the likeliest to be signed by a key that is still known.
+        let sql = "SELECT max(seq) FROM receipts WHERE seq > ?1 AND time < ?2 AND signature IS NOT NULL";
+        let newest = self.row(sql, params![int(seq), cutoff], |row| row.get::<Option<i64>>(0))?.flatten();
+        let Some(newest) = newest.map(i64::cast_unsigned) else { return Ok(false) };
+        Ok(self.receipts(newest..=newest, 1)?.iter().any(|receipt| self.trusts(receipt)))
     }
 }

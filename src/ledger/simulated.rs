@@ -84,7 +84,8 @@ impl Disk {
             away_until: Instant::now().into(),
             seen: self.commits.get(),
         };
-        let worker = Worker::new(Box::new(store), own, Arc::clone(&outbox_changed));
+        let signer = super::signer::Signer::default();
+        let worker = Worker::new(Box::new(store), own, signer.clone(), Arc::clone(&outbox_changed));
         let location = Arc::new(Location::File("simulated".into()));
         // A commit takes no time here, so no read can be held up by one, and one worker serves for both.
         let mailbox: Arc<dyn Mailbox> = Arc::new(Doorbell { queue, bell: Arc::clone(&self.bell) });
@@ -92,6 +93,7 @@ impl Disk {
             location,
             main: Arc::clone(&mailbox),
             aside: mailbox,
+            signer,
             outbox_changed,
             threads: Arc::default(),
         };

@@ -3,6 +3,7 @@
 //! - An ask under way: its `session`, its `flight`, its `content`, the `owner` that works on it, and its `task`.
 //! - Consent: an `approval`, the `outbox` that announces it, the `grant` that it may leave, and a `block`.
 //! - What a server offers: each `tool`, and the `pin` that it is held to.
+//! - What operators do: a change of `policy`, and the `erasure` of a principal's content.
 //! - Cost: each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
@@ -12,6 +13,7 @@ pub mod approval;
 pub mod block;
 pub mod budget;
 mod content;
+mod erasure;
 pub mod flight;
 pub mod grant;
 pub mod ids;
@@ -19,6 +21,7 @@ pub mod outbox;
 mod owner;
 pub mod page;
 pub mod pin;
+mod policy;
 pub mod reasoning;
 pub mod session;
 mod size;

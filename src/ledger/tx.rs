@@ -6,6 +6,8 @@ use quick_cache::sync::Cache;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::chain::checkpoint::Head;
+use super::signer::Signer;
 use super::store::value::{Params, Row, params};
 use super::store::{News, Store};
 use super::watch::Watchers;
@@ -22,6 +24,7 @@ pub(super) type Sequel = Box<dyn FnOnce()>;
 pub struct WorkerState {
     /// This process.
     pub own: OwnerId,
+    pub signer: Signer,
     pub watchers: RefCell<Watchers>,
     /// Whether the store's log holds content that was erased.
     pub erased: Cell<bool>,
@@ -32,9 +35,10 @@ pub struct WorkerState {
 }
 
 impl WorkerState {
-    pub fn new(own: OwnerId) -> Self {
+    pub fn new(own: OwnerId, signer: Signer) -> Self {
         Self {
             own,
+            signer,
             watchers: RefCell::default(),
             erased: false.into(),
             posted: false.into(),
@@ -46,6 +50,8 @@ impl WorkerState {
 pub struct Tx<'a> {
     pub(super) store: &'a dyn Store,
     pub(super) worker: &'a WorkerState,
+    /// The newest receipt before this transaction, once that has been read.
+    pub(super) first_head: Cell<Option<Head>>,
     /// The last receipt that this transaction has appended.
     pub(super) head: Cell<Option<Checkpoint>>,
     pub(super) sequels: RefCell<Vec<Sequel>>,
@@ -53,7 +59,7 @@ pub struct Tx<'a> {
 
 impl<'a> Tx<'a> {
     pub(super) fn new(store: &'a dyn Store, worker: &'a WorkerState) -> Self {
-        Self { store, worker, head: None.into(), sequels: RefCell::default() }
+        Self { store, worker, first_head: None.into(), head: None.into(), sequels: RefCell::default() }
     }
 
     /// Runs `sequel` after the commit, and before the job's caller hears of it. If the job is undone, it never runs.
@@ -126,11 +132,17 @@ impl<'a> Tx<'a> {
 
     /// A secret that every process on this ledger shares, for signing links.
     pub fn link_key(&self) -> Result<String> {
-        self.meta("link_key")
+        Ok(self.worker.signer.harden(self.meta("link_key")?))
     }
 
     /// A random token that every process on this ledger shares. The first caller makes it.
     pub fn admin_token(&self) -> Result<String> {
+        if self.worker.signer.has_key() {
+            // Whoever can read the database could take it, and have a process with the key sign their approval.
+            return Err(LedgerError::Store(
+                "with `ledger.signing_key` it keeps no token; set `admin.token`".into(),
+            ));
+        }
         let sql = "INSERT INTO meta VALUES ('admin_token', ?1) ON CONFLICT DO NOTHING";
         self.execute(sql, params![id::random() + &id::random()])?;
         self.meta("admin_token")

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 use super::job::{Job, Mail};
+use super::signer::Signer;
 use super::store::{Access, News, Store};
 use super::tx::{Sequel, Tx, WorkerState};
 use super::{Checkpoint, Result};
@@ -33,14 +34,15 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(store: Box<dyn Store>, own: OwnerId, outbox_changed: Arc<Notify>) -> Self {
-        Self { store, state: WorkerState::new(own), outbox_changed, log_cleared: Instant::now() }
+    pub fn new(store: Box<dyn Store>, own: OwnerId, signer: Signer, outbox_changed: Arc<Notify>) -> Self {
+        Self { store, state: WorkerState::new(own, signer), outbox_changed, log_cleared: Instant::now() }
     }
 
     pub fn spawn(
         name: &str,
         store: Box<dyn Store + Send>,
         own: OwnerId,
+        signer: Signer,
         outbox_changed: Arc<Notify>,
         mail: Receiver<Mail>,
     ) -> std::io::Result<JoinHandle<()>> {
@@ -48,7 +50,7 @@ impl Worker {
         std::thread::Builder::new().name(name.to_owned()).spawn(move || {
             // Jobs read the clock, and a virtual clock can be read only inside its runtime.
             let _context = runtime.as_ref().map(tokio::runtime::Handle::enter);
-            Self::new(store, own, outbox_changed).run(&mail);
+            Self::new(store, own, signer, outbox_changed).run(&mail);
         })
     }
 
@@ -110,7 +112,12 @@ impl Worker {
         if jobs.is_empty() {
             return;
         }
-        let commit = match self.transact(access, &mut jobs) {
+        let began = Instant::now();
+        let outcome = self.transact(access, &mut jobs);
+        if access == Access::Write {
+            crate::telemetry::ledger_written(began.elapsed());
+        }
+        let commit = match outcome {
             Ok(sequels) => {
                 sequels.into_iter().for_each(|sequel| sequel());
                 Ok(())
@@ -126,7 +133,9 @@ impl Worker {
             return Err(error);
         }
         let tx = Tx::new(&*self.store, &self.state);
-        if let Err(error) = jobs.iter_mut().try_for_each(|job| tx.attempt(|tx| job.run(tx))) {
+        let allowed = if access == Access::Write { tx.check_key() } else { Ok(()) };
+        let run = |()| jobs.iter_mut().try_for_each(|job| tx.attempt(|tx| job.run(tx)));
+        if let Err(error) = allowed.and_then(run) {
             self.store.roll_back();
             return Err(error);
         }

@@ -13,7 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::dialer::Dialer;
 use super::{Client, SendError, read_body};
-use crate::telemetry::OTLP_PORTS;
+use crate::telemetry::{OTLP_PORTS, export_failed};
 
 const MAX_REPLY: usize = 1 << 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,6 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// It has a runtime of its own, so that a collector costs the traffic's thread nothing and the last spans can
 /// be sent after that thread has stopped.
 pub struct Collector {
+    signal: &'static str,
     ca: Option<PathBuf>,
     timeout: Duration,
     connection: OnceLock<(Runtime, Arc<Client>)>,
@@ -30,12 +31,12 @@ pub struct Collector {
 
 impl Collector {
     /// `signal` is `TRACES` or `METRICS`.
-    pub fn for_signal(signal: &str) -> Arc<dyn HttpClient> {
+    pub fn for_signal(signal: &'static str) -> Arc<dyn HttpClient> {
         let setting = |key| crate::telemetry::otlp_setting(signal, key);
         let timeout =
             setting("TIMEOUT").and_then(|millis| millis.parse().ok()).map_or(TIMEOUT, Duration::from_millis);
         let ca = setting("CERTIFICATE").map(Into::into);
-        Arc::new(Self { ca, timeout, connection: OnceLock::new(), has_answered: false.into() })
+        Arc::new(Self { signal, ca, timeout, connection: OnceLock::new(), has_answered: false.into() })
     }
 
     fn send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
@@ -53,6 +54,7 @@ impl Collector {
                 // A gRPC server takes the connection, and then sends HTTP/2 or hangs up.
                 Err(error @ SendError::Lost(_)) if !self.has_answered.load(Relaxed) => {
                     tell_of_grpc(client, &error);
+                    export_failed(self.signal);
                     // The exporter would repeat a failure, and log it, for every batch. So this one is dropped.
                     return Ok(Response::default());
                 }
@@ -83,8 +85,11 @@ impl fmt::Debug for Collector {
 #[async_trait::async_trait]
 impl HttpClient for Collector {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let response = self.send(request);
+        if !response.as_ref().is_ok_and(|response| response.status().is_success()) {
+            export_failed(self.signal);
+        }
         // The exporter reports a failure without its cause.
-        self.send(request)
-            .inspect_err(|error| tracing::warn!("the OTLP collector cannot be reached: {error}"))
+        response.inspect_err(|error| tracing::warn!("the OTLP collector cannot be reached: {error}"))
     }
 }

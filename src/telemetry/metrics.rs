@@ -15,6 +15,7 @@ use crate::wire::Kind;
 
 const WAITS: [f64; 11] = [0.1, 1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0];
 const DURATIONS: [f64; 14] = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0];
+const WRITES: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, 30.0];
 const METHODS: [&str; 18] = [
     "initialize",
     "ping",
@@ -54,6 +55,13 @@ pub fn are_pushed() -> bool {
     METRICS.get().is_some_and(|metrics| metrics.are_pushed)
 }
 
+/// The writes at a start must not have the metrics built, so this counts only once they are.
+pub fn ledger_written(lasted: Duration) {
+    if let Some(metrics) = METRICS.get() {
+        metrics.ledger_writes.record(lasted.as_secs_f64(), &[]);
+    }
+}
+
 /// Has the metrics built by the first ask or scrape, of which there may be none.
 pub(super) fn expect_scrapes() {
     IS_SCRAPED.store(true, Relaxed);
@@ -72,6 +80,7 @@ pub struct Metrics {
     approval_oldest: Gauge<f64>,
     budget_used: Gauge<f64>,
     ledger_up: Gauge<u64>,
+    ledger_writes: Histogram<f64>,
     webhook_failures: Counter<u64>,
     calls: Histogram<f64>,
     inferences: Histogram<f64>,
@@ -87,6 +96,7 @@ pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> &'stat
         .scope_info_enabled(false);
     let provider = scraped.build().into_iter().fold(builder, MeterProviderBuilder::with_reader).build();
     let meter = provider.meter_with_scope(super::resource::scope());
+    super::health::observe(&meter);
     let count = |name, about| meter.u64_counter(name).with_description(about).build();
     let level = |name, about| meter.u64_gauge(name).with_description(about).build();
     let seconds = |name, about, bounds: &[f64]| {
@@ -117,6 +127,11 @@ pub(super) fn install(builder: MeterProviderBuilder, are_pushed: bool) -> &'stat
             .with_description("The share of a budget that is spent or reserved")
             .build(),
         ledger_up: level("assent.ledger.up", "1 if the ledger can be written"),
+        ledger_writes: seconds(
+            "assent.ledger.write.duration",
+            "How long writes took, with the wait for the lock",
+            &WRITES,
+        ),
         webhook_failures: count("assent.webhook.failures", "Requests that the webhook did not acknowledge"),
         calls: seconds("mcp.server.operation.duration", "How long hosts' calls took", &DURATIONS),
         inferences: seconds(

@@ -6,7 +6,7 @@ use crate::cli::outcome::Result;
 use crate::ledger::{Ledger, Receipt};
 
 /// How many receipts are in memory at once.
-const PAGE: usize = 1000;
+pub const PAGE: usize = 1000;
 
 /// Reads a page at a time, so that a slow reader of the output holds no snapshot of the ledger open.
 pub async fn each_page(

@@ -17,7 +17,7 @@ use crate::wire::splice;
 /// What is the same for all the receipts of one ask, and so is printed once.
 const SHARED: [&str; 8] = ["ask", "kind", "tool", "server", "principal", "session", "digest", "config"];
 /// What is in a receipt's heading, or only of use to `verify`.
-const UNLISTED: [&str; 6] = ["id", "seq", "time", "event", "prev_hash", "hash"];
+const UNLISTED: [&str; 7] = ["id", "seq", "time", "event", "prev_hash", "hash", "signature"];
 
 pub async fn run(id: String, format: Format, context: &mut Context) -> Result {
     let (_, Handles { ledger, .. }) = context.open()?;

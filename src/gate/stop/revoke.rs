@@ -66,6 +66,7 @@ impl Gate {
 }
 
 fn record(tx: &Tx<'_>, grant: Grant, actor: &str, now: Time) -> Result<()> {
+    let id = grant.id.revocation();
     let detail = Detail {
         grant: Some(grant.id),
         approval: Some(grant.approval),
@@ -74,6 +75,7 @@ fn record(tx: &Tx<'_>, grant: Grant, actor: &str, now: Time) -> Result<()> {
     };
     let entry = NewReceipt::new(ReceiptEvent::GrantRevoked, now, detail);
     tx.append(&NewReceipt {
+        id,
         server: Some(grant.key.server),
         principal: Some(grant.key.principal),
         session: grant.session,

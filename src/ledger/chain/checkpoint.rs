@@ -17,3 +17,10 @@ impl Checkpoint {
     /// What the first receipt follows.
     pub const START: Self = Self { seq: 0, hash: Digest::ZERO };
 }
+
+/// The newest receipt.
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub place: Checkpoint,
+    pub is_signed: bool,
+}

@@ -51,6 +51,10 @@ named_enum! {
         WouldHide = "would_hide",
         /// Receipts past `keep.receipts` were removed, or a person set how long they are kept.
         Purged = "purged",
+        /// A process took up another policy for a server than the ledger last knew of.
+        PolicyChanged = "policy_changed",
+        /// A person erased a principal's content.
+        Erased = "erased",
     }
 }
 

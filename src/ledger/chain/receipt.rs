@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, Head};
 use super::detail::Detail;
 use super::event::ReceiptEvent;
 use crate::id::{AskId, Digest, Principal, ReceiptId, ServerName, SessionId};
@@ -11,6 +11,9 @@ use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{LedgerError, Result, Tx};
 use crate::time::Time;
 use crate::wire::{Node, Unreadable, splice};
+
+/// The members that a receipt's hash leaves out.
+pub(super) const UNHASHED: [&str; 2] = ["hash", "signature"];
 
 /// A receipt that is yet to be chained.
 #[derive(Clone, Debug)]
@@ -73,13 +76,15 @@ pub struct Receipt {
     pub prev_hash: String,
     #[serde(rename = "hash")]
     pub hash: String,
+    #[serde(rename = "signature", skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
     #[serde(skip)]
     detail: String,
 }
 
 impl Receipt {
     pub(super) const SELECT: &str = "SELECT id, seq, time, ask, event, server, principal, session, digest, config, \
-                          prev_hash, hash, detail FROM receipts";
+                          prev_hash, hash, detail, signature FROM receipts";
 
     pub(super) fn read(row: &Row<'_>) -> Result<Self> {
         // assent writes only text. Anything else reads as a mark, which fails the receipt's hash.
@@ -99,6 +104,7 @@ impl Receipt {
             prev_hash: text(10),
             hash: text(11),
             detail: text(12),
+            signature: optional(13),
         })
     }
 
@@ -106,9 +112,9 @@ impl Receipt {
         serde_json::from_str(&self.detail).unwrap_or_default()
     }
 
-    /// What its `hash` should be: the digest of its JSON without that member.
+    /// What its `hash` should be: the digest of its JSON without the [`UNHASHED`] members.
     fn true_hash(&self) -> Result<Digest, Unreadable> {
-        Ok(Node::parse(self.to_json().as_bytes())?.digest_without(&["hash"]))
+        Ok(Node::parse(self.to_json().as_bytes())?.digest_without(&UNHASHED))
     }
 
     pub(in crate::ledger) fn matches_its_hash(&self) -> bool {
@@ -134,13 +140,40 @@ impl Receipt {
 impl Tx<'_> {
     /// The newest receipt's place in the chain.
     pub fn head(&self) -> Result<Checkpoint> {
-        if let Some(head) = self.head.get() {
+        match self.head.get() {
+            Some(appended) => Ok(appended),
+            None => Ok(self.first_head()?.place),
+        }
+    }
+
+    fn first_head(&self) -> Result<Head> {
+        if let Some(head) = self.first_head.get() {
             return Ok(head);
         }
-        let read =
-            |row: &Row<'_>| Ok(Checkpoint { seq: row.get::<i64>(0)?.cast_unsigned(), hash: row.get(1)? });
-        let head = self.row("SELECT seq, hash FROM receipts ORDER BY seq DESC LIMIT 1", params![], read)?;
-        Ok(head.unwrap_or(Checkpoint::START))
+        let sql = "SELECT seq, hash, signature IS NOT NULL FROM receipts ORDER BY seq DESC LIMIT 1";
+        let head = self.row(sql, params![], |row| {
+            let place = Checkpoint { seq: row.get::<i64>(0)?.cast_unsigned(), hash: row.get(1)? };
+            Ok(Head { place, is_signed: row.get(2)? })
+        })?;
+        let head = head.unwrap_or(Head { place: Checkpoint::START, is_signed: false });
+        self.first_head.set(Some(head));
+        Ok(head)
+    }
+
+    /// Every write begins with this. One unsigned receipt in a signed chain would look like a forgery for ever.
+    pub(in crate::ledger) fn check_key(&self) -> Result<()> {
+        if !self.worker.signer.has_key() && self.first_head()?.is_signed {
+            return Err(LedgerError::NoKey);
+        }
+        Ok(())
+    }
+
+    /// Whether a key that this process trusts has signed the receipt as it is. With no key, it trusts any.
+    pub(in crate::ledger) fn trusts(&self, receipt: &Receipt) -> bool {
+        let signer = &self.worker.signer;
+        !signer.has_key()
+            || (receipt.matches_its_hash()
+                && signer.trusts_receipt(&receipt.hash, receipt.signature.as_deref()))
     }
 
     /// Whether the chain has this very receipt.
@@ -164,11 +197,12 @@ impl Tx<'_> {
             config: entry.config.map(String::from),
             prev_hash: head.hash.into(),
             hash: String::new(),
+            signature: None,
             detail: serde_json::to_string(&entry.detail.clone().bounded())?,
         };
         let hash = receipt.true_hash().map_err(|error| LedgerError::Record(error.to_string()))?;
         self.execute(
-            "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+            "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
             params![
                 int(receipt.seq),
                 receipt.id,
@@ -182,7 +216,8 @@ impl Tx<'_> {
                 receipt.config,
                 receipt.detail,
                 receipt.prev_hash,
-                hash
+                hash,
+                self.worker.signer.sign_receipt(hash)
             ],
         )?;
         self.head.set(Some(Checkpoint { seq: receipt.seq, hash }));

@@ -152,7 +152,7 @@ impl Tx<'_> {
 
     /// The store's log still holds what was erased. If this process dies before it has cleared the log, the next
     /// purge finds it among the dead owners, and does so.
-    fn note_erasure(&self) -> Result<()> {
+    pub fn note_erasure(&self) -> Result<()> {
         self.worker.erased.set(true);
         self.store.hold(&self.worker.own)
     }

@@ -5,13 +5,17 @@ use serde::de::DeserializeOwned;
 
 use crate::config::Terms;
 use crate::id::{AskId, Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
-use crate::ledger::store::value::{Params, int, params};
+use crate::ledger::store::value::{Params, Row, int, params};
 use crate::ledger::{LedgerError, Result, Tx};
+use crate::text::Visible;
 use crate::time::Time;
 
 /// A larger record has a server's form, keys or tool names in it, and counts towards its `limits.stored`.
 /// The rates bound the smaller ones, which so cost no upkeep.
 const ORDINARY: usize = 16 << 10;
+
+/// What [`Tx::read_flight`] reads.
+const SELECT: &str = "SELECT id, session, handle, fingerprint, state FROM flights";
 
 /// The columns by which a flight is found.
 #[derive(Debug)]
@@ -30,7 +34,9 @@ pub struct FlightRow<'a> {
 
 impl Tx<'_> {
     pub fn save_flight(&self, row: &FlightRow<'_>, record: &impl Serialize) -> Result<()> {
-        let record = serde_json::to_string(record)?;
+        let fingerprint = row.fingerprint.map(String::from);
+        let place = signed_place(row.id.as_str(), row.handle, fingerprint.as_deref());
+        let record = self.worker.signer.sign_record(&place, serde_json::to_string(record)?);
         let weight = if record.len() > ORDINARY { int(record.len()) } else { 0 };
         self.execute(
             "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, server) \
@@ -60,27 +66,43 @@ impl Tx<'_> {
     }
 
     pub fn flight<T: DeserializeOwned>(&self, id: &FlightId) -> Result<Option<T>> {
-        self.record("SELECT state FROM flights WHERE id = ?1", params![id])
+        self.row(&format!("{SELECT} WHERE id = ?1"), params![id], |row| self.read_flight(row))
     }
 
     pub fn flight_with_handle<T: DeserializeOwned>(&self, handle: &str) -> Result<Option<T>> {
-        self.record("SELECT state FROM flights WHERE handle = ?1", params![handle])
+        self.row(&format!("{SELECT} WHERE handle = ?1"), params![handle], |row| self.read_flight(row))
+    }
+
+    /// The one way to read a flight. It says what may be released, so a process with a key reads only signed ones.
+    fn read_flight<T: DeserializeOwned>(&self, row: &Row<'_>) -> Result<T> {
+        let id = row.text(0)?;
+        let handle: Option<String> = row.get(2)?;
+        let fingerprint: Option<String> = row.get(3)?;
+        let record = row.text(4)?;
+        let place = signed_place(&id, handle.as_deref(), fingerprint.as_deref());
+        if !self.worker.signer.trusts_record(&place, &record) {
+            return Err(LedgerError::Altered(format!(
+                "the flight {} is not signed by `ledger.signing_key` or one of `ledger.trusted_keys`",
+                Visible::name(&id)
+            )));
+        }
+        Ok(serde_json::from_str(&record)?)
     }
 
     /// The flights whose handles begin with `prefix`.
     pub fn flights_with_handles<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>> {
-        let sql = "SELECT state FROM flights WHERE handle >= ?1 AND handle < ?2 ORDER BY handle";
-        self.records(sql, params![prefix, format!("{prefix}~")])
+        let sql = format!("{SELECT} WHERE handle >= ?1 AND handle < ?2 ORDER BY handle");
+        self.rows(&sql, params![prefix, format!("{prefix}~")], |row| self.read_flight(row))
     }
 
     /// The flights with this fingerprint that no living process attends, oldest first.
     pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest) -> Result<Vec<T>> {
-        let sql = "SELECT id, state FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
-        self.readable_flights(sql, params![fingerprint, self.worker.own])
+        let which = "fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
+        self.readable_flights(which, params![fingerprint, self.worker.own])
     }
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
-        self.readable_flights("SELECT id, state FROM flights WHERE session = ?1", params![session])
+        self.readable_flights("session = ?1", params![session])
     }
 
     pub fn flights_of_asker<T: DeserializeOwned>(
@@ -89,13 +111,13 @@ impl Tx<'_> {
         principal: &Principal,
     ) -> Result<Vec<T>> {
         self.readable_flights(
-            "SELECT id, state FROM flights WHERE session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
+            "session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
             params![server, principal],
         )
     }
 
     pub fn flights_of_owner<T: DeserializeOwned>(&self, owner: &OwnerId) -> Result<Vec<T>> {
-        self.readable_flights("SELECT id, state FROM flights WHERE owner = ?1", params![owner])
+        self.readable_flights("owner = ?1", params![owner])
     }
 
     pub fn has_flights_due(&self, now: Time) -> Result<bool> {
@@ -110,17 +132,17 @@ impl Tx<'_> {
         now: Time,
         limit: usize,
     ) -> Result<Vec<Result<T, (FlightId, SessionId)>>> {
-        let sql = "SELECT id, session, state FROM flights WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2";
-        self.rows(sql, params![now, int(limit)], |row| match serde_json::from_str(&row.text(2)?) {
+        let sql = format!("{SELECT} WHERE deadline <= ?1 ORDER BY deadline LIMIT ?2");
+        self.rows(&sql, params![now, int(limit)], |row| match self.read_flight(row) {
             Ok(flight) => Ok(Ok(flight)),
             Err(_) => Ok(Err((row.get(0)?, row.get(1)?))),
         })
     }
 
     /// One damaged record must not stop the work on all others, so it is set aside until its deadline.
-    fn readable_flights<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Vec<T>> {
-        let rows =
-            self.rows(sql, params, |row| Ok((row.get::<String>(0)?, serde_json::from_str(&row.text(1)?))))?;
+    fn readable_flights<T: DeserializeOwned>(&self, which: &str, params: Params<'_>) -> Result<Vec<T>> {
+        let sql = format!("{SELECT} WHERE {which}");
+        let rows = self.rows(&sql, params, |row| Ok((row.get::<String>(0)?, self.read_flight(row))))?;
         let mut flights = Vec::new();
         for (id, record) in rows {
             if let Ok(flight) = record {
@@ -165,4 +187,9 @@ impl Tx<'_> {
     pub fn terms(&self, digest: Digest) -> Result<Option<Terms>> {
         self.record("SELECT record FROM terms WHERE digest = ?1", params![digest])
     }
+}
+
+/// The columns by which a caller comes to a flight, which its signature covers.
+fn signed_place<'a>(id: &'a str, handle: Option<&'a str>, fingerprint: Option<&'a str>) -> [&'a str; 4] {
+    ["flights", id, handle.unwrap_or_default(), fingerprint.unwrap_or_default()]
 }

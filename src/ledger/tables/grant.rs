@@ -2,15 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Phase;
+use crate::config::{Phase, PublicKey};
 use crate::id::{ApprovalId, Digest, GrantId, Principal, ServerName, SessionId};
-use crate::ledger::store::value::params;
+use crate::ledger::signer::is_record_signed;
+use crate::ledger::store::value::{Params, Row, params};
 use crate::ledger::{Result, Scope, Tx};
 use crate::text::{Visible, identifier};
 use crate::time::Time;
 
 /// A grant may stand for ever, and a server chooses the names of its tools. They are only for showing.
 const MOST_TOOLS: usize = 256;
+
+const SELECT: &str = "SELECT id, covers, session, record FROM grants";
 
 /// What a grant covers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,27 +78,55 @@ impl Tx<'_> {
     /// Returns its id, or the id of an equal grant that stands already. So one revocation takes the consent back.
     pub fn add_grant(&self, grant: &Grant) -> Result<GrantId> {
         let covers = grant.key.digest()?;
-        let equal = "SELECT id FROM grants WHERE covers = ?1 AND session IS NOT DISTINCT FROM ?2";
-        if let Some(id) = self.row(equal, params![covers, grant.session], |row| row.get(0))? {
-            return Ok(id);
+        let equal = "covers = ?1 AND session IS NOT DISTINCT FROM ?2";
+        if let Some(standing) = self.standing_grants(equal, params![covers, grant.session])?.pop() {
+            return Ok(standing.id);
         }
         let tools = grant.tools.iter().take(MOST_TOOLS).map(|name| Visible::name(name).to_string()).collect();
         let record = serde_json::to_string(&Grant { tools, ..grant.clone() })?;
+        let record = self.sign_grant(grant, covers, record);
         let params = params![grant.id, covers, grant.session, record];
         self.execute("INSERT INTO grants VALUES (?1, ?2, ?3, ?4)", params)?;
         Ok(grant.id.clone())
     }
 
     pub fn grant_for(&self, key: &GrantKey, session: &SessionId) -> Result<Option<GrantId>> {
-        let sql = "SELECT id FROM grants WHERE covers = ?1 AND (session IS NULL OR session = ?2) LIMIT 1";
-        self.row(sql, params![key.digest()?, session], |row| row.get(0))
+        let which = "covers = ?1 AND (session IS NULL OR session = ?2)";
+        let grants = self.standing_grants(which, params![key.digest()?, session])?;
+        Ok(grants.into_iter().next().map(|grant| grant.id))
     }
 
     /// The grants in force, oldest first.
     pub fn grants(&self, now: Time) -> Result<Vec<Grant>> {
-        let sql = "SELECT record FROM grants \
-                   WHERE session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1) ORDER BY id";
-        self.records(sql, params![now])
+        let which = "session IS NULL OR session IN (SELECT id FROM sessions WHERE ends > ?1)";
+        self.standing_grants(which, params![now])
+    }
+
+    /// The one way to read the grants that count, oldest first. A row that no trusted key has signed does not, and
+    /// nor does a signed one that was put back after its [revocation](GrantId::revocation).
+    fn standing_grants(&self, which: &str, params: Params<'_>) -> Result<Vec<Grant>> {
+        let revocation = "SELECT 1 FROM receipts WHERE receipts.id = 'rct_' || substr(grants.id, 5)";
+        let sql = format!("{SELECT} WHERE ({which}) AND NOT EXISTS ({revocation}) ORDER BY id");
+        let mut grants = Vec::new();
+        for row in self.rows(&sql, params, SignedRow::read)? {
+            if self.worker.signer.trusts_record(&row.place(), &row.record) {
+                grants.push(serde_json::from_str(&row.record)?);
+            }
+        }
+        Ok(grants)
+    }
+
+    fn sign_grant(&self, grant: &Grant, covers: Digest, record: String) -> String {
+        let row =
+            SignedRow { id: grant.id.clone(), covers: covers.into(), session: grant.session.clone(), record };
+        self.worker.signer.sign_record(&row.place(), row.record.clone())
+    }
+
+    /// The grants that none of `keys` has signed.
+    pub(in crate::ledger) fn unsigned_grants(&self, keys: &[PublicKey]) -> Result<Vec<GrantId>> {
+        let mut rows = self.rows(SELECT, params![], SignedRow::read)?;
+        rows.retain(|row| !is_record_signed(keys, &row.place(), &row.record));
+        Ok(rows.into_iter().map(|row| row.id).collect())
     }
 
     /// How many grants for always the session's server and principal have. Revoking the session leaves those.
@@ -114,5 +145,23 @@ impl Tx<'_> {
 
     pub fn remove_session_grants(&self, session: &SessionId) -> Result<Vec<Grant>> {
         self.records("DELETE FROM grants WHERE session = ?1 RETURNING record", params![session])
+    }
+}
+
+/// All that a grant's signature covers.
+struct SignedRow {
+    id: GrantId,
+    covers: String,
+    session: Option<SessionId>,
+    record: String,
+}
+
+impl SignedRow {
+    fn read(row: &Row<'_>) -> Result<Self> {
+        Ok(Self { id: row.get(0)?, covers: row.get(1)?, session: row.get(2)?, record: row.get(3)? })
+    }
+
+    fn place(&self) -> [&str; 4] {
+        ["grants", self.id.as_str(), &self.covers, self.session.as_ref().map_or("", SessionId::as_str)]
     }
 }

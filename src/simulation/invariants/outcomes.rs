@@ -109,7 +109,7 @@ pub fn no_receipt_is_purged_before_its_time(history: &History) -> Verdict {
 }
 
 pub fn what_was_acknowledged_is_in_a_sound_chain(all: &Evidence<'_>) -> Verdict {
-    let mut verifier = Verifier::ledger(None);
+    let mut verifier = Verifier::ledger(crate::ledger::Evidence::default());
     let verified = all.rows.iter().try_for_each(|row| verifier.push(row.receipt.to_json().as_bytes()));
     verified.and_then(|()| verifier.finish()).map_err(|broken| broken.to_string())?;
     if let Some(why) = &all.history.books.altered {

@@ -78,3 +78,9 @@ CREATE TABLE pinned_servers (server TEXT PRIMARY KEY);
 
 -- What an event says if it is about no approval. Its `approval` is then an id of its own.
 ALTER TABLE outbox ADD COLUMN record TEXT;
+
+-- The Ed25519 signature of `hash`, in base64.
+ALTER TABLE receipts ADD COLUMN signature TEXT;
+-- A flight numbers its asks' receipts. So an earlier copy of its row, which is rightly signed, cannot be put back
+-- to release a call again: the receipt of that would have the id of one that exists.
+CREATE UNIQUE INDEX signed_receipts_by_id ON receipts (id) WHERE signature IS NOT NULL;

@@ -32,7 +32,12 @@ impl Approval {
 impl Tx<'_> {
     /// The approval as it may be shown. One that was changed says so, and has the chain's decision.
     pub(super) fn checked(&self, mut approval: Approval) -> Result<Approval> {
-        let vouched = self.receipts_about(&approval)?;
+        let mut receipts = self.receipts_of(&approval.ask)?;
+        if approval.state == ApprovalState::Open {
+            // A forged receipt could vouch for a harmless text, and so have a reviewer approve another.
+            receipts.retain(|receipt| self.trusts(receipt));
+        }
+        let vouched = ApprovalReceipts::read(&approval.id, receipts);
         if vouched.contradiction(&approval).is_some() {
             vouched.correct(&mut approval);
         }
