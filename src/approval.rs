@@ -5,6 +5,7 @@
 //! `queue` takes the events that are due from the ledger's outbox, `notice` or `slack` writes each, `webhook` sends it
 //! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`
 //! by a `reviewer`. It may bring an `edit`, and `aftermath` says what came of it.
+//! `notify` tells the person at this machine.
 //! Reviewers also accept a `tool` that has changed, once they have seen the `difference`.
 
 mod aftermath;
@@ -15,6 +16,7 @@ pub mod edit;
 pub mod excerpt;
 mod links;
 mod notice;
+mod notify;
 mod queue;
 mod quoting;
 mod retry;
@@ -32,6 +34,7 @@ pub use self::describe::{conversation, headline, parked_note};
 pub use self::difference::{DifferenceLine, Sign};
 pub use self::links::Links;
 pub use self::notice::schemas;
+pub use self::notify::Notifier;
 pub use self::queue::{ACTOR as WEBHOOK_ACTOR, WebhookQueue};
 pub use self::reviewer::Reviewer;
 pub use self::signature::{SignatureError, mac, verify};

@@ -53,6 +53,9 @@ struct Cli {
     /// The config file. By default, assent/config.yaml in your config folder, if it exists.
     #[arg(long, global = true, env = "ASSENT_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The folder in which to look for config.yaml, unless --config names a file.
+    #[arg(long, global = true, value_name = "DIR")]
+    config_dir: Option<PathBuf>,
     /// The folder of the ledger, unless the config names one. By default, assent in your state folder.
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -133,8 +136,10 @@ pub fn main() -> ExitCode {
         Command::Serve(_) | Command::Inbox(_) => telemetry::start(true, Collector::for_signal),
         _ => telemetry::Guard::default(),
     };
+    let config_dir = cli.config_dir.clone().or_else(config::users_config_folder);
     let source = Source {
-        file: cli.config.or_else(config::users_config),
+        file: cli.config.or_else(|| config::config_in(&config_dir?)),
+        config_dir: cli.config_dir,
         state_dir: cli.state_dir,
         needs: if cli.command.needs_secrets() { Needs::Everything } else { Needs::NoSecrets },
         ..Source::default()

@@ -39,12 +39,14 @@ mod yaml;
 
 pub use self::address::{HeaderName, Headers, HostPattern, HttpUrl, is_loopback, may_be_secret};
 pub use self::allowed_host::AllowedHost;
-pub use self::approvals::{AdminSettings, Approvals, Approver, Role, Webhook, WebhookContent, WebhookFormat};
+pub use self::approvals::{
+    AdminSettings, Approvals, Approver, Notify, Role, Webhook, WebhookContent, WebhookFormat,
+};
 pub use self::condition::{Condition, ToolCondition};
 pub use self::disabled::{Disabled, DisabledProvider};
 pub use self::error::{ConfigError, Problem};
 pub use self::files::Files;
-pub use self::folders::{users_config, users_state};
+pub use self::folders::{config_in, users_config, users_config_folder, users_state};
 pub use self::limits::{Allowance, Ceiling, Limits};
 pub use self::loaded::{Config, Live, Server};
 pub use self::location::{Database, Location, Trust};

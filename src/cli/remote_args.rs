@@ -18,6 +18,9 @@ pub struct RemoteArgs {
     /// Send that server a header, with the value of an environment variable. May be repeated.
     #[arg(long, requires = "remote", value_name = "HEADER=VAR")]
     header_env: Vec<String>,
+    /// Send that server the bearer token in an environment variable.
+    #[arg(long, requires = "remote", value_name = "VAR")]
+    bearer_env: Option<String>,
     /// `sse` if that server speaks the HTTP+SSE transport of 2024-11-05. Otherwise assent finds out by itself.
     #[arg(long = "type", value_name = "TYPE", env = TYPE_VARIABLE, hide_env = true)]
     transport: Option<String>,
@@ -69,6 +72,9 @@ impl RemoteArgs {
             let (header, name) = pair.split_once('=').ok_or("--header-env takes HEADER=VAR")?;
             headers.insert(header.to_owned(), variable(name)?);
         }
+        if let Some(name) = &self.bearer_env {
+            headers.insert("Authorization".to_owned(), format!("Bearer {}", variable(name)?));
+        }
         let oauth = if has_oauth { Some(Arc::new(self.oauth()?)) } else { None };
         let is_old_sse = self.transport.as_deref() == Some("sse");
         Ok(Some(Remote { url, is_old_sse, headers: Headers::try_from(headers)?, ca: None, oauth }))
@@ -82,7 +88,12 @@ impl RemoteArgs {
             None => None,
         };
         let for_headers = self.header_env.iter().filter_map(|pair| Some(pair.split_once('=')?.1));
-        let others = self.url_env.iter().chain(&self.oauth_client_secret_env).map(String::as_str);
+        let others = self
+            .url_env
+            .iter()
+            .chain(&self.bearer_env)
+            .chain(&self.oauth_client_secret_env)
+            .map(String::as_str);
         let withheld = for_headers.chain(others).map(str::to_owned).collect();
         Ok(OAuth {
             client_id: self.oauth_client_id.clone(),
@@ -103,6 +114,7 @@ impl RemoteArgs {
             ("--url", url.as_slice()),
             ("--url-env", self.url_env.as_slice()),
             ("--header-env", &self.header_env),
+            ("--bearer-env", self.bearer_env.as_slice()),
             ("--oauth-client-id", self.oauth_client_id.as_slice()),
             ("--oauth-client-secret-env", self.oauth_client_secret_env.as_slice()),
             ("--oauth-issuer", self.oauth_issuer.as_slice()),

@@ -12,6 +12,9 @@ pub struct ServerArgs {
     /// Name that server. By default the name is derived from its whole command or URL.
     #[arg(long)]
     name: Option<String>,
+    /// Give a variable that the config reads, where the host does not pass it on. Not for secrets: `ps` shows it.
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    variables: Vec<String>,
     #[command(flatten)]
     flags: Flags,
     /// The command of a stdio server, in place of the config's servers.
@@ -23,6 +26,10 @@ impl ServerArgs {
     pub fn apply(self, source: &mut Source) -> Result<()> {
         let remote = self.remote.remote()?;
         self.flags.apply(source);
+        for pair in &self.variables {
+            let (name, value) = pair.split_once('=').ok_or("--var takes NAME=VALUE")?;
+            source.variables.insert(name.to_owned(), value.to_owned());
+        }
         let mut words = self.command.into_iter();
         let command = words.next().map(|program| {
             Upstream::Command(Command { program, args: words.collect(), ..Command::default() })

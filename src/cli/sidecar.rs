@@ -12,7 +12,7 @@ use super::in_force::InForce;
 use super::outcome::Result;
 use super::reload::{Ports, Reloader};
 use crate::admin::{self, AdminPort};
-use crate::approval::{Links, WebhookQueue};
+use crate::approval::{Links, Notifier, WebhookQueue};
 use crate::carrier::LinkServices;
 use crate::config::{Config, Live, Needs, Secret};
 use crate::gate::{Gate, Process};
@@ -37,7 +37,16 @@ impl Sidecar {
         let handles = context.start(&config)?;
         apply(&config, &handles.providers);
         let needs = context.source.needs.clone();
-        Ok(Self { handles, config: Arc::new(ArcSwap::from_pointee(config)), process, needs, reloader })
+        let config = Arc::new(ArcSwap::from_pointee(config));
+        let notifier = Notifier {
+            ledger: handles.ledger.clone(),
+            clock: handles.clock,
+            config: Arc::clone(&config),
+            // Only `run` is started for one server, by a host on a person's own machine.
+            is_on_by_default: matches!(needs, Needs::OneServer(_)),
+        };
+        tokio::spawn(notifier.run(handles.gate.opened_approvals()));
+        Ok(Self { handles, config, process, needs, reloader })
     }
 
     pub fn link_services(&self) -> LinkServices {

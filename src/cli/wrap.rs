@@ -1,34 +1,41 @@
 //! `assent wrap` and `assent unwrap`: put assent in front of each server in a host's own file, and take it out.
 //!
-//! The host's `file` is parsed as a `document`, which has an `entry` for each server. `wrapper` edits one entry and
-//! `restore` undoes that; `remote` is what both must know of an HTTP server.
+//! `hosts` is the table of the hosts. A host's `file` is parsed as a `document`, from JSON or `toml`, which has an
+//! `entry` for each server. `wrapper` edits one entry, with the `paths` that it needs, and `restore` undoes that.
+//! `remote`, `oauth` and `inherited` are what both must know of an HTTP server.
 
 mod document;
 mod entry;
 mod file;
+mod hosts;
+mod inherited;
 mod oauth;
+mod paths;
 mod remote;
 mod restore;
+mod toml;
 mod wrapper;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use self::document::Document;
 use self::entry::{Change, Entry, Left};
 use self::file::HostFile;
+use self::hosts::HOSTS;
 pub use self::remote::TYPE_VARIABLE;
 use self::wrapper::Wrapper;
 use super::flags::{Forwarded, KEY_VARIABLE};
 use super::outcome::Result;
 use super::output::say;
-use crate::config::{self, Command, Needs, Source, Upstream};
+use crate::config::{Command, Config, Needs, Source, Upstream};
 use crate::text::{Visible, count};
 
 #[derive(clap::Args)]
 struct Target {
-    /// The config file of Claude Desktop, Claude Code, Cursor or VS Code.
-    file: PathBuf,
+    /// A host's config file. With none, show what would change in each known host's, and write nothing.
+    file: Option<PathBuf>,
     /// Show what would change, and write nothing.
     #[arg(long)]
     dry_run: bool,
@@ -54,116 +61,150 @@ pub struct UnwrapArgs {
     all: bool,
 }
 
-pub fn wrap(args: &Args, source: &Source) -> Result {
-    let file = HostFile::read(&args.target.file)?;
-    try_config(args, source)?;
-    let flags = [path_flags(source)?, args.for_run.words.clone()].concat();
-    let wrapper =
-        Wrapper { program: absolute(&own_path()?)?, flags, file: file.real_path(), no_oauth: &args.no_oauth };
-    let code = rewrite(&file, &args.target, "wrap", &args.no_oauth, |entry| wrapper.wrap(entry))?;
-    if let Some(config) = &source.file {
-        say(format!("the config is {}", config.display()))?;
-    }
-    Ok(code)
+/// What is done to each entry of a file.
+struct Rewrite<'a> {
+    verb: &'static str,
+    /// The servers that the command line names.
+    must_have: &'a [String],
+    change: &'a dyn Fn(&HostFile, &Entry) -> std::result::Result<Change, Left>,
 }
 
-/// Loads the config as each wrapped entry will, and says what the host must provide. One that does not load would
-/// stop every server, with the reason buried in the host's log.
-fn try_config(args: &Args, source: &Source) -> Result<()> {
+/// What would become of one file.
+struct Plan {
+    /// A line for each entry.
+    lines: Vec<String>,
+    changed: usize,
+    text: String,
+}
+
+pub fn wrap(args: &Args, source: &Source) -> Result {
+    // A config that does not load would stop every server, with the reason buried in the host's log.
     let any_server = (None, Upstream::Command(Command::default()));
     let mut source = Source { server: Some(any_server), needs: Needs::OneServer(None), ..source.clone() };
     args.for_run.flags.apply(&mut source);
     let config = source.load()?;
-    for variable in &config.variables {
+
+    let flags = [paths::flags(&source, &config)?, args.for_run.words.clone()].concat();
+    let program = paths::own()?;
+    let change = |file: &HostFile, entry: &Entry| {
+        let (program, flags) = (program.clone(), flags.clone());
+        Wrapper { program, flags, file: file.real_path(), no_oauth: &args.no_oauth }.wrap(entry)
+    };
+    Rewrite { verb: "wrap", must_have: &args.no_oauth, change: &change }.run(&args.target)?;
+    if let Some(file) = &source.file {
+        say(format!("the config is {}", file.display()))?;
+    }
+    say_how_to_give_keys(&source, &config)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn unwrap(UnwrapArgs { target, all }: &UnwrapArgs) -> Result {
+    Rewrite { verb: "unwrap", must_have: &[], change: &|_, entry| restore::unwrap(entry, *all) }
+        .run(target)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// No secret's value is written into a host's file, so the user is told what the host must provide.
+fn say_how_to_give_keys(source: &Source, config: &Config) -> Result<()> {
+    for variable in config.variables.iter().filter(|variable| paths::path_in(variable).is_none()) {
         say(format!(
-            "note: the config reads ${{{variable}}}, and a host passes on few variables; set it in each entry's \
-             `env`, or read the value with ${{file:PATH}}"
+            "note: the config reads ${{{variable}}}, which is not written, and a host passes on few variables. Save \
+             the value in a file that only you can read, and write ${{file:PATH}} in its place"
         ))?;
     }
     if source.model.is_some() {
         say(format!(
-            "note: no key is written; if the model needs one, set {KEY_VARIABLE} in each entry's `env`, or list the \
-             model in the config with `api_key: ${{file:PATH}}`"
+            "note: no key is written. If the model needs one, save it in a file that only you can read, and list the \
+             model in the config with `api_key: ${{file:PATH}}` in place of --model; or set {KEY_VARIABLE} in each \
+             entry's `env`"
         ))?;
     }
     Ok(())
 }
 
-/// The flags with which `assent run` finds the config and the ledger that this command has. Hosts do not pass on
-/// the variables that move the user's folders, so a folder that one of them has moved is named too.
-fn path_flags(source: &Source) -> Result<Vec<String>> {
-    let is_set = |variable| std::env::var_os(variable).is_some();
-    let mut flags = Vec::new();
-    if let Some(file) = &source.file
-        && (is_set("XDG_CONFIG_HOME") || source.file != config::users_config())
-    {
-        flags.extend(["--config".to_owned(), absolute(file)?]);
-    }
-    let moved_state = if is_set("XDG_STATE_HOME") { config::users_state() } else { None };
-    if let Some(folder) = source.state_dir.clone().or(moved_state) {
-        flags.extend(["--state-dir".to_owned(), absolute(&folder)?]);
-    }
-    Ok(flags)
-}
-
-pub fn unwrap(UnwrapArgs { target, all }: &UnwrapArgs) -> Result {
-    rewrite(&HostFile::read(&target.file)?, target, "unwrap", &[], |entry| restore::unwrap(entry, *all))
-}
-
-/// Changes each entry that can be changed, and says what became of every one.
-fn rewrite(
-    file: &HostFile,
-    target: &Target,
-    verb: &str,
-    must_have: &[String],
-    change: impl Fn(&Entry) -> std::result::Result<Change, Left>,
-) -> Result {
-    let path = target.file.display();
-    let document =
-        Document::parse(file.text()).map_err(|error| format!("{path} is not valid JSON: {error}"))?;
-    let entries = Entry::all(&document).ok_or_else(|| {
-        format!("{path} has no `mcpServers` or `servers`; give the file that lists the host's MCP servers")
-    })?;
-    if let Some(name) = must_have.iter().find(|name| !entries.iter().any(|entry| entry.name == *name)) {
-        return Err(format!("{path} has no server `{name}`").into());
+impl Rewrite<'_> {
+    fn run(&self, target: &Target) -> Result<()> {
+        match &target.file {
+            Some(path) => self.rewrite(path, target.dry_run),
+            None => self.survey(),
+        }
     }
 
-    let done = if target.dry_run { format!("would {verb}") } else { format!("{verb}ped") };
-    let (mut report, mut edits, mut changed) = (Vec::new(), Vec::new(), 0);
-    for entry in &entries {
-        let (outcome, detail) = match change(entry) {
-            Ok(change) => {
-                edits.extend(change.edits);
-                changed += 1;
-                (done.as_str(), change.shown)
+    /// Changes each entry that can be changed, and says what became of every one.
+    fn rewrite(&self, path: &Path, is_dry_run: bool) -> Result<()> {
+        let (file, shown) = (HostFile::read(path)?, path.display());
+        let done = if is_dry_run { format!("would {}", self.verb) } else { format!("{}ped", self.verb) };
+        let plan = self.plan(&file, &done, self.must_have).map_err(|why| format!("{shown} {why}"))?;
+        let Plan { mut lines, changed, text } = plan.ok_or_else(|| {
+            format!("{shown} has no list of servers, such as `mcpServers`; `assent wrap` finds the files that have one")
+        })?;
+        lines.push(if is_dry_run || changed == 0 {
+            format!("{shown} was not changed")
+        } else {
+            let backup = file.replace(&text)?;
+            let servers = count(changed, "server");
+            format!("{done} {servers} in {shown}; restart the host. The old file is {}", backup.display())
+        });
+        Ok(say(lines.join("\n"))?)
+    }
+
+    /// Says what would change in each known host's files. One that cannot be read does not hide the others.
+    fn survey(&self) -> Result<()> {
+        let verb = self.verb;
+        let mut seen = BTreeSet::new();
+        for host in &HOSTS {
+            // In the home folder, a project's file is the user's own.
+            for path in host.files().filter(|path| seen.insert(path.clone())) {
+                say(format!("{}: {}", host.name, path.display()))?;
+                let plan = HostFile::read(&path).and_then(|file| {
+                    self.plan(&file, &format!("would {verb}"), &[]).map_err(|why| format!("it {why}"))
+                });
+                let lines = match plan {
+                    Ok(Some(plan)) if !plan.lines.is_empty() => plan.lines,
+                    Ok(_) => vec!["it lists no servers".to_owned()],
+                    Err(why) => vec![why],
+                };
+                say(format!("  {}", lines.join("\n  ")))?;
             }
-            Err(Left::AsItIs(why)) => ("kept", why),
-            Err(Left::Skipped(why)) => ("skipped", why),
-        };
-        report.push(format!("{outcome} {entry}: {}", Visible::line(&detail, usize::MAX)));
+        }
+        if seen.is_empty() {
+            let hosts = HOSTS.map(|host| host.name).join(", ");
+            return Err(format!("found no config of {hosts}; name the file: assent {verb} FILE").into());
+        }
+        Ok(say(format!(
+            "Nothing was changed. To {verb} a file's servers, quit its host and run: assent {verb} FILE"
+        ))?)
     }
-    report.push(if target.dry_run || changed == 0 {
-        format!("{path} was not changed")
-    } else {
-        let backup = file.replace(&document.edited(edits))?;
-        let servers = count(changed, "server");
-        format!("{done} {servers} in {path}; restart the host. The old file is {}", backup.display())
-    });
-    say(report.join("\n"))?;
-    Ok(ExitCode::SUCCESS)
-}
 
-/// This program, by the path that it was started under: a package manager's link outlives the file behind it.
-fn own_path() -> std::io::Result<PathBuf> {
-    let real = std::env::current_exe()?;
-    let started = std::env::args_os().next().and_then(|name| which::which(name).ok());
-    Ok(started.filter(|path| path.canonicalize().ok() == real.canonicalize().ok()).unwrap_or(real))
-}
-
-/// A host starts its servers in a folder of its own choosing, and often without the user's `PATH`.
-fn absolute(path: &Path) -> Result<String> {
-    let text = std::path::absolute(path)?.into_os_string().into_string();
-    Ok(text.map_err(|_| format!("the path {} is not UTF-8, so JSON cannot hold it", path.display()))?)
+    /// `None` if the file has no place for servers. An error goes on from the file's name.
+    fn plan(&self, file: &HostFile, done: &str, must_have: &[String]) -> Result<Option<Plan>, String> {
+        let document = Document::parse(file.text(), file.syntax()).map_err(|why| format!("is {why}"))?;
+        let Some(entries) = Entry::all(&document) else { return Ok(None) };
+        if let Some(name) = must_have.iter().find(|name| !entries.iter().any(|entry| entry.name == *name)) {
+            return Err(format!("has no server `{name}`"));
+        }
+        let (mut lines, mut edits, mut changed) = (Vec::new(), Vec::new(), 0);
+        for entry in &entries {
+            let (outcome, detail) = match (self.change)(file, entry) {
+                Ok(change) => {
+                    edits.extend(change.edits);
+                    changed += 1;
+                    (done, change.shown)
+                }
+                Err(Left::AsItIs(why)) => ("kept", why),
+                Err(Left::Skipped(why)) => ("skipped", why),
+            };
+            lines.push(format!("{outcome} {entry}: {}", Visible::line(&detail, usize::MAX)));
+        }
+        let text = document.edited(edits);
+        // A host that cannot read its file loses all of its settings.
+        if let Err(why) = Document::parse(&text, file.syntax()) {
+            return Err(format!(
+                "is laid out in a way that assent cannot edit, since the result would be {why}"
+            ));
+        }
+        Ok(Some(Plan { lines, changed, text }))
+    }
 }
 
 #[cfg(test)]

@@ -63,7 +63,7 @@ pub fn is_loopback(url: &Url) -> bool {
 pub fn may_be_secret(url: &str) -> bool {
     /// A path's segment that is longer than this may be a token.
     const LONGEST_WORD: usize = 15;
-    url.contains(['?', '#', '$']) || url.split('/').skip(3).any(|word| word.len() > LONGEST_WORD)
+    url.contains(['?', '#', '$', '{']) || url.split('/').skip(3).any(|word| word.len() > LONGEST_WORD)
 }
 
 /// The name of an HTTP header.

@@ -21,6 +21,8 @@ pub struct Approvals {
     pub hold: Period,
     /// Under `assent run` with no webhook, also ask in the host's own dialog.
     pub in_host: bool,
+    /// How you are told that an approval has opened. By default `desktop` under `assent run`, where there is one.
+    pub notify: Option<Notify>,
     pub webhook: Option<Webhook>,
 }
 
@@ -30,9 +32,21 @@ impl Default for Approvals {
             timeout: Period::minutes(5),
             hold: Period(Duration::from_secs(45)),
             in_host: true,
+            notify: None,
             webhook: None,
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Notify {
+    /// Show a notification on the desktop.
+    Desktop,
+    /// Tell nobody.
+    Off,
+    /// Run this program with these arguments, in the config's folder. It gets the event on stdin.
+    Command(Vec<String>),
 }
 
 /// Where approvals are sent.

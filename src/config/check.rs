@@ -66,6 +66,11 @@ impl Checker<'_> {
             super::Keep::TOO_SHORT,
         );
         self.require(limits.children > 0, &["limits", "children"], "allow at least 1");
+        self.require(
+            approvals.notify != Some(super::Notify::Command(Vec::new())),
+            &["approvals", "notify"],
+            "name a program, as in `{ command: [PROGRAM, ARG] }`",
+        );
         if let Some(webhook) = &approvals.webhook {
             self.require(
                 !webhook.timeout.0.is_zero(),

@@ -28,7 +28,8 @@ impl Source {
 
     /// Notes in `files` each file that the text names, also if the config is not valid.
     pub fn load_text(&self, text: &str, files: &mut Files) -> Result<Config, ConfigError> {
-        self.parse_with(text, Variables::new(&|name| std::env::var(name).ok(), self.folder(), files))
+        let environment = |name: &str| self.variables.get(name).cloned().or_else(|| std::env::var(name).ok());
+        self.parse_with(text, Variables::new(&environment, self.folder(), files))
     }
 
     pub fn parse(&self, text: &str, environment: Environment<'_>) -> Result<Config, ConfigError> {

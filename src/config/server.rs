@@ -1,6 +1,7 @@
 //! A server's entry: how to reach it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -168,7 +169,12 @@ impl Command {
     pub fn locate(&self) -> Result<PathBuf, String> {
         let path = self.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
         let folder = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).unwrap_or_default();
-        which::which_in(&self.program, path, folder).map_err(|_| {
+        let found = if cfg!(windows) && std::env::var_os("PATHEXT").is_none_or(|list| list.is_empty()) {
+            with_usual_extensions(&self.program, &path.unwrap_or_default(), &folder)
+        } else {
+            which::which_in(&self.program, path, folder).ok()
+        };
+        found.ok_or_else(|| {
             let hint = if self.program.contains(' ') {
                 "put its arguments in `args`"
             } else {
@@ -192,6 +198,23 @@ impl Command {
         let target = self.args.iter().find(|arg| !["-y", "--yes", "-m", "-u"].contains(&arg.as_str()));
         target.filter(|arg| launches && !arg.starts_with('-')).map_or(program, |arg| stem(arg))
     }
+}
+
+/// Finds a program on Windows where a host has not passed on `PATHEXT`, which lists the extensions to try.
+fn with_usual_extensions(program: &str, path: &OsStr, folder: &Path) -> Option<PathBuf> {
+    const USUAL: [&str; 4] = [".com", ".exe", ".bat", ".cmd"];
+    // The bare name is never tried: beside `npx.cmd` lies `npx`, a script for Unix.
+    let names = if USUAL.iter().any(|extension| program.to_ascii_lowercase().ends_with(extension)) {
+        vec![program.to_owned()]
+    } else {
+        USUAL.iter().map(|extension| format!("{program}{extension}")).collect()
+    };
+    let places: Vec<_> = if program.contains(['/', '\\']) {
+        vec![folder.to_owned()]
+    } else {
+        std::env::split_paths(path).filter(|place| place.is_absolute()).collect()
+    };
+    places.iter().flat_map(|place| names.iter().map(|name| place.join(name))).find(|file| file.is_file())
 }
 
 /// A name stands in URLs and logs as it is.

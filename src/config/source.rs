@@ -1,5 +1,6 @@
 //! What a command says of the config that it wants.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::{Provider, ToolPattern, Upstream};
@@ -12,8 +13,12 @@ pub(super) const OWN_PROVIDER: &str = "base-url";
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Source {
     pub file: Option<PathBuf>,
+    /// Where the file was looked for, if not in the user's config folder.
+    pub config_dir: Option<PathBuf>,
     /// Where the ledger is kept unless the config says, in place of the user's state folder.
     pub state_dir: Option<PathBuf>,
+    /// Values for the config's variables, which come before the environment's.
+    pub variables: BTreeMap<String, String>,
     /// A server from the command line, with its name if it was given one. It replaces the file's servers.
     pub server: Option<(Option<String>, Upstream)>,
     /// A model from the command line, which then answers all sampling. It replaces the file's models.

@@ -1,18 +1,19 @@
 //! What one process keeps for all of its asks.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::catalog::EarlierPages;
 use super::intake::Rates;
 use crate::config::Terms;
-use crate::id::Digest;
+use crate::id::{ApprovalId, Digest};
 use crate::ledger::{Block, Ledger, LedgerError, Tx};
 use crate::offload::Offload;
 use crate::policy::ToolDefinition;
@@ -20,6 +21,8 @@ use crate::provider::Providers;
 use crate::time::Clock;
 
 const CACHED_DEFINITIONS: usize = 512;
+/// The most approvals that wait to be told of. A notice of those also counts any that came after them.
+const UNTOLD_APPROVALS: usize = 1024;
 
 pub struct Gate {
     pub(super) ledger: Ledger,
@@ -37,6 +40,8 @@ pub struct Gate {
     pub(super) blocks: ArcSwap<Vec<Block>>,
     pub(super) earlier_pages: EarlierPages,
     pub(super) stopping: CancellationToken,
+    /// Who hears of each approval that this process opens.
+    pub(super) opened: OnceLock<mpsc::Sender<ApprovalId>>,
 }
 
 impl Gate {
@@ -53,7 +58,15 @@ impl Gate {
             blocks: ArcSwap::default(),
             earlier_pages: EarlierPages::default(),
             stopping: CancellationToken::new(),
+            opened: OnceLock::new(),
         })
+    }
+
+    /// The approvals that this process opens from now on. Only the first caller gets any.
+    pub fn opened_approvals(&self) -> mpsc::Receiver<ApprovalId> {
+        let (sender, receiver) = mpsc::channel(UNTOLD_APPROVALS);
+        drop(self.opened.set(sender));
+        receiver
     }
 
     /// Cancelled when the process begins to shut down. Waiting asks are then parked.

@@ -25,6 +25,7 @@ mod lifetime;
 mod loops;
 #[cfg(target_os = "linux")]
 mod memory;
+mod notify;
 mod oauth;
 mod parked;
 mod provider_answers;

@@ -1,5 +1,7 @@
 //! `assent wrap`, `unwrap` and `completions`. The files in `tests/hosts` have the shapes that hosts write.
 
+mod hosts;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -15,12 +17,17 @@ const FILE: &str = "mcp.json";
 const SECRET: &str = "hunter2";
 const CLAUDE_CODE: &str = include_str!("../hosts/claude.json");
 /// Each with its count of servers.
-const SAMPLES: [(&str, usize); 5] = [
+const SAMPLES: [(&str, usize); 10] = [
     (include_str!("../hosts/claude_desktop_config.json"), 2),
     (CLAUDE_CODE, 3),
     (include_str!("../hosts/cursor.json"), 3),
     (include_str!("../hosts/vscode-mcp.jsonc"), 2),
     (include_str!("../hosts/vscode-settings.jsonc"), 1),
+    (include_str!("../hosts/copilot.json"), 2),
+    (include_str!("../hosts/gemini.json"), 3),
+    (include_str!("../hosts/opencode.jsonc"), 3),
+    (include_str!("../hosts/windsurf.json"), 2),
+    (include_str!("../hosts/zed.jsonc"), 2),
 ];
 
 /// A home with a host's file in it.
@@ -152,7 +159,8 @@ async fn wrap_takes_every_flag_of_run_but_those_that_name_the_server() {
     };
     let (run, wrap) = (flags_of("run").await, flags_of("wrap").await);
     let others = run.difference(&wrap).filter(|flag| !flag.starts_with("--oauth"));
-    assert_eq!(others.collect::<Vec<_>>(), ["--header-env", "--name", "--type", "--url", "--url-env"]);
+    let expected = ["--bearer-env", "--header-env", "--name", "--type", "--url", "--url-env", "--var"];
+    assert_eq!(others.collect::<Vec<_>>(), expected);
 }
 
 #[tokio::test]
@@ -378,8 +386,8 @@ async fn a_file_that_cannot_be_wrapped_is_left_alone_with_the_cause() {
     let good = CLAUDE_CODE.as_bytes();
     for (file, mode, flags, cause) in [
         (&b"{\n  \"mcpServers\": {\n    \"a\": {} \"b\": {}\n}}"[..], 0o600, &[][..], "line 3"),
-        (b"", 0o600, &[], "no `mcpServers` or `servers`"),
-        (b"{ \"servers\": [] }", 0o600, &[], "no `mcpServers` or `servers`"),
+        (b"", 0o600, &[], "no list of servers"),
+        (b"{ \"servers\": [] }", 0o600, &[], "no list of servers"),
         (b"\xff\xfe{\0}\0", 0o600, &[], "save it as UTF-8"),
         (good, 0o400, &[], "read-only"),
         (good, 0o600, &["--config", "missing.yaml"], "missing.yaml"),

@@ -1,4 +1,4 @@
-//! JSON with comments, changed by splicing its text, so that every byte outside an edit stays.
+//! JSON with comments, or TOML, changed by splicing its text, so that every byte outside an edit stays.
 //!
 //! Each way to add has an exact inverse, which is how `unwrap` gives back the original bytes with no record of them.
 
@@ -6,10 +6,10 @@ use std::ops::Range;
 
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
-use jsonc_parser::errors::ParseError;
 use jsonc_parser::tokens::{Token, TokenAndRange};
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions};
 
+use super::toml;
 use crate::wire::splice::quote;
 
 /// What hosts read: JSON, with comments and trailing commas at most.
@@ -26,8 +26,15 @@ const JSONC: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    Json,
+    Toml,
+}
+
 pub struct Document<'a> {
     text: &'a str,
+    syntax: Syntax,
     tokens: Vec<TokenAndRange<'a>>,
     pub root: Option<Value<'a>>,
 }
@@ -48,10 +55,15 @@ impl Edit {
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, ParseError> {
+    pub fn parse(text: &'a str, syntax: Syntax) -> Result<Self, String> {
+        if syntax == Syntax::Toml {
+            let root = toml::parse(text).map_err(|error| format!("not valid TOML: {error}"))?;
+            return Ok(Self { text, syntax, tokens: toml::tokens(text), root: Some(root) });
+        }
         let collect = CollectOptions { comments: CommentCollectionStrategy::AsTokens, tokens: true };
-        let parsed = jsonc_parser::parse_to_ast(text, &collect, &JSONC)?;
-        Ok(Self { text, tokens: parsed.tokens.unwrap_or_default(), root: parsed.value })
+        let parsed = jsonc_parser::parse_to_ast(text, &collect, &JSONC);
+        let parsed = parsed.map_err(|error| format!("not valid JSON: {error}"))?;
+        Ok(Self { text, syntax, tokens: parsed.tokens.unwrap_or_default(), root: parsed.value })
     }
 
     /// The text after `edits`, which do not overlap.
@@ -70,8 +82,31 @@ impl<'a> Document<'a> {
         self.slice(span(node))
     }
 
+    /// A member of an object. `value` is written already.
+    pub fn member(&self, key: &str, value: &str) -> String {
+        match self.syntax {
+            Syntax::Json => format!("{}: {value}", quote(key)),
+            Syntax::Toml => format!("{} = {value}", quote(key)),
+        }
+    }
+
+    /// Gives a property another name. TOML has three ways to write a key, and the new one is written like the old.
+    pub fn rename(&self, property: &ObjectProp, key: &str) -> Edit {
+        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let written = match self.source(&property.name).chars().next() {
+            Some('\'') if is_plain => format!("'{key}'"),
+            Some(first) if is_plain && first != '"' => key.to_owned(),
+            _ => quote(key),
+        };
+        Edit::replace(&property.name, written)
+    }
+
     /// Puts `members` first in an array or an object.
     pub fn prepend(&self, container: &Value, members: &[String]) -> Edit {
+        if self.is_in_lines(container) {
+            let lines = members.iter().flat_map(|member| [self.newline(), member]);
+            return Edit::insert(self.line_end(container.start()), lines.collect());
+        }
         let members = members.join(", ");
         match members_of(container).first() {
             Some(first) => Edit::insert(first.start, format!("{members},{}", self.lead(first.start))),
@@ -79,11 +114,28 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// Adds an array or an object after `sibling`. It gets a space inside its brackets, which one that was
-    /// empty before [`Self::prepend`] never has: see [`Self::was_added`].
-    pub fn add(&self, sibling: &ObjectProp, key: &str, [open, close]: [char; 2], members: &[String]) -> Edit {
-        let (lead, members) = (self.lead(sibling.start()), members.join(", "));
-        Edit::insert(sibling.end(), format!(",{lead}{}: {open} {members} {close}", quote(key)))
+    /// Adds an array or an object to `parent`, after `sibling`. It gets a space inside its brackets, which one that
+    /// was empty before [`Self::prepend`] never has: see [`Self::was_added`].
+    pub fn add(
+        &self,
+        parent: &Value,
+        sibling: &ObjectProp,
+        key: &str,
+        [open, close]: [char; 2],
+        members: &[String],
+    ) -> Edit {
+        let value = format!("{open} {} {close}", members.join(", "));
+        let member = match self.syntax {
+            Syntax::Json => self.member(key, &value),
+            Syntax::Toml => format!("{key} = {value}"),
+        };
+        if self.is_in_lines(parent) {
+            // The sibling's indent, and the dotted keys that lead to it.
+            let before = self.slice(self.line_break_before(sibling.start())..sibling.start());
+            let before = before.trim_start_matches(['\r', '\n', '\u{feff}']);
+            return Edit::insert(self.line_end(sibling.end()), format!("{}{before}{member}", self.newline()));
+        }
+        Edit::insert(sibling.end(), format!(",{}{member}", self.lead(sibling.start())))
     }
 
     /// Whether a container that is about to be emptied came from [`Self::add`].
@@ -94,6 +146,12 @@ impl<'a> Document<'a> {
     /// Takes members out of an array or an object, by their places, with their commas.
     pub fn remove(&self, container: &Value, goes: impl Fn(usize) -> bool) -> Vec<Edit> {
         let members = members_of(container);
+        if self.is_in_lines(container) {
+            let going = members.iter().enumerate().filter(|(place, _)| goes(*place));
+            return going
+                .map(|(_, member)| self.cut(self.line_break_before(member.start)..member.end))
+                .collect();
+        }
         let (Some(first), Some(last)) = (members.first(), members.last()) else { return Vec::new() };
         let Some((_, kept)) = members.iter().enumerate().find(|(place, _)| !goes(*place)) else {
             let rest = self.tokens_in(last.end..container.end());
@@ -124,6 +182,22 @@ impl<'a> Document<'a> {
             Some((_, indent)) if indent.trim().is_empty() => format!("{}{indent}", self.newline()),
             _ => " ".to_owned(),
         }
+    }
+
+    /// Whether it is a TOML table with a line for each member, and so with no commas.
+    fn is_in_lines(&self, container: &Value) -> bool {
+        container.as_object().is_some() && !self.source(container).starts_with('{')
+    }
+
+    /// Where the line before that of `at` ends.
+    fn line_break_before(&self, at: usize) -> usize {
+        let before = self.slice(0..at).rsplit_once('\n').map_or("", |(before, _)| before);
+        before.strip_suffix('\r').unwrap_or(before).len()
+    }
+
+    fn line_end(&self, at: usize) -> usize {
+        let rest = self.slice(at..self.text.len());
+        at + rest.find(['\r', '\n']).unwrap_or(rest.len())
     }
 
     fn newline(&self) -> &'static str {

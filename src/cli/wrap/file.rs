@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
+use super::document::Syntax;
+
 pub struct HostFile {
     /// As it was named. Backups go here, not into the dotfiles repository that a link may lead to.
     path: PathBuf,
@@ -27,6 +29,11 @@ impl HostFile {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    pub fn syntax(&self) -> Syntax {
+        let is_toml = self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        if is_toml { Syntax::Toml } else { Syntax::Json }
     }
 
     pub fn real_path(&self) -> &Path {

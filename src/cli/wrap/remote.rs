@@ -1,38 +1,53 @@
 //! An HTTP server's entry: whether assent can call it in the host's place, and what must stay out of arguments.
 
 use jsonc_parser::ast::ObjectProp;
+use jsonc_parser::common::Ranged;
 
 use super::document::{properties, string};
 use super::entry::{Entry, Left};
+use super::inherited::Inherited;
 use crate::config::{HeaderName, HttpUrl};
 
 /// Holds a URL that may have a secret in it.
 pub const URL_VARIABLE: &str = "ASSENT_URL";
 /// Holds a `type` other than `http`, for `unwrap`, and as the default of `run --type`.
 pub const TYPE_VARIABLE: &str = "ASSENT_WRAPPED_TYPE";
+/// Holds the URL's key if that is not `url`, for `unwrap`.
+pub const URL_KEY_VARIABLE: &str = "ASSENT_WRAPPED_URL_KEY";
 
 pub struct Remote<'a> {
     url: &'a str,
     /// Each header, with the variable that will hold its value.
     pub headers: Vec<(&'a ObjectProp<'a>, String)>,
+    pub inherited: Inherited<'a>,
 }
 
 impl<'a> Remote<'a> {
     pub fn read(entry: &Entry<'a>, url: &'a str) -> Result<Self, Left> {
-        if entry.get("headersHelper").is_some() {
-            return Err("its headers come from `headersHelper`, which only the host runs".into());
+        let dialect = entry.dialect;
+        if let Some(key) = dialect.hosts_own().iter().find(|key| entry.get(key).is_some()) {
+            return Err(
+                format!("it has `{key}`, which only the host can use; list it in assent's config").into()
+            );
         }
-        if let Some(key) = ["args", "env"].iter().find(|key| entry.get(key).is_some()) {
+        if let Some(key) = ["args", dialect.env(), "env_vars"].iter().find(|key| entry.get(key).is_some()) {
             return Err(format!("`{key}` goes with `command`, not with `url`; remove it").into());
         }
         // The host fills in its variables, so a URL with one cannot be checked here.
-        if !url.contains("${") {
+        if !url.contains(['$', '{']) {
             url.parse::<HttpUrl>()?;
         }
-        let given = entry.get("headers").map(|headers| &headers.value);
-        if given.is_some_and(|headers| headers.as_object().is_none()) {
-            return Err("its `headers` is not an object".into());
+        for key in [dialect.headers(), "env_http_headers"] {
+            let Some(list) = entry.get(key) else { continue };
+            if list.value.as_object().is_none() {
+                return Err(format!("its `{key}` is not an object").into());
+            }
+            // Dotted keys repeat the table's name on each line, and only the first could be changed.
+            if list.value.start() == list.name.start() {
+                return Err(format!("its `{key}` is written as dotted keys; write it as one table").into());
+            }
         }
+        let given = entry.get(dialect.headers()).map(|headers| &headers.value);
         let mut headers: Vec<(_, String)> = Vec::new();
         for header in given.into_iter().flat_map(properties) {
             let name = header.name.as_str();
@@ -46,7 +61,7 @@ impl<'a> Remote<'a> {
             }
             headers.push((header, variable));
         }
-        Ok(Self { url, headers })
+        Ok(Self { url, headers, inherited: Inherited::read(entry)? })
     }
 
     /// A host starts OAuth when a server answers 401, and its file need show no sign of that. Without asking the
@@ -54,12 +69,17 @@ impl<'a> Remote<'a> {
     pub fn may_use_oauth(&self) -> bool {
         let query = self.url.split_once('?').map_or("", |(_, query)| query);
         let parameters = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
-        let mut names = self.headers.iter().map(|(header, _)| header.name.as_str()).chain(parameters);
-        !names.any(names_a_credential)
+        !self.has_authorization() && !self.header_names().chain(parameters).any(names_a_credential)
     }
 
     pub fn has_authorization(&self) -> bool {
-        self.headers.iter().any(|(header, _)| header.name.as_str().eq_ignore_ascii_case("authorization"))
+        self.inherited.has_bearer()
+            || self.header_names().any(|name| name.eq_ignore_ascii_case("authorization"))
+    }
+
+    fn header_names(&self) -> impl Iterator<Item = &str> {
+        let written = self.headers.iter().map(|(header, _)| header.name.as_str());
+        written.chain(self.inherited.headers.iter().map(|(name, _)| *name))
     }
 }
 
@@ -70,6 +90,6 @@ fn names_a_credential(name: &str) -> bool {
 
 /// A URL as it is safe to show.
 pub fn shown_url(url: &str) -> String {
-    let origin = url.parse::<HttpUrl>().ok().filter(|url| !url.to_string().contains('$'));
+    let origin = url.parse::<HttpUrl>().ok().filter(|url| !url.to_string().contains(['$', '{']));
     origin.map_or_else(|| "…".to_owned(), |origin| format!("{origin}/…"))
 }

@@ -2,11 +2,13 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
+use super::document::Syntax;
 use super::*;
 use crate::wire::arbitrary::seeded;
 
 fn changed(text: &str, change: impl Fn(&Entry) -> std::result::Result<Change, Left>) -> String {
-    let document = Document::parse(text).unwrap();
+    let syntax = if text.starts_with('{') { Syntax::Json } else { Syntax::Toml };
+    let document = Document::parse(text, syntax).unwrap();
     let entries = Entry::all(&document).unwrap();
     let edits = entries.iter().filter_map(|entry| change(entry).ok()).flat_map(|change| change.edits);
     document.edited(edits.collect())
@@ -51,11 +53,39 @@ fn file() -> impl Strategy<Value = String> {
     })
 }
 
+/// Any layout of an entry of Codex's. `~` is a gap within a line, and `|` one between lines.
+fn toml_file() -> impl Strategy<Value = String> {
+    let one_of = |choices: &'static [&'static str]| select(choices);
+    let command = vec![
+        one_of(&[r#"command~=~"npx""#, r"'command'~=~'C:\My Tools\démo.exe'"]),
+        one_of(&["", "args~=~[~]", r#"args = [~"--",~'a,#b'~]"#]),
+        one_of(&["", r#"env~=~{~A = "b"~}"#, "tool_timeout_sec = 1.5"]),
+    ];
+    let remote = vec![
+        one_of(&[r#"url~=~"http://localhost/mcp""#, r#""url" = 'https://a.example/?key=1'"#]),
+        one_of(&["", "http_headers~=~{~}", r#"http_headers = {~"X-Key" = "k",~b = 'c'~}"#]),
+        one_of(&["", "bearer_token_env_var~=~'TOKEN'", "enabled = true"]),
+    ];
+    let members = prop_oneof![command, remote].prop_shuffle();
+    let gaps = prop::collection::vec(select(&["", " ", "\t "][..]), 30);
+    let between = select(&["\n", "\n\n  ", " # a, \"b\"\n", "\r\n"][..]);
+    (members, 0..3, gaps, between, any::<bool>()).prop_map(|(mut members, style, gaps, between, is_ended)| {
+        members.retain(|member| !member.is_empty());
+        let text = match style {
+            0 => format!("[mcp_servers.a]|{}", members.join("|")),
+            1 => format!("[mcp_servers]|a.{}", members.join("|a.")),
+            _ => format!("[mcp_servers]|a = {{~{}~}}", members.join(",~")),
+        };
+        let text = format!("{text}{}", if is_ended { "|[other]|" } else { "" }).replace('|', between);
+        text.split('~').zip(gaps).flat_map(<[&str; 2]>::from).collect()
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, ..seeded() })]
 
     #[test]
-    fn unwrap_undoes_wrap_byte_for_byte_in_any_layout(text in file()) {
+    fn unwrap_undoes_wrap_byte_for_byte_in_any_layout(text in prop_oneof![file(), toml_file()]) {
         let once = wrapped(&text);
         prop_assert_ne!(&once, &text);
         prop_assert_eq!(&wrapped(&once), &once);

@@ -1,6 +1,6 @@
 //! From the tree to typed values, with each problem placed on its line.
 
-use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, Visitor};
 
 use super::{Value, Yaml};
@@ -95,7 +95,12 @@ impl<'de> Deserializer<'de> for &'de Yaml {
         visitor.visit_newtype_struct(self)
     }
 
+    /// A variant is a word or, if it has a value, a group of one key.
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Problem> {
+        if let [(key, value)] = self.entries() {
+            let entry = MapDeserializer::new(std::iter::once((key, value)));
+            return self.placed(visitor.visit_enum(MapAccessDeserializer::new(entry)));
+        }
         self.placed(visitor.visit_enum(self.scalar()?.into_deserializer()))
     }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
+use tokio::sync::mpsc;
 
 use super::perform;
 use crate::config::{Phase, Terms};
 use crate::flight::{self, Effect, Event, Flight};
 use crate::gate::assess::Assessor;
 use crate::gate::{Gate, report};
-use crate::id::Digest;
+use crate::id::{ApprovalId, Digest};
 use crate::ledger::{Approval, Result, Tx};
 use crate::telemetry::metrics;
 use crate::time::Time;
@@ -30,6 +31,8 @@ pub struct FlightTx<'a> {
     /// Content that a person has seen or written, which is kept for `keep.content`.
     reviewed: Vec<Digest>,
     is_changed: bool,
+    /// Who hears of an approval that opens.
+    opened: Option<mpsc::Sender<ApprovalId>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +60,7 @@ impl<'a> FlightTx<'a> {
             released_to: None,
             reviewed: Vec::new(),
             is_changed: false,
+            opened: gate.opened.get().cloned(),
         })
     }
 
@@ -82,6 +86,10 @@ impl<'a> FlightTx<'a> {
                 self.reviewed.extend(approval.class.tool_definition());
                 self.keep_reviewed(&approval, approval.digest);
                 self.tx.open_approval(&approval)?;
+                if let Some(opened) = self.opened.clone() {
+                    let id = approval.id.clone();
+                    self.tx.after_commit(move || drop(opened.try_send(id)));
+                }
                 self.tx.after_commit(move || report::log_wait(&approval));
             }
             Effect::AddTurn(uses, turn) => self.add_turn(uses, &turn)?,

@@ -70,6 +70,8 @@ impl Home {
             "listen": "127.0.0.1:0",
             "admin": { "listen": "127.0.0.1:0", "token": ADMIN_TOKEN },
             "ledger": { "url": ledger },
+            // The developer's own desktop is not to hear of every test.
+            "approvals": { "notify": "off" },
         }));
         home
     }
