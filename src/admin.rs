@@ -3,8 +3,8 @@
 //! Loopback is no credential here, because the servers that assent guards run on the same loopback.
 //!
 //! A request enters at `routes`, where `site` says whether it came by a name of this port. `auth` finds out who
-//! sent it, and `probes`, `api` or `inbox` answers it, with the handles in `port`. `fields` reads its query or its
-//! form, `memory` bounds what it may hold, and `respond` writes the response.
+//! sent it, and `probes`, `api` or `inbox` answers it, with as much of the `port` as that sender may use. `fields` reads
+//! its query or its form, `memory` bounds what it may hold, and `respond` writes the response.
 
 mod api;
 mod auth;

@@ -2,13 +2,14 @@
 //!
 //! - The way in: a `source` names the file and the flags. `load` reads it as `yaml`, works out its `variables` and
 //!   `files`, leaves out what is `disabled`, and runs each `check`. The outcome is `loaded`, or an `error`.
-//! - The sections: `settings` is the top level, over `server`, `policy`, `tools`, `approvals`, `models`, `routing`
-//!   and `limits`.
+//! - The sections: `settings` is the top level, over `server`, `policy`, `tools`, `approvals`, `admin`, `models`,
+//!   `routing` and `limits`.
 //! - The values: `scalar`, `address`, `allowed_host`, `secret`, a `rule` and its `condition`, the ledger's `location`
-//!   and `receipt_key`, and the user's `folders`.
+//!   and `receipt_key`, and the user's `folders`. A server's credentials are `rotating`.
 //! - `terms` is the part that an ask is admitted under.
 
 mod address;
+mod admin;
 mod allowed_host;
 mod approvals;
 mod check;
@@ -25,6 +26,7 @@ mod models;
 mod oauth;
 mod policy;
 mod receipt_key;
+mod rotating;
 mod routing;
 mod rule;
 mod scalar;
@@ -38,10 +40,9 @@ mod variables;
 mod yaml;
 
 pub use self::address::{HeaderName, Headers, HostPattern, HttpUrl, is_loopback, may_be_secret};
+pub use self::admin::{AdminSettings, Approver, Oidc, Purview, Role, UNGUESSABLE};
 pub use self::allowed_host::AllowedHost;
-pub use self::approvals::{
-    AdminSettings, Approvals, Approver, Notify, Role, Webhook, WebhookContent, WebhookFormat,
-};
+pub use self::approvals::{Approvals, Notify, Webhook, WebhookContent, WebhookFormat};
 pub use self::condition::{Condition, ToolCondition};
 pub use self::disabled::{Disabled, DisabledProvider};
 pub use self::error::{ConfigError, Problem};
@@ -57,6 +58,7 @@ pub use self::policy::{
     SamplingPolicy,
 };
 pub use self::receipt_key::{PublicKey, ReceiptKey};
+pub use self::rotating::Rotating;
 pub use self::routing::{Priorities, Rollout, Routing};
 pub use self::rule::{Rule, RuleAction, ToolRule};
 pub use self::scalar::{DiskSize, FilterPattern, Fraction, Period, Rate, Size};

@@ -4,6 +4,7 @@
 //! disk stalls no socket. A closure's result is returned only once its commit is durable.
 //!
 //! - `handle` takes a closure, as a `job`, to the `worker`, which runs it in a `tx`. `watch` wakes those who wait.
+//! - `scoped` is the handle of a reader who may see only some servers, and `views` hides the rest from each query.
 //! - `store` is what lies under a transaction: SQLite or PostgreSQL.
 //! - `chain` is the receipts, which are the record of what happened. `tables` are all that is kept beside them.
 //! - `audit` holds the tables to the chain, and `retention` removes what is old from both.
@@ -18,6 +19,7 @@ mod error;
 mod handle;
 mod job;
 mod retention;
+mod scoped;
 mod signer;
 #[cfg(test)]
 pub mod simulated;
@@ -26,6 +28,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod tx;
+mod views;
 mod watch;
 mod worker;
 
@@ -40,6 +43,7 @@ pub use self::chain::verify::{Evidence, Verified, Verifier};
 pub use self::error::{LedgerError, Result};
 pub use self::handle::Ledger;
 pub use self::retention::Purged;
+pub use self::scoped::ScopedLedger;
 pub use self::tables::approval::{Approval, ApprovalState, Ruling};
 pub use self::tables::block::{Block, Target};
 pub use self::tables::budget::{Account, Spend};

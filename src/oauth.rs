@@ -15,6 +15,7 @@
 //! | `registration`, `exchange` | who assent is to the issuer, and the token endpoint |
 //! | `sign_in`, `browser`, `callback` | one tab for all processes, how it is opened, and the port that it comes back to |
 //! | `token_file`, `account` | what one user's processes share, and the locks by which they take turns |
+//! | `openid`, `id_token` | apart from all that: a reviewer's sign-in to the inbox, and who the issuer says they are |
 
 mod account;
 mod authorizer;
@@ -24,7 +25,9 @@ mod challenge;
 mod discovery;
 mod error;
 mod exchange;
+mod id_token;
 mod login;
+mod openid;
 mod party;
 mod reach;
 mod refresh;
@@ -37,5 +40,7 @@ mod web;
 
 pub use self::authorizer::{Authorizer, Prompting};
 pub use self::error::OAuthError;
+pub use self::id_token::Person;
 pub use self::login::{Login, SignedIn};
+pub use self::openid::{OpenId, SignInSecrets};
 pub use self::refresh::finish_refreshes;

@@ -1,18 +1,20 @@
-//! The decisions API.
+//! The API: decisions, the open approvals, and the receipts.
+
+mod receipts;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::any;
-use http::{StatusCode, Uri, header};
+use http::{StatusCode, Uri};
 
 use super::auth::{ApiReader, Guarded, PostedDecision};
 use super::fields::Fields;
 use super::memory::room_to_show;
 use super::port::AdminPort;
-use super::respond::{HttpError, Response, in_room, json, with_header};
+use super::respond::{HttpError, Response, in_room, json, with_next_page};
 use super::site;
-use crate::approval::{ApprovalView, Decider, Decision, Intent};
+use crate::approval::{ApprovalView, Decider, Intent};
 use crate::id::ApprovalId;
 use crate::ledger::{self, Approval, Tx};
 use crate::time::Time;
@@ -25,6 +27,7 @@ pub fn routes(port: &Arc<AdminPort>) -> Router {
     Router::new()
         .route("/v1/decisions", any(wrong_method).post(take_decision))
         .route("/v1/approvals", any(wrong_method).get(list_approvals).head(wrong_method))
+        .route("/v1/receipts", any(wrong_method).get(receipts::list).head(wrong_method))
         .route("/v1/", any(not_found))
         .route("/v1/{*unknown}", any(not_found))
         .with_state(Guarded::new(port))
@@ -38,14 +41,15 @@ async fn not_found(_: ApiReader) -> HttpError {
     HttpError::not_found()
 }
 
-async fn take_decision(PostedDecision { actor, body, port }: PostedDecision) -> Result<Response, HttpError> {
-    let decision = Decision::parse(&body).map_err(HttpError::bad_request)?;
-    let Some(id) = decision.id.clone() else {
-        return Err(HttpError::bad_request("the decision needs the approval's `id`"));
-    };
+async fn take_decision(posted: PostedDecision) -> Result<Response, HttpError> {
+    let PostedDecision { actor, id, decision, port, .. } = posted;
     let reviewer = actor.into_reviewer();
     let intent = Intent::of(&decision, &reviewer);
-    let approval = port.gate.decide(id, decision, reviewer).await?;
+    let deciding = async {
+        let gate = port.gate_for_approval(&id).await?;
+        Ok::<_, HttpError>(gate.decide(id.clone(), decision, reviewer).await?)
+    };
+    let approval = deciding.await.inspect_err(|error| port.log_failed_decision(Some(&id), error))?;
     let parked = approval.is_parked(port.clock.now());
     let mut decided = serde_json::json!({ "id": approval.id, "state": approval.state, "parked": parked });
     let notes = intent.notes(&approval, port.clock.now());
@@ -66,9 +70,7 @@ async fn list_approvals(ApiReader { who, port }: ApiReader, uri: Uri) -> Result<
         return Err(HttpError::bad_request("`after` names no approval"));
     };
     let next = match page.approvals.last() {
-        Some(last) if page.has_more => {
-            Some(format!("{}/v1/approvals?after={}", site::public_prefix(&port.config.load()), last.id))
-        }
+        Some(last) if page.has_more => Some(format!("/v1/approvals?after={}", last.id)),
         _ => None,
     };
 
@@ -77,16 +79,20 @@ async fn list_approvals(ApiReader { who, port }: ApiReader, uri: Uri) -> Result<
         move |tx: &Tx<'_>| page.approvals.into_iter().map(|open| ApprovalView::load(tx, open)).collect();
     let views: Vec<ApprovalView> = port.ledger.read(load).await?;
     let listing = port.offload.run(move || {
-        let mut listed: Vec<_> = views.iter().map(|view| view.data(&links, now)).collect();
-        if !who.may_decide() {
-            // Whoever has a review link can decide, so an auditor is given none.
-            listed.iter_mut().for_each(|data| data.review_url = None);
+        let mut listed = Vec::new();
+        for view in &views {
+            let mut data = view.data(&links, now);
+            if !who.may_decide_for(&view.approval.server) {
+                // Whoever has a review link can decide, so an auditor is given none.
+                data.review_url = None;
+            }
+            listed.push(data);
         }
         in_room(room, json(StatusCode::OK, &listed))
     });
     let listing = listing.await;
     Ok(match next {
-        Some(next) => with_header(listing, header::LINK, &format!("<{next}>; rel=\"next\"")),
+        Some(next) => with_next_page(listing, site::public_prefix(&port.config.load()), &next),
         None => listing,
     })
 }

@@ -3,8 +3,8 @@
 //! Pages are rendered here and work as plain HTML. The one script keeps them up to date and adds keys. Every
 //! link is relative, so the pages work under whatever prefix a proxy gives them.
 //!
-//! - The way in: `routes` names each page, `address` reads a path, `sign_in` takes a token, and a `visit` is a
-//!   request whose sender is known.
+//! - The way in: `routes` names each page, `address` reads a path, `sign_in` takes what the `sign_in_form` leads to,
+//!   and a `visit` is a request whose sender is known.
 //! - The lists: `queue`, `history`, `consent`, `tools`, `blocks`, and `spend` with its `chart`.
 //! - One `approval`: its `content` or `tool_call`, its `form` or `edit`, and `decide`, which takes what is posted.
 //! - What they are made of: `document`, `layout` and `show`.
@@ -25,6 +25,7 @@ mod queue;
 mod routes;
 mod show;
 mod sign_in;
+mod sign_in_form;
 mod spend;
 mod tool_call;
 mod tools;

@@ -9,7 +9,7 @@ use http::StatusCode;
 
 use super::respond::HttpError;
 use crate::id::ApprovalId;
-use crate::ledger::{self, Ledger};
+use crate::ledger::{self, ScopedLedger};
 use crate::memory::{Budget, Lane, Room};
 use crate::net::listener::Bounds;
 use crate::net::{BodyError, Crowd, Gathering, gather_body};
@@ -35,7 +35,7 @@ pub async fn room_to_show(content: usize) -> Room {
 }
 
 /// Waits for room to show one approval.
-pub async fn room_for_approval(ledger: &Ledger, id: &ApprovalId) -> ledger::Result<Room> {
+pub async fn room_for_approval(ledger: &ScopedLedger, id: &ApprovalId) -> ledger::Result<Room> {
     let id = id.clone();
     let size = ledger.read(move |tx| match tx.approval(&id)? {
         Some(approval) => tx.approval_size(&approval),

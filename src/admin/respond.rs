@@ -60,6 +60,11 @@ pub fn with_header(mut response: Response, name: HeaderName, value: &str) -> Res
     response
 }
 
+/// `prefix` is the path of `admin.public_url`.
+pub fn with_next_page(response: Response, prefix: &str, path: &str) -> Response {
+    with_header(response, header::LINK, &format!("<{prefix}{path}>; rel=\"next\""))
+}
+
 /// Why a request failed. The API sends it as JSON, and the inbox as a page.
 #[derive(Clone, Debug)]
 pub struct HttpError {

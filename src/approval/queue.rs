@@ -1,21 +1,25 @@
-//! Durable delivery of the ledger's outbox to the webhook.
+//! Durable delivery of the ledger's outbox to the webhooks.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
 use super::retry::{self, CLOSED_ATTEMPTS, FIRST_POLL, FIRST_RETRY, LONGEST_RETRY_AFTER};
 use super::{ApprovalView, DecideError, Decider, Links, Reviewer, WebhookClient, WebhookReply, notice};
 use crate::config::{Config, Live, WebhookContent};
+use crate::id::Digest;
 use crate::ledger::{Approval, ApprovalState, Ledger, Notice, OutboxEvent, Result, ToolChanges, Topic};
 use crate::memory::{self, Budget, Lane};
 use crate::net::Connector;
 use crate::time::{Clock, Time};
 
-/// The most requests at once. A receiver that decides in its reply holds one for each open approval.
+/// The most requests at once to one webhook. A receiver that decides in its reply holds one for each open approval,
+/// so each webhook has this many to itself, and a slow one holds up no other.
 const MAX_IN_FLIGHT: usize = 256;
 /// How often to look for events that other processes have posted, and for a changed config.
 const LOOK: Duration = Duration::from_secs(1);
@@ -63,40 +67,51 @@ impl<D: Decider> WebhookQueue<D> {
     pub async fn run(self) {
         let queue = Arc::new(self);
         let mut sending = JoinSet::new();
+        let mut in_flight = BTreeMap::<Digest, usize>::new();
         let mut config = queue.config.load_full();
-        let mut client = queue.client_for(&config);
+        let mut clients = queue.clients_for(&config);
         loop {
             let latest = queue.config.load_full();
             if !Arc::ptr_eq(&latest, &config) {
                 config = latest;
-                client = queue.client_for(&config);
+                clients = queue.clients_for(&config);
+            }
+            while let Some(Ok(target)) = sending.try_join_next() {
+                in_flight.entry(target).and_modify(|count| *count -= 1);
             }
             let mut pause = LOOK;
-            let room = MAX_IN_FLIGHT - sending.len();
-            // An error is dropped here, since the sweeper already reports a ledger that cannot be used.
-            if room > 0
-                && let Some(client) = &client
-                && let Ok((due, next)) = queue.claim(&config, client, room).await
-            {
-                for claimed in due {
-                    sending.spawn(Arc::clone(&queue).deliver(Arc::clone(client), claimed));
-                }
-                if let Some(next) = next {
-                    pause = next.since(queue.clock.now()).min(LOOK);
+            for client in &clients {
+                let target = client.webhook.target();
+                let count = in_flight.entry(target).or_default();
+                // An error is dropped here, since the sweeper already reports a ledger that cannot be used.
+                if *count < MAX_IN_FLIGHT
+                    && let Ok((due, next)) = queue.claim(&config, client, MAX_IN_FLIGHT - *count).await
+                {
+                    *count += due.len();
+                    for claimed in due {
+                        sending.spawn(
+                            Arc::clone(&queue).deliver(Arc::clone(client), claimed).map(move |()| target),
+                        );
+                    }
+                    if let Some(next) = next {
+                        pause = next.since(queue.clock.now()).min(pause);
+                    }
                 }
             }
             tokio::select! {
                 biased;
-                Some(_) = sending.join_next() => while sending.try_join_next().is_some() {},
+                Some(Ok(target)) = sending.join_next() => {
+                    in_flight.entry(target).and_modify(|count| *count -= 1);
+                }
                 () = queue.ledger.outbox_changed() => {}
                 () = tokio::time::sleep(pause) => {}
             }
         }
     }
 
-    fn client_for(&self, config: &Config) -> Option<Arc<WebhookClient>> {
-        let webhook = config.settings.approvals.webhook.clone()?;
-        Some(Arc::new(WebhookClient::new(webhook, self.clock, Arc::clone(&self.connector))))
+    fn clients_for(&self, config: &Config) -> Vec<Arc<WebhookClient>> {
+        let client = |webhook| Arc::new(WebhookClient::new(webhook, self.clock, Arc::clone(&self.connector)));
+        config.settings.webhooks().cloned().map(client).collect()
     }
 
     /// Returns the events that are due, and when the next one is.
@@ -172,7 +187,7 @@ impl<D: Decider> WebhookQueue<D> {
         };
         event.attempts += 1;
         count_if_failed(&event, &reply);
-        let next = self.follow_up(&mut event, reply, began).await;
+        let next = self.follow_up(&client, &mut event, reply, began).await;
         // If one of these writes fails, the claim runs out and the event is sent again.
         let lease = client.webhook.timeout.0 + LEASE_MARGIN;
         match next {
@@ -206,7 +221,13 @@ impl<D: Decider> WebhookQueue<D> {
     }
 
     /// Acts on the reply to an attempt that started at `began`.
-    async fn follow_up(&self, event: &mut OutboxEvent, reply: WebhookReply, began: Time) -> Next {
+    async fn follow_up(
+        &self,
+        client: &WebhookClient,
+        event: &mut OutboxEvent,
+        reply: WebhookReply,
+        began: Time,
+    ) -> Next {
         let now = self.clock.now();
         let notice = event.notice;
         let id = event.topic.approval().cloned();
@@ -261,7 +282,7 @@ impl<D: Decider> WebhookQueue<D> {
                 if is_news {
                     tracing::error!(
                         approval,
-                        key = "approvals.webhook",
+                        key = client.webhook.key(),
                         "the webhook answered HTTP {status} to {notice}"
                     );
                 }

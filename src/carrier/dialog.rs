@@ -25,10 +25,9 @@ const ACTOR: &str = "host";
 
 fn is_available(link: &Link, call: Option<&Call>) -> bool {
     let config = link.config.load();
-    let approvals = &config.settings.approvals;
     link.side == Side::Stdio
-        && approvals.in_host
-        && approvals.webhook.is_none()
+        && config.settings.approvals.in_host
+        && config.settings.webhook_of(link.server().as_str()).is_none()
         && link.asker(call).capabilities.form
 }
 

@@ -76,7 +76,8 @@ impl Reloader {
             // The new text may name other files. They are watched from here on, also if it is not applied.
             tried = Inputs { text: now.text.clone(), files: Files::default() };
             match now.text.and_then(|text| self.successor(&config.load(), &text, &mut tried.files)) {
-                Ok(new) => {
+                Ok(mut new) => {
+                    new.rotate_secrets_of(&config.load());
                     warn_of_disabled(&new);
                     config.store(Arc::new(new));
                     on_reload(&config.load());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::outcome::Result;
 use super::wrap::TYPE_VARIABLE;
-use crate::config::{Circumstances, Headers, HttpUrl, OAuth, Remote, may_be_secret};
+use crate::config::{Circumstances, Headers, HttpUrl, OAuth, Remote, Rotating, may_be_secret};
 
 #[derive(clap::Args)]
 pub struct RemoteArgs {
@@ -77,13 +77,16 @@ impl RemoteArgs {
         }
         let oauth = if has_oauth { Some(Arc::new(self.oauth()?)) } else { None };
         let is_old_sse = self.transport.as_deref() == Some("sse");
-        Ok(Some(Remote { url, is_old_sse, headers: Headers::try_from(headers)?, ca: None, oauth }))
+        let headers = Rotating::new(Headers::try_from(headers)?);
+        Ok(Some(Remote { url, is_old_sse, headers, ca: None, oauth }))
     }
 
     fn oauth(&self) -> Result<OAuth> {
         let client_secret = match &self.oauth_client_secret_env {
             Some(name) => {
-                Some(variable(name)?.try_into().map_err(|why| format!("the variable {name}: {why}"))?)
+                let secret =
+                    variable(name)?.try_into().map_err(|why| format!("the variable {name}: {why}"))?;
+                Some(Rotating::new(secret))
             }
             None => None,
         };

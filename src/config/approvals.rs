@@ -1,14 +1,13 @@
-//! The `approvals` and `admin` sections: who reviews, and how they are reached.
+//! The `approvals` sections, at the top level and of a server: how reviewers are reached.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Headers, HttpUrl, Period, Secret, SigningKey};
-use crate::id::Digest;
+use super::{Headers, HttpUrl, Period, SigningKey};
+use crate::id::{Digest, ServerName};
 use crate::text::named_enum;
 
 /// How reviews are asked for.
@@ -49,6 +48,14 @@ pub enum Notify {
     Command(Vec<String>),
 }
 
+/// How one server's reviews are asked for.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerApprovals {
+    /// Replaces the top-level webhook whole. Its secret decides only this server's approvals.
+    pub webhook: Option<Webhook>,
+}
+
 /// Where approvals are sent.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +77,9 @@ pub struct Webhook {
     pub timeout: Period,
     /// A PEM file of the authorities to trust, in place of the system's.
     pub ca: Option<PathBuf>,
+    /// The server whose own webhook this is.
+    #[serde(skip)]
+    pub server: Option<ServerName>,
 }
 
 impl Webhook {
@@ -79,7 +89,24 @@ impl Webhook {
 
     /// What names this webhook in the ledger.
     pub fn target(&self) -> Digest {
-        Digest::of(self.url.0.as_str())
+        match &self.server {
+            Some(server) => Self::target_of_own(server),
+            None => Digest::of(self.url.0.as_str()),
+        }
+    }
+
+    /// A server's own webhook is named after the server, and not after its URL. So two servers may share a URL and
+    /// keep their secrets apart, and a process whose config lacks the server can tell that it has its own.
+    pub fn target_of_own(server: &ServerName) -> Digest {
+        Digest::of_parts(["server", server.as_str()])
+    }
+
+    /// Where it stands in the config.
+    pub fn key(&self) -> String {
+        match &self.server {
+            Some(server) => format!("servers.{server}.approvals.webhook"),
+            None => "approvals.webhook".to_owned(),
+        }
     }
 }
 
@@ -102,50 +129,5 @@ named_enum! {
         Standard = "standard",
         /// Messages for a Slack incoming webhook.
         Slack = "slack",
-    }
-}
-
-/// The port for decisions, the inbox and probes.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(rename = "Admin")]
-pub struct AdminSettings {
-    pub listen: SocketAddr,
-    /// By default a random token is kept beside the ledger.
-    pub token: Option<Secret>,
-    /// People and systems with tokens of their own. Receipts name them.
-    pub approvers: Vec<Approver>,
-    /// Where reviewers reach this port, if not at `listen`.
-    pub public_url: Option<HttpUrl>,
-}
-
-impl Default for AdminSettings {
-    fn default() -> Self {
-        Self {
-            listen: (Ipv4Addr::LOCALHOST, 7401).into(),
-            token: None,
-            approvers: Vec::new(),
-            public_url: None,
-        }
-    }
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Approver {
-    pub name: String,
-    pub token: Secret,
-    #[serde(default)]
-    pub role: Role,
-}
-
-named_enum! {
-    #[derive(Default)]
-    pub enum Role {
-        /// May read everything, decide and revoke.
-        #[default]
-        Approve = "approve",
-        /// May only read.
-        Audit = "audit",
     }
 }

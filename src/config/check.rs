@@ -1,5 +1,6 @@
 //! What depends on several keys: each server's terms, and the faults that no single value shows.
 
+mod admin;
 mod oauth;
 mod policy;
 
@@ -15,7 +16,7 @@ use super::source::OWN_PROVIDER;
 use super::yaml::Yaml;
 use super::{
     Answerer, DisabledProvider, Location, Modality, Mode, Model, Offer, Policy, Problem, ProviderKind,
-    Sampler, Server, Settings, Source, Terms, Upstream, WebhookFormat,
+    Sampler, Server, Settings, Source, Terms, Upstream, Webhook, WebhookFormat,
 };
 use crate::id::ServerName;
 
@@ -44,7 +45,7 @@ impl Checker<'_> {
     }
 
     pub fn check_settings(&mut self) {
-        let Settings { listen, listen_token, admin, approvals, limits, .. } = self.settings;
+        let Settings { listen, listen_token, approvals, limits, .. } = self.settings;
         self.require(
             listen.ip().is_loopback() || listen_token.is_some(),
             &["listen"],
@@ -71,30 +72,33 @@ impl Checker<'_> {
             &["approvals", "notify"],
             "name a program, as in `{ command: [PROGRAM, ARG] }`",
         );
-        if let Some(webhook) = &approvals.webhook {
-            self.require(
-                !webhook.timeout.0.is_zero(),
-                &["approvals", "webhook", "timeout"],
-                "give the receiver some time, such as 10s",
-            );
-            self.require(
-                !webhook.secrets.is_empty() || webhook.format == WebhookFormat::Slack,
-                &["approvals", "webhook", "secret"],
-                "a webhook must be signed; make a secret with: echo whsec_$(openssl rand -base64 32)",
-            );
-        }
         self.require(
-            admin.approvers.iter().all(|it| !["", "admin", "webhook", "link", "host"].contains(&it.name.trim())),
-            &["admin", "approvers"],
-            "give each a name other than admin, webhook, link and host, which receipts use for other deciders",
+            self.settings.principal.header.is_some() || !self.settings.principal.required,
+            &["principal", "required"],
+            "name the header that is required, in `principal.header`",
         );
-        let named = admin.approvers.iter().map(|approver| &approver.token);
-        let tokens: Vec<_> =
-            named.chain(&admin.token).chain(listen_token).map(super::Secret::expose).collect();
+        for webhook in self.settings.webhooks() {
+            self.check_webhook(webhook);
+        }
+        for (path, why) in admin::faults(self.settings) {
+            self.require(false, &path.split('.').collect::<Vec<_>>(), why);
+        }
+    }
+
+    fn check_webhook(&mut self, webhook: &Webhook) {
+        let path = |key| match &webhook.server {
+            Some(server) => vec!["servers", server.as_str(), "approvals", "webhook", key],
+            None => vec!["approvals", "webhook", key],
+        };
         self.require(
-            tokens.iter().collect::<BTreeSet<_>>().len() == tokens.len(),
-            &["admin"],
-            "two of `listen_token`, `admin.token` and the approvers' tokens are the same; give each its own",
+            !webhook.timeout.0.is_zero(),
+            &path("timeout"),
+            "give the receiver some time, such as 10s",
+        );
+        self.require(
+            !webhook.secrets.is_empty() || webhook.format == WebhookFormat::Slack,
+            &path("secret"),
+            "a webhook must be signed; make a secret with: echo whsec_$(openssl rand -base64 32)",
         );
     }
 
@@ -199,7 +203,8 @@ impl Checker<'_> {
                 self.report(problem);
                 Policy::default()
             });
-        let by_flags = self.apply_flags(&mut policy);
+        let webhook = self.settings.webhook_of(server.unwrap_or_default());
+        let by_flags = self.apply_flags(&mut policy, webhook.is_some());
 
         let prefix = format!("servers.{}.", server.unwrap_or_default());
         let own_keys = own.iter().flat_map(|own| own.leaves());
@@ -211,7 +216,7 @@ impl Checker<'_> {
             limits: *limits,
             review_timeout: approvals.timeout,
             keep_content: ledger.keep.content,
-            webhook: approvals.webhook.as_ref().map(super::Webhook::target),
+            webhook: webhook.map(Webhook::target),
             overrides: own_keys.chain(by_flags).collect(),
             disabled_providers: self.disabled_providers.clone(),
             digest: OnceLock::new(),
@@ -227,13 +232,12 @@ impl Checker<'_> {
     }
 
     /// Returns the keys that a refusal might name and a flag has set, each with that flag.
-    fn apply_flags(&self, policy: &mut Policy) -> Vec<(String, String)> {
+    fn apply_flags(&self, policy: &mut Policy, has_webhook: bool) -> Vec<(String, String)> {
         let mut keys = Vec::new();
         if self.source.observe {
             policy.mode = Mode::Observe;
         }
-        let reviews_by_default =
-            policy.sampling.review.is_none() && self.settings.approvals.webhook.is_some();
+        let reviews_by_default = policy.sampling.review.is_none() && has_webhook;
         if self.source.no_review {
             policy.sampling.review = Some(Vec::new());
         } else if self.source.review || reviews_by_default {

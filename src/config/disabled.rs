@@ -117,7 +117,9 @@ impl Source {
     }
 
     fn never_uses_secret(&self, keys: &[&str]) -> bool {
-        let is_replaced = self.server.is_some() && keys.first() == Some(&"servers");
+        // A server on the command line replaces the way to its namesake, but keeps that one's webhook.
+        let is_replaced =
+            self.server.is_some() && matches!(keys, ["servers", _, key, ..] if *key != "approvals");
         is_replaced || matches!(self.needs, Needs::NoSecrets)
     }
 }

@@ -71,10 +71,17 @@ impl Source {
             settings.models = vec![Model::named(model.clone(), OWN_PROVIDER.to_owned())];
             disabled_providers.clear();
         }
-        let providers = settings.providers.values_mut().map(|provider| &mut provider.ca);
-        for ca in
-            providers.chain(settings.approvals.webhook.as_mut().map(|webhook| &mut webhook.ca)).flatten()
-        {
+        let mut authorities: Vec<_> =
+            settings.providers.values_mut().map(|provider| &mut provider.ca).collect();
+        authorities.extend(settings.admin.oidc.as_mut().map(|oidc| &mut oidc.ca));
+        authorities.extend(settings.approvals.webhook.as_mut().map(|webhook| &mut webhook.ca));
+        for (name, entry) in &mut settings.servers {
+            if let Some(webhook) = &mut entry.approvals.webhook {
+                webhook.server = Some(name.into());
+                authorities.push(&mut webhook.ca);
+            }
+        }
+        for ca in authorities.into_iter().flatten() {
             *ca = folder.join(&ca);
         }
 

@@ -38,6 +38,21 @@ impl Config {
         }
     }
 
+    /// Hands this config's credentials to the servers that `old` has too, whose sessions then go on with them.
+    pub fn rotate_secrets_of(&mut self, old: &Self) {
+        for (name, server) in &mut self.servers {
+            if let Some(Upstream::Remote(running)) = old.servers.get(name).map(|old| &old.upstream)
+                && let Upstream::Remote(remote) = &server.upstream
+                && running == remote
+            {
+                running.rotate_to(remote);
+                // The next reload must reach the same sessions, so this config keeps what they hold.
+                let upstream = Upstream::Remote(running.clone());
+                *server = Arc::new(Server { name: name.clone(), upstream, terms: Arc::clone(&server.terms) });
+            }
+        }
+    }
+
     /// A server that was given on a command line is not in the config, and has its top-level policy.
     pub fn terms_of(&self, server: &ServerName) -> &Arc<Terms> {
         self.servers.get(server).map_or(&self.default_terms, |server| &server.terms)

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::address::is_loopback;
+use super::rotating::Rotating;
 use super::secret::Secret;
 use crate::text::named_enum;
 
@@ -32,9 +33,11 @@ pub struct OAuth {
     /// A client that is already registered. Without it, assent registers itself.
     pub client_id: Option<String>,
     /// That client's secret.
-    pub client_secret: Option<Secret>,
+    #[schemars(with = "Option<Secret>")]
+    pub client_secret: Option<Rotating<Secret>>,
     /// That client's key for JWT assertions, in PEM: RSA, P-256, P-384 or Ed25519.
-    pub private_key: Option<Secret>,
+    #[schemars(with = "Option<Secret>")]
+    pub private_key: Option<Rotating<Secret>>,
     /// The `kid` under which the issuer knows `private_key`.
     pub key_id: Option<String>,
     /// The only authorization server to use. Without it, a configured client keeps to the first that it used.

@@ -10,9 +10,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::address::is_loopback;
+use super::approvals::ServerApprovals;
 use super::oauth::OAuth;
 use super::secret::hidden;
-use super::{Headers, HttpUrl, Policy};
+use super::{Headers, HttpUrl, Policy, Rotating};
 use crate::id::{Digest, ServerName};
 
 /// A server: either a `command` or a `url`.
@@ -38,6 +39,7 @@ pub(super) struct Entry {
     /// `sse` means the HTTP+SSE transport of 2024-11-05. With any other, assent finds the transport by itself.
     #[serde(rename = "type")]
     transport: Option<String>,
+    pub(super) approvals: ServerApprovals,
     /// Overrides the top-level policy, key by key.
     #[serde(rename = "policy")]
     _policy: Policy,
@@ -67,7 +69,7 @@ impl Entry {
             (None, Some(url)) => Ok(Upstream::Remote(Remote {
                 url: url.clone(),
                 is_old_sse: self.transport.as_deref() == Some("sse"),
-                headers: self.headers.clone(),
+                headers: Rotating::new(self.headers.clone()),
                 ca: self.ca.as_ref().map(|ca| folder.join(ca)),
                 oauth: self.oauth.clone().map(Arc::new),
             })),
@@ -103,9 +105,22 @@ pub struct Remote {
     pub url: HttpUrl,
     /// Whether it is known to speak HTTP+SSE, so that Streamable HTTP is not tried.
     pub is_old_sse: bool,
-    pub headers: Headers,
+    pub headers: Rotating<Headers>,
     pub ca: Option<PathBuf>,
     pub oauth: Option<Arc<OAuth>>,
+}
+
+impl Remote {
+    /// Takes the credentials of the same server in a newer config.
+    pub(super) fn rotate_to(&self, newer: &Self) {
+        self.headers.rotate_to(&newer.headers);
+        let (Some(own), Some(newer)) = (&self.oauth, &newer.oauth) else { return };
+        for pair in [(&own.client_secret, &newer.client_secret), (&own.private_key, &newer.private_key)] {
+            if let (Some(own), Some(newer)) = pair {
+                own.rotate_to(newer);
+            }
+        }
+    }
 }
 
 impl Upstream {

@@ -10,7 +10,7 @@ use super::location::LedgerUrl;
 use super::receipt_key::{PublicKey, ReceiptKey};
 use super::{
     AdminSettings, AllowedHost, Approvals, Ceiling, HeaderName, Limits, Model, Period, Policy, Provider,
-    Secret, server,
+    Secret, Webhook, server,
 };
 
 /// assent's config file. Every key is optional. In any value, `${VAR}` reads the environment and `${file:PATH}` a file.
@@ -59,6 +59,20 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// The server's own webhook, or else the top-level one.
+    pub fn webhook_of(&self, server: &str) -> Option<&Webhook> {
+        let own = self.servers.get(server).and_then(|entry| entry.approvals.webhook.as_ref());
+        own.or(self.approvals.webhook.as_ref())
+    }
+
+    /// The top-level webhook, and each server's own.
+    pub fn webhooks(&self) -> impl Iterator<Item = &Webhook> {
+        let of_servers = self.servers.values().filter_map(|entry| entry.approvals.webhook.as_ref());
+        self.approvals.webhook.iter().chain(of_servers)
+    }
+}
+
 /// Where receipts, approvals and budgets are kept.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -100,6 +114,8 @@ impl Default for Keep {
 pub struct PrincipalSettings {
     /// The request header that names the principal. It is not passed to servers.
     pub header: Option<HeaderName>,
+    /// Under `assent serve`, a request without that header gets 401.
+    pub required: bool,
 }
 
 /// The JSON Schema of the config file, for editors.

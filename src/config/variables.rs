@@ -166,7 +166,8 @@ fn without_places(key: &str) -> String {
 /// For a key that only serves to reach a peer or to let one in: a valid value that does neither.
 pub fn stand_in(keys: &[&str]) -> Option<String> {
     match keys {
-        ["servers", _, "oauth", "issuer" | "client_metadata_url"] => {
+        ["servers", _, own @ ..] if own.first() == Some(&"approvals") => stand_in(own),
+        ["servers", _, "oauth", "issuer" | "client_metadata_url"] | ["admin", "oidc", "issuer"] => {
             Some("https://unset.invalid/unset".to_owned())
         }
         ["servers", _, "url"] | ["providers", _, "base_url"] | ["approvals", "webhook", "url"] => {
@@ -175,6 +176,7 @@ pub fn stand_in(keys: &[&str]) -> Option<String> {
         ["listen_token"]
         | ["admin", "token"]
         | ["admin", "approvers", "token"]
+        | ["admin", "oidc", "client_id" | "client_secret"]
         | ["servers", _, "command" | "args" | "env" | "cwd" | "headers", ..]
         | ["servers", _, "oauth", "client_id" | "client_secret" | "private_key" | "key_id"]
         | ["providers", _, "api_key" | "headers", ..]

@@ -131,6 +131,10 @@ impl Proxy {
             return rejection(StatusCode::UNAUTHORIZED, why);
         }
         let principal = match checks::principal(&head.headers, settings) {
+            Ok(None) if settings.principal.required => {
+                let why = "name the principal in the header that the config's `principal.header` gives";
+                return rejection(StatusCode::UNAUTHORIZED, why);
+            }
             Ok(principal) => principal,
             Err(why) => return rejection(StatusCode::BAD_REQUEST, why),
         };

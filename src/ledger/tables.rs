@@ -6,6 +6,7 @@
 //! - What operators do: a change of `policy`, and the `erasure` of a principal's content.
 //! - Cost: each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
+//! - The inbox: each browser's `sign_out`.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
 //! - Whole `ids`, from the short ones that people type.
 
@@ -24,6 +25,7 @@ pub mod pin;
 mod policy;
 pub mod reasoning;
 pub mod session;
+mod sign_out;
 mod size;
 mod task;
 pub mod tool;

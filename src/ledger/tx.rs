@@ -10,6 +10,7 @@ use super::chain::checkpoint::Head;
 use super::signer::Signer;
 use super::store::value::{Params, Row, params};
 use super::store::{News, Store};
+use super::views::Views;
 use super::watch::Watchers;
 use super::{Checkpoint, LedgerError, Result};
 use crate::id::{self, Digest, OwnerId};
@@ -55,11 +56,25 @@ pub struct Tx<'a> {
     /// The last receipt that this transaction has appended.
     pub(super) head: Cell<Option<Checkpoint>>,
     pub(super) sequels: RefCell<Vec<Sequel>>,
+    /// With these, every query leaves out the servers that its reader may not see.
+    views: Option<Views>,
 }
 
 impl<'a> Tx<'a> {
     pub(super) fn new(store: &'a dyn Store, worker: &'a WorkerState) -> Self {
-        Self { store, worker, first_head: None.into(), head: None.into(), sequels: RefCell::default() }
+        Self {
+            store,
+            worker,
+            first_head: None.into(),
+            head: None.into(),
+            sequels: RefCell::default(),
+            views: None,
+        }
+    }
+
+    /// The same snapshot, for a reader who may see only a part of it.
+    pub(super) fn through(&self, views: Views) -> Self {
+        Self { views: Some(views), ..Self::new(self.store, self.worker) }
     }
 
     /// Runs `sequel` after the commit, and before the job's caller hears of it. If the job is undone, it never runs.
@@ -104,7 +119,8 @@ impl<'a> Tx<'a> {
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut rows = Vec::new();
-        self.store.query(sql, params, &mut |row| {
+        let scoped = self.views.as_ref().map(|views| views.around(sql));
+        self.store.query(scoped.as_deref().unwrap_or(sql), params, &mut |row| {
             rows.push(read(row)?);
             Ok(())
         })?;

@@ -18,7 +18,7 @@ use super::error::{OAuthError, Result, quoted};
 use super::registration::Registration;
 use super::scopes::Scopes;
 use super::web::Web;
-use crate::config::{OAuth, Secret, UNUSABLE_KEY, signing_keys};
+use crate::config::{OAuth, Rotating, Secret, UNUSABLE_KEY, signing_keys};
 use crate::id;
 use crate::net::headers;
 use crate::time::{Clock, Time};
@@ -83,8 +83,8 @@ impl TokenOrder {
     pub async fn place(&self, web: &Web<'_>, settings: &OAuth, voucher: Voucher<'_>) -> Result<TokenSet> {
         let mut client = BasicClient::new(ClientId::new(self.client.client_id.clone()))
             .set_token_uri(TokenUrl::from_url(web.url(&self.issuer.metadata.token_endpoint)?));
-        let secret =
-            settings.client_secret.as_ref().map(Secret::expose).or(self.client.client_secret.as_deref());
+        let configured = settings.client_secret.as_ref().map(Rotating::current);
+        let secret = configured.as_deref().map(Secret::expose).or(self.client.client_secret.as_deref());
         if let (Some(secret), Some(auth_type)) = (secret, self.way_to_send_secret(settings)) {
             client = client.set_client_secret(ClientSecret::new(secret.to_owned())).set_auth_type(auth_type);
         }
@@ -123,7 +123,11 @@ impl TokenOrder {
         };
         match outcome {
             Ok(response) => self.token_set(&response, voucher, obtained),
-            Err(error) => Err(explained(error, settings, &[handed_in, secret, assertion.as_deref()])),
+            Err(error) => Err(explained(
+                error,
+                settings.client_id.is_some(),
+                &[handed_in, secret, assertion.as_deref()],
+            )),
         }
     }
 
@@ -143,7 +147,7 @@ impl TokenOrder {
     /// metadata says, so one issuer could have an assertion made out to another.
     fn assertion(&self, settings: &OAuth, now: Time) -> Result<Option<String>> {
         let Some(pem) = &settings.private_key else { return Ok(None) };
-        let keys = signing_keys(pem);
+        let keys = signing_keys(&pem.current());
         let supported = self.issuer.metadata.token_endpoint_auth_signing_alg_values_supported.as_ref();
         let agreed = keys.iter().find(|(algorithm, _)| lists(supported, &format!("{algorithm:?}")));
         let unusable = || OAuthError::failed(format!("`oauth.private_key`: {UNUSABLE_KEY}"));
@@ -185,9 +189,9 @@ impl TokenOrder {
 }
 
 /// An issuer may quote what it was sent, and an error reaches the log and the host. So `secrets` are taken out.
-fn explained(
+pub(super) fn explained(
     error: BasicRequestTokenError<OAuthError>,
-    settings: &OAuth,
+    has_oauth_client_id: bool,
     secrets: &[Option<&str>],
 ) -> OAuthError {
     let refusal = match error {
@@ -208,7 +212,7 @@ fn explained(
             OAuthError::failed(format!("its issuer cannot give a token now: {words}"))
         }
         // The grant may be good, and work again once the config has been put right.
-        "invalid_client" if settings.client_id.is_some() => {
+        "invalid_client" if has_oauth_client_id => {
             OAuthError::failed(format!("its issuer refused `oauth.client_id` or its credentials: {words}"))
         }
         _ => OAuthError::GrantRefused(words),

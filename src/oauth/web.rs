@@ -109,7 +109,7 @@ pub fn request(
         url[url::Position::BeforePath..url::Position::AfterQuery].parse().unwrap_or_default();
     request.headers_mut().insert(header::USER_AGENT, headers::USER_AGENT);
     if url.origin() == server.url.0.origin() {
-        request.headers_mut().extend(server.headers.0.clone());
+        request.headers_mut().extend(server.headers.current().0.clone());
     }
     request.headers_mut().extend(headers);
     request

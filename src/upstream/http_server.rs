@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, h
 use super::credentials::{self, SentSecrets};
 use super::decode;
 use super::reply::Reply;
-use crate::config::Remote;
+use crate::config::{Headers, Remote, Rotating};
 use crate::id::ServerName;
 use crate::net::{self, Body, Client, CookieJar, GovernedCall, SendError, headers, is_redirect, read_body};
 use crate::oauth::{Authorizer, Prompting};
@@ -23,7 +23,7 @@ pub struct HttpServer {
     /// `None` where hosts share this, and keep their own cookies.
     cookies: Option<Arc<CookieJar>>,
     /// From the config. They replace the host's of the same name.
-    headers: HeaderMap,
+    headers: Rotating<Headers>,
     oauth: Option<Arc<Authorizer>>,
 }
 
@@ -45,15 +45,12 @@ impl HttpServer {
         let oauth = Authorizer::new(name, remote, net::tcp());
         let connector = oauth.as_ref().map_or_else(net::tcp, |oauth| oauth.connector());
         let client = Client::new(remote.url.0.clone(), remote.ca.clone(), connector);
-        let mut headers = remote.headers.0.clone();
-        // To decompress a reply would cost more than to pass it on.
-        headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         Self {
             target: client.target("").unwrap_or_default(),
             is_old_sse: remote.is_old_sse,
             cookies: None,
             client,
-            headers,
+            headers: remote.headers.clone(),
             oauth,
         }
     }
@@ -89,13 +86,15 @@ impl HttpServer {
         outgoing: Outgoing<'_>,
         prompting: Prompting,
     ) -> Result<Reply, SendError> {
+        // They may be rotated meanwhile, and those that were sent are the ones to keep out of an error.
+        let configured = self.headers.current();
         let mut last_token = None;
         let response = match &self.oauth {
-            None => self.fetch(outgoing).await?,
+            None => self.fetch(outgoing, &configured).await?,
             Some(oauth) => {
                 let attempt = |token: Option<HeaderValue>| {
                     last_token.clone_from(&token);
-                    self.fetch_with_token(outgoing, token)
+                    self.fetch_with_token(outgoing, &configured, token)
                 };
                 Box::pin(oauth.send(prompting, attempt)).await?
             }
@@ -104,7 +103,7 @@ impl HttpServer {
         if !credentials::may_have_failed(&reply) {
             return Ok(reply);
         }
-        let credentials = SentSecrets::of(&self.headers, last_token.as_ref());
+        let credentials = SentSecrets::of(&configured.0, last_token.as_ref());
         Ok(if credentials.is_empty() { reply } else { credentials.withhold_from(reply) })
     }
 
@@ -112,6 +111,7 @@ impl HttpServer {
     async fn fetch_with_token(
         &self,
         outgoing: Outgoing<'_>,
+        configured: &Headers,
         token: Option<HeaderValue>,
     ) -> Result<Response<Body>, SendError> {
         let mut headers = outgoing.headers.clone();
@@ -119,7 +119,7 @@ impl HttpServer {
         if let Some(token) = token {
             headers.insert(header::AUTHORIZATION, token);
         }
-        self.fetch(Outgoing { headers: &headers, ..outgoing }).await
+        self.fetch(Outgoing { headers: &headers, ..outgoing }, configured).await
     }
 
     /// Fetches something that is not MCP from the server's origin.
@@ -137,7 +137,7 @@ impl HttpServer {
             governed: None,
             limit: LIMIT,
         };
-        let (mut head, body) = self.fetch(get).await?.into_parts();
+        let (mut head, body) = self.fetch(get, &self.headers.current()).await?.into_parts();
         headers::strip_hop_by_hop(&mut head.headers);
         // The server's document must not run as a page of assent's.
         head.headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static("sandbox"));
@@ -156,7 +156,7 @@ impl HttpServer {
 
     /// Every HTTP request to a server leaves here. Redirects on the same origin are followed, since a host that
     /// followed one would leave assent.
-    async fn fetch(&self, outgoing: Outgoing<'_>) -> Result<Response<Body>, SendError> {
+    async fn fetch(&self, outgoing: Outgoing<'_>, configured: &Headers) -> Result<Response<Body>, SendError> {
         let mut target = outgoing.target.unwrap_or(&self.target).clone();
         for _ in 0..=MAX_REDIRECTS {
             let mut request = Request::new(outgoing.body.clone());
@@ -166,7 +166,9 @@ impl HttpServer {
             if let Some(call) = outgoing.governed {
                 request.extensions_mut().insert(call.clone());
             }
-            for (name, value) in &self.headers {
+            // To decompress a reply would cost more than to pass it on.
+            request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            for (name, value) in &configured.0 {
                 request.headers_mut().insert(name, value.clone());
             }
             let response = self.exchange(request, &target).await?;

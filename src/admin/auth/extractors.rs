@@ -10,15 +10,17 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
+use super::callback::Signers;
 use super::identity::{Actor, Identity};
 use super::keyring::bearer_token;
+use super::scoped::ScopedPort;
 use crate::admin::memory::{ENVELOPE, read_from_reviewer, read_from_stranger};
-use crate::admin::port::AdminPort;
+use crate::admin::port::{AdminPort, IssuerLink};
 use crate::admin::respond::HttpError;
-use crate::approval::{self, WEBHOOK_ACTOR};
-use crate::config::{Role, Webhook};
+use crate::approval::{DecideError, Decision, WEBHOOK_ACTOR};
 use crate::id::ApprovalId;
 
+const SEND_A_TOKEN: &str = "send the admin token or an approver's as `Authorization: Bearer`";
 /// The actor of a decision that was made through a review link.
 const LINK_ACTOR: &str = "link";
 
@@ -30,74 +32,127 @@ impl Guarded {
     pub fn new(port: &Arc<AdminPort>) -> Self {
         Self(Arc::clone(port))
     }
+
+    /// For the sign-in form, which is shown to those who are not known.
+    pub fn issuer_link(&self) -> Option<IssuerLink> {
+        self.0.issuer_link()
+    }
 }
 
 /// A caller of the API with a token, of any role.
 pub struct ApiReader {
     pub who: Identity,
-    pub port: Arc<AdminPort>,
+    pub port: ScopedPort,
 }
 
 impl FromRequestParts<Guarded> for ApiReader {
     type Rejection = HttpError;
 
     async fn from_request_parts(head: &mut Parts, Guarded(port): &Guarded) -> Result<Self, HttpError> {
-        Ok(Self { who: require_bearer(port, &head.headers)?, port: Arc::clone(port) })
+        let who = bearer_of_reader(port, &head.headers)?.ok_or_else(|| unauthorized(SEND_A_TOKEN))?;
+        Ok(Self { port: ScopedPort::new(port, &who), who })
     }
 }
 
-/// What an approver or the webhook's receiver has posted to the API.
+/// What an approver or a webhook's receiver has posted to the API.
 ///
-/// The body is a part of it because a callback's credential is a signature of its body. With a token, nothing is
-/// read until the token and its role have passed.
+/// The decision is a part of it because a callback's credential is a signature of its body, and holds only for the
+/// approvals of that webhook. With a token, nothing is read until the token and its role have passed.
 pub struct PostedDecision {
     pub actor: Actor,
-    pub body: Bytes,
-    pub port: Arc<AdminPort>,
+    pub id: ApprovalId,
+    pub decision: Decision,
+    pub port: ScopedPort,
+    /// It is counted against the port's memory and the decision is not, so it is kept for as long as that is.
+    _body: Bytes,
 }
 
 impl FromRequest<Guarded> for PostedDecision {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, Guarded(port): &Guarded) -> Result<Self, HttpError> {
+        let mut sender = None;
+        let posted = Self::read(request, port, &mut sender).await;
+        posted.inspect_err(|error| port.failures.decision(sender.as_deref(), None, error))
+    }
+}
+
+impl PostedDecision {
+    /// Puts the sender's name in `sender` as soon as that is known, for the log.
+    async fn read(
+        request: Request,
+        port: &Arc<AdminPort>,
+        sender: &mut Option<String>,
+    ) -> Result<Self, HttpError> {
         let (head, body) = request.into_parts();
         let config = port.config.load_full();
         let limit = config.settings.limits.ask.0.saturating_add(ENVELOPE);
-        if let Some(webhook) = &config.settings.approvals.webhook
-            && head.headers.contains_key("webhook-signature")
-        {
-            let body = read_from_stranger(&port.strangers, body, limit).await?;
-            let actor = sender_of_callback(port, webhook, &head.headers, &body)?.actor()?;
-            return Ok(Self { actor, body, port: Arc::clone(port) });
+        let is_callback =
+            head.headers.contains_key("webhook-signature") && config.settings.webhooks().next().is_some();
+        if !is_callback {
+            let who = port.keyring.bearer(&head.headers)?.ok_or_else(|| unauthorized(SEND_A_TOKEN))?;
+            *sender = Some(who.name().to_owned());
+            let actor = who.actor()?;
+            return Self::parse(port, &who, actor, read_from_reviewer(body, limit).await?);
         }
-        let actor = require_bearer(port, &head.headers)?.actor()?;
-        let body = read_from_reviewer(body, limit).await?;
-        Ok(Self { actor, body, port: Arc::clone(port) })
+
+        let body = read_from_stranger(&port.strangers, body, limit).await?;
+        let (who, signers) = sender_of_callback(port, &head.headers, &body).await?;
+        *sender = Some(who.name().to_owned());
+        let posted = Self::parse(port, &who, who.actor()?, body)?;
+        if let Some(signers) = signers
+            && !signers.may_decide(port, &posted.id).await?
+        {
+            return Err(DecideError::Unknown.into());
+        }
+        Ok(posted)
+    }
+
+    fn parse(port: &Arc<AdminPort>, who: &Identity, actor: Actor, body: Bytes) -> Result<Self, HttpError> {
+        let decision = Decision::parse(&body).map_err(HttpError::bad_request)?;
+        let Some(id) = decision.id.clone() else {
+            return Err(HttpError::bad_request("the decision needs the approval's `id`"));
+        };
+        Ok(Self { actor, id, decision, port: ScopedPort::new(port, who), _body: body })
     }
 }
 
-fn require_bearer(port: &AdminPort, headers: &HeaderMap) -> Result<Identity, HttpError> {
-    let why = "send the admin token or an approver's as `Authorization: Bearer`";
-    port.keyring.bearer(headers)?.ok_or_else(|| HttpError::new(StatusCode::UNAUTHORIZED, why))
+fn unauthorized(why: impl std::fmt::Display) -> HttpError {
+    HttpError::new(StatusCode::UNAUTHORIZED, why)
 }
 
-/// A token names a person and the signature only the receiver, so a token that is known comes first.
-fn sender_of_callback(
+/// Whose token is in `Authorization`. One that is nobody's is logged.
+fn bearer_of_reader(port: &AdminPort, headers: &HeaderMap) -> Result<Option<Identity>, HttpError> {
+    let who = port.keyring.bearer(headers).inspect_err(|error| port.failures.sign_in(&error.message))?;
+    if who.is_none() && bearer_token(headers).is_some() {
+        port.failures.sign_in("the token in `Authorization` is not the admin token or an approver's");
+    }
+    Ok(who)
+}
+
+/// A token names a person and the signature only the receiver, so a token that is known comes first. The signers are
+/// returned if they are all that is known of the sender.
+async fn sender_of_callback(
     port: &AdminPort,
-    webhook: &Webhook,
     headers: &HeaderMap,
-    body: &[u8],
-) -> Result<Identity, HttpError> {
-    if let Err(why) = approval::verify(headers, &webhook.secrets, port.clock.now(), body) {
-        let why = format!("the callback is not authentic: {why}");
-        return port.keyring.bearer(headers)?.ok_or_else(|| HttpError::new(StatusCode::UNAUTHORIZED, why));
-    }
+    body: &Bytes,
+) -> Result<(Identity, Option<Signers>), HttpError> {
+    let signers = match Signers::of(port, headers, body).await {
+        Ok(signers) => signers,
+        Err(why) => {
+            let who = port.keyring.bearer(headers)?;
+            return Ok((
+                who.ok_or_else(|| unauthorized(format!("the callback is not authentic: {why}")))?,
+                None,
+            ));
+        }
+    };
     // A receiver behind a gateway may pass on someone else's `Authorization`. It has proved who it is, so a token
     // that is unknown here does not count as a guess.
     let holder = bearer_token(headers).and_then(|given| port.keyring.find(|known| known.matches(given)));
     Ok(match holder {
-        Some(holder) => holder.identity,
-        None => Identity::new(WEBHOOK_ACTOR, Role::Approve),
+        Some(holder) => (holder.identity, None),
+        None => (Identity::unlimited(WEBHOOK_ACTOR), Some(signers)),
     })
 }
 
@@ -115,7 +170,7 @@ pub enum Entrance {
 /// Someone who may see the inbox's pages at their entrance.
 pub struct Visitor {
     pub who: Identity,
-    pub port: Arc<AdminPort>,
+    pub port: ScopedPort,
 }
 
 impl Visitor {
@@ -129,12 +184,13 @@ impl Visitor {
             Entrance::SignedIn { path } => port.sign_ins.identify(headers, path).await?,
             Entrance::Link { approval, token } => {
                 if !port.links().await?.opens(approval, token) {
+                    port.failures.sign_in("the review link opens nothing");
                     return Ok(None);
                 }
-                Some(Identity::new(LINK_ACTOR, Role::Approve))
+                Some(Identity::unlimited(LINK_ACTOR))
             }
-            Entrance::Bearer => port.keyring.bearer(headers)?,
+            Entrance::Bearer => bearer_of_reader(port, headers)?,
         };
-        Ok(who.map(|who| Self { who, port: Arc::clone(port) }))
+        Ok(who.map(|who| Self { port: ScopedPort::new(port, &who), who }))
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::config::UNGUESSABLE;
+
 const MOST_WRONG: u32 = 20;
 pub const WINDOW: Duration = Duration::from_mins(1);
-/// 128 random bits, in base64.
-pub const UNGUESSABLE: usize = 22;
 
 /// The wrong guesses of the current window, which opens with the first of them.
 #[derive(Default)]

@@ -4,47 +4,80 @@ use http::StatusCode;
 
 use crate::admin::respond::HttpError;
 use crate::approval::Reviewer;
-use crate::config::Role;
+use crate::config::{Approver, Purview, Role};
+use crate::id::ServerName;
 
 #[derive(Clone, Debug)]
 pub struct Identity {
-    name: String,
-    role: Role,
-    may_vote: bool,
+    reviewer: Reviewer,
+    sees: Purview,
+    /// A part of what they see. The two are kept apart, so that an auditor of all servers who also approves for one
+    /// does not come to approve for all.
+    decides: Purview,
 }
 
-/// Someone who may decide, revoke and block. Only [`Identity::actor`] makes one, so whoever holds one has had
-/// their role checked.
+/// Someone who may decide, revoke and block, for one server at least. Only [`Identity::actor`] makes one, so whoever
+/// holds one has had their role checked.
 pub struct Actor(Reviewer);
 
 impl Identity {
-    pub(super) fn new(name: &str, role: Role) -> Self {
-        Self { name: name.to_owned(), role, may_vote: false }
+    /// The admin, or a review link or a webhook that has been found to fit its approval. None is one known person.
+    pub(super) fn unlimited(name: &str) -> Self {
+        Self {
+            reviewer: Reviewer::without_vote(name),
+            sees: Purview::Everything,
+            decides: Purview::Everything,
+        }
     }
 
-    /// The same, for one whose approvals count toward a quorum.
-    pub(super) fn with_vote(self) -> Self {
-        Self { may_vote: true, ..self }
+    /// Has what each of these entries gives.
+    pub(super) fn of<'a>(reviewer: Reviewer, entries: impl IntoIterator<Item = &'a Approver>) -> Self {
+        let mut identity = Self { reviewer, sees: Purview::NOTHING, decides: Purview::NOTHING };
+        for entry in entries {
+            identity.sees.add(entry.purview());
+            match entry.role {
+                Role::Approve => identity.decides.add(entry.purview()),
+                Role::Audit => {}
+            }
+        }
+        identity
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        &self.reviewer.name
     }
 
+    pub fn may_vote(&self) -> bool {
+        self.reviewer.may_vote
+    }
+
+    pub fn sees(&self) -> &Purview {
+        &self.sees
+    }
+
+    /// For one server at least.
     pub fn may_decide(&self) -> bool {
-        match self.role {
-            Role::Approve => true,
-            Role::Audit => false,
-        }
+        self.decides != Purview::NOTHING
     }
 
-    pub fn actor(&self) -> Result<Actor, HttpError> {
-        if !self.may_decide() {
-            let why = "this token has the role `audit`, which may only read";
-            return Err(HttpError::new(StatusCode::FORBIDDEN, why));
-        }
-        Ok(Actor(Reviewer { name: self.name.clone(), may_vote: self.may_vote }))
+    pub fn may_decide_for(&self, server: &ServerName) -> bool {
+        self.decides.covers(server)
     }
+
+    pub fn may_decide_for_all(&self) -> bool {
+        self.decides == Purview::Everything
+    }
+
+    pub(super) fn actor(&self) -> Result<Actor, HttpError> {
+        if !self.may_decide() {
+            return Err(only_reads());
+        }
+        Ok(Actor(self.reviewer.clone()))
+    }
+}
+
+pub(super) fn only_reads() -> HttpError {
+    HttpError::new(StatusCode::FORBIDDEN, "your role here is `audit`, which may only read")
 }
 
 impl Actor {

@@ -3,10 +3,11 @@
 use http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 
-use super::guesses::{Guesses, TooMany, UNGUESSABLE};
+use super::guesses::{Guesses, TooMany};
 use super::identity::Identity;
 use crate::admin::respond::HttpError;
-use crate::config::{Live, Role, Secret};
+use crate::approval::Reviewer;
+use crate::config::{Live, Secret, UNGUESSABLE};
 
 /// The name of whoever has the admin token.
 const ADMIN: &str = "admin";
@@ -35,14 +36,22 @@ impl Keyring {
 
     /// Whose token passes `test`. This counts as no guess, so what a stranger sent goes to [`Self::guess`].
     pub(super) fn find(&self, test: impl Fn(&Secret) -> bool) -> Option<TokenHolder> {
-        for approver in &self.config.load().settings.admin.approvers {
-            if test(&approver.token) {
-                let identity = Identity::new(&approver.name, approver.role).with_vote();
-                return Some(TokenHolder { identity, token: approver.token.clone() });
+        let config = self.config.load();
+        let admin = &config.settings.admin;
+        for approver in &admin.approvers {
+            if let (Some(name), Some(token)) = (&approver.name, &approver.token)
+                && test(token)
+            {
+                // Someone who had a token and also a sign-in, under two names, would otherwise vote twice.
+                let reviewer = Reviewer { name: name.clone(), may_vote: admin.oidc.is_none() };
+                return Some(TokenHolder {
+                    identity: Identity::of(reviewer, [approver]),
+                    token: token.clone(),
+                });
             }
         }
         let token = self.admin_token().filter(test)?;
-        Some(TokenHolder { identity: Identity::new(ADMIN, Role::Approve), token })
+        Some(TokenHolder { identity: Identity::unlimited(ADMIN), token })
     }
 
     /// Whose token `given` is. A wrong one counts against the limit on guesses.

@@ -4,30 +4,44 @@
 //! of this one. So each sign-in gets a secret path, `/s/<random>/`, and its cookie is scoped to that path. No
 //! other server can name the path, so none is sent the cookie, and the path is worth nothing without it.
 //!
-//! The cookie is signed, not stored. It holds across restarts and replicas, and ends when its token changes.
+//! The cookie is signed, not stored. It holds across restarts and replicas, and ends when its token or the issuer's
+//! client secret changes. It says only who signed in. What they may do is read from the config for each request.
+//!
+//! A second cookie, which opens nothing, gives all the sign-ins of one browser the same mark. Signing out puts that
+//! mark in the ledger, which ends them all, with any copy of their cookies.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cookie::{Cookie, SameSite};
-use http::{HeaderMap, header};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use cookie::Cookie;
+use http::{HeaderMap, StatusCode};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
+use super::cookies::{CookieScope, values_of};
 use super::identity::Identity;
 use super::keyring::Keyring;
-use crate::approval;
-use crate::config::Secret;
+use crate::admin::respond::HttpError;
+use crate::approval::{self, Reviewer};
+use crate::config::{AdminSettings, Approver, Live, Oidc, Secret};
 use crate::id::{self, Digest};
 use crate::ledger::{self, Ledger};
+use crate::oauth::Person;
 use crate::time::{Clock, Time};
 
 const COOKIE: &str = "assent";
+/// Every way to sign in is under this path, and only they need to know the browser.
+const MARK_PATH: &str = "/sign-in";
+/// Browsers silently drop a cookie of more than 4096 bytes.
+const LONGEST_COOKIE: usize = 4000;
 const SIGNED_IN_FOR: Duration = Duration::from_hours(12);
 const CODE_LASTS: Duration = Duration::from_mins(2);
 
 pub struct SignIns {
     keyring: Arc<Keyring>,
+    config: Live,
     ledger: Ledger,
     clock: Clock,
     /// What `assent inbox --open` gave a browser, until it is used.
@@ -40,23 +54,30 @@ struct Code {
     expires: Time,
 }
 
-/// A new sign-in: its secret path, and the cookie that goes with it.
-pub struct SignIn {
-    pub path: String,
-    pub cookie: Cookie<'static>,
+/// What a browser has shown.
+pub enum Credential {
+    Token(Secret),
+    Issuers(Person),
 }
 
-/// How a browser reaches the port, which decides where it is to send its cookie.
-#[derive(Default)]
-pub struct CookieScope {
-    /// What stands before `/s/` in the browser's address bar.
-    pub prefix: String,
-    pub is_https: bool,
+/// A new sign-in: its secret path, and the cookies that go with it.
+pub struct SignIn {
+    pub path: String,
+    pub cookies: [Cookie<'static>; 2],
+}
+
+/// What a sign-in's cookie says, under its seal.
+#[derive(Serialize, Deserialize)]
+struct Pass {
+    ends: Time,
+    browser: String,
+    /// `None` for a token. The cookie does not say whose that is.
+    person: Option<Person>,
 }
 
 impl SignIns {
-    pub fn new(keyring: Arc<Keyring>, ledger: Ledger, clock: Clock) -> Self {
-        Self { keyring, ledger, clock, code: Mutex::default() }
+    pub fn new(keyring: Arc<Keyring>, config: Live, ledger: Ledger, clock: Clock) -> Self {
+        Self { keyring, config, ledger, clock, code: Mutex::default() }
     }
 
     /// Makes a code, in place of any earlier one.
@@ -76,64 +97,142 @@ impl SignIns {
         self.keyring.admin_token()
     }
 
-    /// Signs in whoever holds `token`.
-    pub async fn start(&self, token: &Secret, scope: &CookieScope) -> ledger::Result<SignIn> {
+    /// Signs in the browser that sent `headers`.
+    pub async fn start(
+        &self,
+        credential: Credential,
+        headers: &HeaderMap,
+        scope: &CookieScope,
+    ) -> Result<SignIn, HttpError> {
+        let (secret, person) = match credential {
+            Credential::Token(token) => (token.expose().to_owned(), None),
+            Credential::Issuers(person) => {
+                let config = self.config.load();
+                let admin = &config.settings.admin;
+                let oidc = admin.oidc.as_ref().ok_or_else(HttpError::not_found)?;
+                (secret_of(oidc), Some(admitted(admin, person)?))
+            }
+        };
+        let key = self.ledger.link_key().await?;
+        let browser = self.mark_of_browser(&key, headers).await?;
+        let pass = Pass { ends: self.clock.now() + SIGNED_IN_FOR, browser: browser.clone(), person };
+        let pass = BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&pass).unwrap_or_default());
         let path = id::random();
-        let ends = (self.clock.now() + SIGNED_IN_FOR).seconds();
-        let seal = seal(&self.ledger.link_key().await?, token, &path, ends);
-        let cookie = scope.cookie(&path, format!("{ends}.{seal}"), SIGNED_IN_FOR);
-        Ok(SignIn { path, cookie })
+        let value = format!("{pass}.{}", seal(&key, &secret, &path, &pass));
+        if value.len() > LONGEST_COOKIE {
+            let why = "you are in more of the groups in `admin.approvers` than a cookie can hold";
+            return Err(HttpError::new(StatusCode::FORBIDDEN, why));
+        }
+        let cookies = [
+            scope.cookie(COOKIE, value, &format!("/s/{path}/"), SIGNED_IN_FOR),
+            scope.cookie(&mark_cookie(&key), browser, MARK_PATH, SIGNED_IN_FOR),
+        ];
+        Ok(SignIn { path, cookies })
+    }
+
+    /// Ends every sign-in of the browser that is signed in at `path`. Returns the cookies that clear its own.
+    pub async fn end(
+        &self,
+        headers: &HeaderMap,
+        path: &str,
+        scope: &CookieScope,
+    ) -> ledger::Result<[Cookie<'static>; 2]> {
+        let key = self.ledger.link_key().await?;
+        if let Some((browser, _)) = self.read_cookies(&key, headers, path) {
+            let now = self.clock.now();
+            // Twice as long as a sign-in lasts, in case another replica's clock differs.
+            self.ledger.write(move |tx| tx.sign_out(&browser, now, now + 2 * SIGNED_IN_FOR)).await?;
+        }
+        Ok([scope.removal(COOKIE, &format!("/s/{path}/")), scope.removal(&mark_cookie(&key), MARK_PATH)])
     }
 
     /// Who is signed in at the secret `path`, by the cookies in `headers`.
     pub(super) async fn identify(&self, headers: &HeaderMap, path: &str) -> ledger::Result<Option<Identity>> {
         let key = self.ledger.link_key().await?;
-        // Any port of this host can set cookies, of any bytes and under the same name. Those must not hide the
-        // real one, so bytes that are not UTF-8 spoil only their own cookie, and each cookie is tried.
-        for line in headers.get_all(header::COOKIE) {
-            for cookie in Cookie::split_parse(String::from_utf8_lossy(line.as_bytes())).flatten() {
-                if cookie.name() == COOKIE
-                    && let Some(identity) = self.owner_of(cookie.value(), &key, path)
-                {
-                    return Ok(Some(identity));
-                }
-            }
-        }
-        Ok(None)
+        let Some((browser, identity)) = self.read_cookies(&key, headers, path) else { return Ok(None) };
+        Ok(if self.has_signed_out(browser).await? { None } else { Some(identity) })
     }
 
-    /// The cookie does not say whose it is, so its seal is made again with each token.
-    fn owner_of(&self, value: &str, key: &str, path: &str) -> Option<Identity> {
-        let (ends, given) = value.split_once('.')?;
-        let ends = ends.parse().ok()?;
-        if self.clock.now().seconds() >= ends {
+    async fn has_signed_out(&self, browser: String) -> ledger::Result<bool> {
+        self.ledger.read(move |tx| tx.has_signed_out(&browser)).await
+    }
+
+    /// The mark that this browser has, or a new one if it has none that is still good.
+    async fn mark_of_browser(&self, key: &str, headers: &HeaderMap) -> ledger::Result<String> {
+        let new = id::random();
+        let is_like_ours =
+            |mark: &String| mark.len() == new.len() && mark.bytes().all(|it| it.is_ascii_hexdigit());
+        if let Some(mark) = values_of(&mark_cookie(key), headers).into_iter().find(is_like_ours)
+            && !self.has_signed_out(mark.clone()).await?
+        {
+            return Ok(mark);
+        }
+        Ok(new)
+    }
+
+    /// The browser's mark and who signed in, by the first cookie that has a good seal and has not expired.
+    fn read_cookies(&self, key: &str, headers: &HeaderMap, path: &str) -> Option<(String, Identity)> {
+        values_of(COOKIE, headers).iter().find_map(|value| self.read_cookie(key, value, path))
+    }
+
+    fn read_cookie(&self, key: &str, value: &str, path: &str) -> Option<(String, Identity)> {
+        let (encoded, given) = value.split_once('.')?;
+        let pass: Pass = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?;
+        if self.clock.now() >= pass.ends {
             return None;
         }
-        let fits = |token: &Secret| seal(key, token, path, ends).as_bytes().ct_eq(given.as_bytes()).into();
-        Some(self.keyring.find(fits)?.identity)
+        let fits = |secret: &str| -> bool {
+            seal(key, secret, path, encoded).as_bytes().ct_eq(given.as_bytes()).into()
+        };
+        let Some(person) = &pass.person else {
+            return Some((pass.browser, self.keyring.find(|token| fits(token.expose()))?.identity));
+        };
+        let config = self.config.load();
+        let admin = &config.settings.admin;
+        if !fits(&secret_of(admin.oidc.as_ref()?)) {
+            return None;
+        }
+        Some((pass.browser, identity_of(admin, person)?))
     }
 }
 
-impl CookieScope {
-    /// The cookie that ends the sign-in at `path`.
-    pub fn removal(&self, path: &str) -> Cookie<'static> {
-        self.cookie(path, String::new(), Duration::ZERO)
-    }
-
-    fn cookie(&self, path: &str, value: String, lasts: Duration) -> Cookie<'static> {
-        Cookie::build((COOKIE, value))
-            .path(format!("{}/s/{path}/", self.prefix))
-            .max_age(lasts.try_into().unwrap_or_default())
-            .http_only(true)
-            .same_site(SameSite::Lax)
-            .secure(self.is_https)
-            .build()
-    }
+/// `None` if no entry is for this person.
+fn identity_of(admin: &AdminSettings, Person { name, groups }: &Person) -> Option<Identity> {
+    let entries: Vec<_> = admin.approvers.iter().filter(|entry| entry.admits(name, groups)).collect();
+    if entries.is_empty() { None } else { Some(Identity::of(Reviewer::voter(name), entries)) }
 }
 
-/// The ledger's key is in it so that a stolen cookie gives no way to guess the token offline.
-fn seal(key: &str, token: &Secret, path: &str, ends: i64) -> String {
-    let sealed = Digest::of_parts([token.expose(), path, &ends.to_string()]);
+/// The person as a cookie keeps them. Someone may be in hundreds of groups, so it has only those that count here.
+fn admitted(admin: &AdminSettings, mut person: Person) -> Result<Person, HttpError> {
+    let refused = |why| {
+        HttpError::new(StatusCode::FORBIDDEN, format!("the issuer knows you as `{}`, {why}", person.name))
+    };
+    if Approver::is_reserved(&person.name) {
+        return Err(refused("which is a name that receipts use for other deciders"));
+    }
+    if identity_of(admin, &person).is_none() {
+        return Err(refused("and neither that name nor a group of yours is in `admin.approvers`"));
+    }
+    person.groups.retain(|group| admin.approvers.iter().any(|entry| entry.group.as_ref() == Some(group)));
+    Ok(person)
+}
+
+/// Takes a token's place in the seal of a sign-in through the issuer. The client secret is in it so that whoever can
+/// read the ledger, and with it the key, still cannot make a cookie in someone's name.
+fn secret_of(oidc: &Oidc) -> String {
+    let secret = oidc.client_secret.as_ref().map_or("", Secret::expose);
+    let parts = [oidc.issuer.0.as_str(), &oidc.client_id, secret, &oidc.name_claim, &oidc.groups_claim];
+    Digest::of_parts(parts).to_string()
+}
+
+/// Inboxes on other ledgers may be on other ports of this host, and must not overwrite this one's mark.
+fn mark_cookie(key: &str) -> String {
+    format!("assent-browser-{}", Digest::of(approval::mac(key.as_bytes(), &[b"browser"])).short(8))
+}
+
+/// The ledger's key is in it so that a stolen cookie gives no way to guess the `secret` offline.
+fn seal(key: &str, secret: &str, path: &str, pass: &str) -> String {
+    let sealed = Digest::of_parts([secret, path, pass]);
     const_hex::encode(approval::mac(key.as_bytes(), &[b"sign-in:", sealed.as_ref()]))
 }
 

@@ -51,7 +51,7 @@ pub async fn page(visit: Visit, PathId { id }: PathId) -> PageResult {
 }
 
 pub async fn show(visit: Visit, id: ApprovalId, attempt: Option<FailedAttempt>) -> PageResult {
-    let port = Arc::clone(&visit.port);
+    let (port, offload) = (&visit.port, visit.port.offload);
     // The script polls every second, for the parts that can change. The content cannot, so a poll reads none.
     let is_poll = visit.query.has("live");
     let room = if is_poll { Room::default() } else { room_for_approval(&port.ledger, &id).await? };
@@ -69,7 +69,7 @@ pub async fn show(visit: Visit, id: ApprovalId, attempt: Option<FailedAttempt>) 
     });
     let (view, edited, receipts) = read.await?.ok_or(DecideError::Unknown)?;
     let page = Page { visit, view, edited, receipts, attempt };
-    Ok(port.offload.run(move || in_room(room, page.respond())).await)
+    Ok(offload.run(move || in_room(room, page.respond())).await)
 }
 
 impl Page {

@@ -44,16 +44,21 @@ pub async fn block(ApproverVisit(visit, actor): ApproverVisit, SmallForm(form): 
         Some(period) => Some(period.parse::<Period>().map_err(HttpError::bad_request)?.0),
         None => None,
     };
-    match visit.port.gate.block(order, lasts, &visit.port.config.load_full()).await {
+    let gate = visit.port.gate_for_block(&order.target).await?;
+    match gate.block(order, lasts, &visit.port.config.load_full()).await {
         Ok(_) => Ok(visit.redirect_to("blocks")),
         Err(BlockError::Ledger(error)) => Err(error.into()),
-        Err(unknown) => Err(HttpError::bad_request(unknown)),
+        Err(BlockError::UnknownServer { name, mut known }) => {
+            known.retain(|server| visit.who.sees().covers(server));
+            Err(HttpError::bad_request(BlockError::UnknownServer { name, known }))
+        }
     }
 }
 
 /// A block that someone else has just lifted is gone from the page all the same, so that is no failure.
 pub async fn unblock(ApproverVisit(visit, actor): ApproverVisit, SmallForm(form): SmallForm) -> PageResult {
-    visit.port.gate.unblock(order(actor, &form)).await?;
+    let order = order(actor, &form);
+    visit.port.gate_for_block(&order.target).await?.unblock(order).await?;
     Ok(visit.redirect_to("blocks"))
 }
 

@@ -55,7 +55,9 @@ pub async fn sessions_page(visit: Visit) -> PageResult {
 }
 
 pub async fn revoke_grant(ApproverVisit(visit, actor): ApproverVisit, PathId { id }: PathId) -> PageResult {
-    let was_in_force = visit.port.gate.revoke_grant(id.into(), actor.into_name()).await?;
+    let id = id.into();
+    let gate = visit.port.gate_for_grant(&id).await?.ok_or_else(already_gone)?;
+    let was_in_force = gate.revoke_grant(id, actor.into_name()).await?;
     if !was_in_force {
         return Err(already_gone());
     }
@@ -63,7 +65,9 @@ pub async fn revoke_grant(ApproverVisit(visit, actor): ApproverVisit, PathId { i
 }
 
 pub async fn revoke_session(ApproverVisit(visit, actor): ApproverVisit, PathId { id }: PathId) -> PageResult {
-    match visit.port.gate.revoke_session(id.into(), actor.into_name()).await? {
+    let id = id.into();
+    let gate = visit.port.gate_for_session(&id).await?.ok_or_else(already_gone)?;
+    match gate.revoke_session(id, actor.into_name()).await? {
         Some(_) => Ok(visit.redirect_to("sessions")),
         None => Err(already_gone()),
     }

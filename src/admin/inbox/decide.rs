@@ -37,7 +37,10 @@ pub async fn take_form(
     match decide(&visit, actor, id.clone(), Arc::clone(&fields)).await {
         Ok(()) if visit.is_by_link() => Ok(redirect("?")),
         Ok(()) => Ok(visit.redirect_to(&format!("?decided={id}"))),
-        Err(error) => approval::show(visit, id, Some(FailedAttempt { fields, error })).await,
+        Err(error) => {
+            visit.port.log_failed_decision(Some(&id), &error);
+            approval::show(visit, id, Some(FailedAttempt { fields, error })).await
+        }
     }
 }
 
@@ -51,7 +54,7 @@ async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>
         let why = "a review link decides one approval; sign in to make a grant";
         return Err(HttpError::new(StatusCode::FORBIDDEN, why));
     }
-    port.gate.decide(id, decision, actor.into_reviewer()).await?;
+    port.gate_for_approval(&id).await?.decide(id, decision, actor.into_reviewer()).await?;
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! The HTML document and the headers around every page, and the two pages that need no credentials.
+//! The HTML document and the headers around every page, and the page of an error.
 
 use http::{HeaderName, HeaderValue, StatusCode};
 use maud::{DOCTYPE, Markup, html};
@@ -18,32 +18,6 @@ const GUARDS: [(&str, &str); 5] = [
     ("cross-origin-resource-policy", "same-origin"),
     ("x-frame-options", "DENY"),
 ];
-
-/// Whether the script may take a browser from the sign-in form on to a secret path that it remembers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Resume {
-    IfSignedIn,
-    No,
-}
-
-pub fn sign_in(root: &str, next: &str, error: Option<&str>, resume: Resume) -> Response {
-    let body = html! {
-        main.alone {
-            (brand(root))
-            form.card #sign-in method="post" action={ (root) "sign-in" }
-                data-resume[resume == Resume::IfSignedIn] {
-                h1 { "Sign in" }
-                @if let Some(error) = error { p.notice.bad role="alert" { (error) } }
-                input type="hidden" name="next" value=(next);
-                label for="token" { "The admin token, or an approver's" }
-                input #token type="password" name="token" autocomplete="current-password" required autofocus;
-                button.primary { "Sign in" }
-            }
-            p.soft { "Or, on the ledger's machine, run " code { "assent inbox --open" } "." }
-        }
-    };
-    document(StatusCode::UNAUTHORIZED, root, "Sign in", &body)
-}
 
 pub fn error(root: &str, error: &HttpError) -> Response {
     let title = error.status.canonical_reason().unwrap_or("Error");

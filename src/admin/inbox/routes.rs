@@ -13,21 +13,24 @@ use http::{HeaderValue, Method, StatusCode};
 use super::address::{PageAddress, PathId};
 use super::visit::{PageResult, Visit};
 use super::{approval, blocks, consent, decide, document, history, queue, sign_in, spend, tools};
-use crate::admin::auth::Guarded;
+use crate::admin::auth::{Attempt, Guarded};
 use crate::admin::port::AdminPort;
 use crate::admin::respond::{HttpError, redirect, with_type};
 use crate::admin::site;
 use crate::config::Config;
 
 pub fn routes(port: &Arc<AdminPort>) -> Router {
-    // These three come before anyone is known, so they are the only handlers that are given the port itself.
     let with_code = sign_in::with_code.with_state(Arc::clone(port));
     let with_token = sign_in::with_token.with_state(Arc::clone(port));
+    let to_issuer = sign_in::to_issuer.with_state(Arc::clone(port));
+    let from_issuer = sign_in::from_issuer.with_state(Arc::clone(port));
     let sign_out = sign_in::sign_out.with_state(Arc::clone(port));
     Router::new()
         .route("/assets/", only().get(async || HttpError::not_found()))
         .route("/assets/{id}", only().get(asset))
         .route("/sign-in", only().get_service(with_code).post_service(with_token))
+        .route("/sign-in/oidc", only().get_service(to_issuer))
+        .route(Attempt::CALLBACK, only().get_service(from_issuer))
         .route("/s/{sign_in}/sign-out", only().post_service(sign_out))
         .route("/review/{id}/{token}", only().get(approval::page).post(decide::take_form))
         .nest("/s/{sign_in}/", pages())
@@ -65,7 +68,7 @@ fn only() -> MethodRouter<Guarded> {
 /// It takes a visit, so that a stranger gets the sign-in form at every path alike.
 async fn not_found(visit: Visit, method: Method) -> PageResult {
     if method == Method::POST {
-        visit.who.actor()?;
+        visit.port.actor()?;
     }
     Err(HttpError::not_found())
 }

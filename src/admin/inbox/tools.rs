@@ -57,7 +57,7 @@ pub async fn accept(ApproverVisit(visit, actor): ApproverVisit, SmallForm(form):
     let (server, name) = named_tool(&form)?;
     let digest = form.get("digest").unwrap_or_default().parse().map_err(HttpError::bad_request)?;
     let acceptance = Acceptance { server, tool: Some(name), digest: Some(digest), actor: actor.into_name() };
-    match visit.port.gate.accept_tools(acceptance).await {
+    match visit.port.gate_for(&acceptance.server)?.accept_tools(acceptance).await {
         Ok(_) => Ok(visit.redirect_to("tools")),
         Err(error @ AcceptError::UnknownTool { .. }) => Err(HttpError::new(StatusCode::NOT_FOUND, error)),
         Err(error @ AcceptError::WrongDigest(_)) => Err(HttpError::new(StatusCode::CONFLICT, error)),

@@ -1,16 +1,13 @@
 //! A request for a page, by someone who may see it. Every page's handler takes one of these two extractors.
 
-use std::sync::Arc;
-
 use axum::extract::FromRequestParts;
 use axum::response::IntoResponse;
 use http::request::Parts;
 
 use super::address::PageAddress;
-use super::document::{self, Resume};
-use crate::admin::auth::{Actor, Entrance, Guarded, Identity, Visitor};
+use super::sign_in_form::SignInForm;
+use crate::admin::auth::{Actor, Entrance, Guarded, Identity, ScopedPort, Visitor};
 use crate::admin::fields::Fields;
-use crate::admin::port::AdminPort;
 use crate::admin::respond::{HttpError, Response, redirect};
 use crate::time::Time;
 
@@ -22,7 +19,7 @@ pub type PageResult = Result<Response, HttpError>;
 /// By someone of any role. Anyone else is shown the sign-in form.
 pub struct Visit {
     pub who: Identity,
-    pub port: Arc<AdminPort>,
+    pub port: ScopedPort,
     pub address: PageAddress,
     pub query: Fields,
     pub now: Time,
@@ -66,7 +63,7 @@ impl FromRequestParts<Guarded> for Visit {
         };
         let visitor = Visitor::at(&address.entrance, &head.headers, guarded).await;
         let Some(Visitor { who, port }) = visitor.map_err(HttpError::into_response)? else {
-            return Err(turn_away(&address).into_response());
+            return Err(turn_away(&address, guarded).into_response());
         };
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]
         let waiting = port.ledger.read(|tx| tx.count_open_approvals()).await;
@@ -81,18 +78,18 @@ impl FromRequestParts<Guarded> for ApproverVisit {
 
     async fn from_request_parts(head: &mut Parts, guarded: &Guarded) -> Result<Self, Self::Rejection> {
         let visit = Visit::from_request_parts(head, guarded).await?;
-        let actor = visit.who.actor().map_err(HttpError::into_response)?;
+        let actor = visit.port.actor().map_err(HttpError::into_response)?;
         Ok(Self(visit, actor))
     }
 }
 
-fn turn_away(PageAddress { entrance, page, root, .. }: &PageAddress) -> Response {
-    match entrance {
-        Entrance::Link { .. } => {
-            document::sign_in(root, "", Some("That review link opens nothing."), Resume::No)
-        }
+fn turn_away(PageAddress { entrance, page, root, .. }: &PageAddress, guarded: &Guarded) -> Response {
+    let form = SignInForm { root, issuer: guarded.issuer_link(), ..SignInForm::default() };
+    let form = match entrance {
+        Entrance::Link { .. } => SignInForm { error: Some("That review link opens nothing."), ..form },
         // This is the sign-in that the browser remembers, so resuming would only lead back here.
-        Entrance::SignedIn { .. } => document::sign_in(root, page, None, Resume::No),
-        Entrance::Bearer => document::sign_in(root, page, None, Resume::IfSignedIn),
-    }
+        Entrance::SignedIn { .. } => SignInForm { next: page, ..form },
+        Entrance::Bearer => SignInForm { next: page, may_resume: true, ..form },
+    };
+    form.show()
 }

@@ -17,12 +17,12 @@ pub fn faults(
     source: &Source,
 ) -> Vec<(&'static str, &'static str)> {
     let mut faults = oauth.faults();
-    if remote.headers.0.contains_key(http::header::AUTHORIZATION) {
+    if remote.headers.current().0.contains_key(http::header::AUTHORIZATION) {
         faults.push(("", "the token goes in the header `Authorization`, which is set too; keep one"));
     }
     // A command that needs no secrets has a stand-in for a key that it could not read.
     let has_real_key = !matches!(source.needs, Needs::NoSecrets);
-    if has_real_key && oauth.private_key.as_ref().is_some_and(|key| signing_keys(key).is_empty()) {
+    if has_real_key && oauth.private_key.as_ref().is_some_and(|key| signing_keys(&key.current()).is_empty()) {
         faults.push(("private_key", UNUSABLE_KEY));
     }
     if source.is_serving && oauth.grant == GrantType::AuthorizationCode && settings.listen_token.is_none() {

@@ -139,6 +139,11 @@ impl Tx<'_> {
         Ok(lasting.iter().filter(is_its).count())
     }
 
+    pub fn server_of_grant(&self, id: &GrantId) -> Result<Option<ServerName>> {
+        let grant: Option<Grant> = self.record("SELECT record FROM grants WHERE id = ?1", params![id])?;
+        Ok(grant.map(|grant| grant.key.server))
+    }
+
     pub fn remove_grant(&self, id: &GrantId) -> Result<Option<Grant>> {
         self.record("DELETE FROM grants WHERE id = ?1 RETURNING record", params![id])
     }

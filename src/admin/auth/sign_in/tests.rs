@@ -1,4 +1,5 @@
 use arc_swap::ArcSwap;
+use http::header;
 use tempfile::TempDir;
 use tokio::time::{Instant, advance};
 
@@ -15,14 +16,21 @@ fn config(token: &str) -> Arc<Config> {
 /// The sign-ins of a process that has just started, with this admin token.
 fn process(folder: &TempDir, token: &str) -> SignIns {
     let ledger = Ledger::start(&Location::File(folder.path().join("ledger.db"))).unwrap();
-    let keyring = Keyring::new(Arc::new(ArcSwap::new(config(token))), None);
-    SignIns::new(Arc::new(keyring), ledger, Clock::Virtual { origin: Time::EPOCH, started: Instant::now() })
+    let config = Arc::new(ArcSwap::new(config(token)));
+    let keyring = Keyring::new(Arc::clone(&config), None);
+    SignIns::new(
+        Arc::new(keyring),
+        config,
+        ledger,
+        Clock::Virtual { origin: Time::EPOCH, started: Instant::now() },
+    )
 }
 
 /// A secret path, and the cookie that a browser would send to it.
 async fn sign_in(admin: &SignIns) -> (String, String) {
-    let new = admin.start(&admin.keyring.admin_token().unwrap(), &CookieScope::default()).await.unwrap();
-    (new.path, new.cookie.stripped().to_string())
+    let token = Credential::Token(admin.keyring.admin_token().unwrap());
+    let new = admin.start(token, &HeaderMap::new(), &CookieScope::default()).await.unwrap();
+    (new.path, new.cookies[0].stripped().to_string())
 }
 
 async fn is_signed_in(admin: &SignIns, path: &str, cookie: &str) -> bool {
