@@ -81,6 +81,10 @@ async def test_one_trace_shows_an_ask_from_call_to_delivery(
     assert collector.children(ask) == REVIEWED
     assert webhook.traceparents == [span.traceparent for span in collector.spans("review")]
     assert [receipt["trace_id"] for receipt in assent.receipts("delivered")] == [TRACE]
+    reviews = [span.attributes for span in collector.spans("review")]
+    assert [(review["assent.approval"], review["assent.decider"]) for review in reviews] == [
+        (receipt["approval"], "webhook") for receipt in assent.receipts("approved")
+    ]
 
     expected = {
         "mcp.method.name": "tools/call",

@@ -5,7 +5,7 @@
 //! `queue` takes the events that are due from the ledger's outbox, `notice` or `slack` writes each, `webhook` sends it
 //! with its `signature`, and `retry` says when to send it again. What comes back, by any way, is a `decision`
 //! by a `reviewer`. It may bring an `edit`, and `aftermath` says what came of it.
-//! `notify` tells the person at this machine.
+//! `votes` shows how far a quorum has come, and `notify` tells the person at this machine.
 //! Reviewers also accept a `tool` that has changed, once they have seen the `difference`.
 
 mod aftermath;
@@ -26,6 +26,7 @@ mod slack;
 mod tool;
 pub mod tool_call;
 mod view;
+mod votes;
 mod webhook;
 
 pub use self::aftermath::{Intent, grant_note, surprises};
@@ -40,4 +41,5 @@ pub use self::reviewer::Reviewer;
 pub use self::signature::{SignatureError, mac, verify};
 pub use self::tool::{ToolJson, ToolView};
 pub use self::view::ApprovalView;
+pub use self::votes::{count_json, quorum_note, voters_in_words};
 pub use self::webhook::{WebhookClient, WebhookReply};

@@ -4,8 +4,8 @@
 //!   `files`, leaves out what is `disabled`, and runs each `check`. The outcome is `loaded`, or an `error`.
 //! - The sections: `settings` is the top level, over `server`, `policy`, `tools`, `approvals`, `admin`, `models`,
 //!   `routing` and `limits`.
-//! - The values: `scalar`, `address`, `allowed_host`, `secret`, a `rule` and its `condition`, the ledger's `location`
-//!   and `receipt_key`, and the user's `folders`. A server's credentials are `rotating`.
+//! - The values: `scalar`, `address`, `allowed_host`, `secret`, `quorum`, a `rule` and its `condition`, the ledger's
+//!   `location` and `receipt_key`, and the user's `folders`. A server's credentials are `rotating`.
 //! - `terms` is the part that an ask is admitted under.
 
 mod address;
@@ -25,6 +25,7 @@ mod location;
 mod models;
 mod oauth;
 mod policy;
+mod quorum;
 mod receipt_key;
 mod rotating;
 mod routing;
@@ -57,6 +58,7 @@ pub use self::policy::{
     Answerer, Builtin, Context, ElicitationPolicy, Filter, FilterAction, Mode, Phase, Policy, Sampler,
     SamplingPolicy,
 };
+pub use self::quorum::Quorum;
 pub use self::receipt_key::{PublicKey, ReceiptKey};
 pub use self::rotating::Rotating;
 pub use self::routing::{Priorities, Rollout, Routing};

@@ -32,7 +32,7 @@ mod tests;
 mod ticket;
 mod transaction;
 
-pub use self::assess::allowance;
+pub use self::assess::{allowance, principal_budgets};
 pub use self::catalog::{AcceptError, Acceptance, Listing, Sifted};
 pub use self::intake::{CallAdmission, Screened, Throttled};
 pub use self::prepare::{Admission, NewHandle, RawAsk};

@@ -44,7 +44,7 @@ pub use self::error::{LedgerError, Result};
 pub use self::handle::Ledger;
 pub use self::retention::Purged;
 pub use self::scoped::ScopedLedger;
-pub use self::tables::approval::{Approval, ApprovalState, Ruling};
+pub use self::tables::approval::{Approval, ApprovalState, Ruling, Vote};
 pub use self::tables::block::{Block, Target};
 pub use self::tables::budget::{Account, Spend};
 pub use self::tables::flight::FlightRow;

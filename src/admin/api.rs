@@ -14,7 +14,7 @@ use super::memory::room_to_show;
 use super::port::AdminPort;
 use super::respond::{HttpError, Response, in_room, json, with_next_page};
 use super::site;
-use crate::approval::{ApprovalView, Decider, Intent};
+use crate::approval::{ApprovalView, Decider, Intent, count_json};
 use crate::id::ApprovalId;
 use crate::ledger::{self, Approval, Tx};
 use crate::time::Time;
@@ -52,6 +52,9 @@ async fn take_decision(posted: PostedDecision) -> Result<Response, HttpError> {
     let approval = deciding.await.inspect_err(|error| port.log_failed_decision(Some(&id), error))?;
     let parked = approval.is_parked(port.clock.now());
     let mut decided = serde_json::json!({ "id": approval.id, "state": approval.state, "parked": parked });
+    if let (Some(members), Some(count)) = (decided.as_object_mut(), count_json(&approval)) {
+        members.extend(count);
+    }
     let notes = intent.notes(&approval, port.clock.now());
     if !notes.is_empty()
         && let Some(members) = decided.as_object_mut()

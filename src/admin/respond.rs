@@ -116,10 +116,12 @@ impl From<DecideError> for HttpError {
     fn from(error: DecideError) -> Self {
         let status = match error {
             DecideError::Unknown => StatusCode::NOT_FOUND,
-            DecideError::Closed(_) | DecideError::Overtaken { .. } | DecideError::WrongDigest => {
-                StatusCode::CONFLICT
-            }
+            DecideError::Closed(_)
+            | DecideError::Overtaken { .. }
+            | DecideError::WrongDigest
+            | DecideError::Revised => StatusCode::CONFLICT,
             DecideError::Invalid { .. } | DecideError::NoAnswer => StatusCode::UNPROCESSABLE_ENTITY,
+            DecideError::NoVote(_) | DecideError::OwnAsk => StatusCode::FORBIDDEN,
             DecideError::Ledger(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self::new(status, error)

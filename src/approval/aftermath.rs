@@ -24,7 +24,8 @@ impl Intent {
     pub fn overtaken_by<'a>(&self, approval: &'a Approval) -> Option<&'a Ruling> {
         let ruling = approval.ruling.as_ref()?;
         let is_own = ruling.actor == self.actor && ruling.by == self.by && ruling.reason == self.reason;
-        if is_own { None } else { Some(ruling) }
+        let has_voted = approval.state == ApprovalState::Approved && approval.has_vote_of(&self.actor);
+        if is_own || has_voted { None } else { Some(ruling) }
     }
 
     /// All that the approval's state leaves unsaid, in whole sentences.

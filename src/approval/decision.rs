@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::Reviewer;
+use crate::config::Quorum;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Scope};
 use crate::text::{Visible, named_enum};
@@ -36,7 +37,7 @@ pub struct Decision {
     /// The elicitation's result, where an approver answers.
     #[schemars(with = "Option<Map<String, Value>>")]
     pub answer: Option<Bytes>,
-    /// If given, it must be the approval's.
+    /// If given, it must be the approval's. After an edit, each vote toward a quorum must give it.
     pub digest: Option<String>,
 }
 
@@ -100,6 +101,17 @@ pub enum DecideError {
     Overtaken { state: ApprovalState, actor: String },
     #[error("the decision's digest is not the approval's, so it was made on other content")]
     WrongDigest,
+    #[error(
+        "a reviewer has edited or answered this approval, so a vote must name its new `digest`; read it again"
+    )]
+    Revised,
+    #[error(
+        "this approval takes a quorum of {0}, and only a named approver can vote; whoever comes by this way can only \
+         decline"
+    )]
+    NoVote(Quorum),
+    #[error("this approval takes a quorum, in which its own principal has no vote")]
+    OwnAsk,
     #[error("the {what} does not pass, and the approval stays open: {why}")]
     Invalid { what: &'static str, why: String },
     #[error("an approver answers this ask, so approving it takes an `answer`; the approval stays open")]

@@ -142,6 +142,9 @@ impl ApprovalView {
                 quote(&mut out, "", &format!("({})", Visible::name(&key.text())), &text);
             }
         }
+        if let Some(answer) = &self.answer {
+            quote(&mut out, "", "(the answer that is voted on)", &String::from_utf8_lossy(answer));
+        }
         out
     }
 

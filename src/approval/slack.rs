@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ApprovalView, Links, parked_note};
+use super::{ApprovalView, Links, parked_note, quorum_note};
 use crate::ledger::{Notice, ToolChanges};
 use crate::text::{Visible, count};
 
@@ -28,6 +28,7 @@ pub fn message(notice: Notice, view: &ApprovalView, links: &Links) -> Value {
         blocks = vec![section(&headline)];
     }
     let time = approval.closed_at.unwrap_or(approval.created_at);
+    blocks.extend(quorum_note(approval).as_deref().map(section));
     blocks.extend(parked_note(approval, time).map(section));
     with_footer(&headline, blocks, approval.id.as_str())
 }

@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::votes::{VoteJson, votes_json};
 use super::{Links, excerpt};
-use crate::config::Phase;
+use crate::config::{Phase, Quorum};
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Principal, ServerName, SessionId};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Result, Scope, Tx};
@@ -26,6 +27,8 @@ pub struct ApprovalView {
     pub response: Option<Bytes>,
     /// The definition of the tool that is called, if it is known.
     pub tool: Option<Bytes>,
+    /// While it is open, the approver's answer that its votes are for.
+    pub answer: Option<Bytes>,
 }
 
 impl ApprovalView {
@@ -42,10 +45,14 @@ impl ApprovalView {
                 Some(digest) => content(digest)?,
                 None => None,
             };
-            Ok((content(approval.request_digest)?, response, tool))
+            let answer = match approval.answer {
+                Some(digest) if approval.state == ApprovalState::Open => content(digest)?,
+                _ => None,
+            };
+            Ok((content(approval.request_digest)?, response, tool, answer))
         };
         match read() {
-            Ok((request, response, tool)) => Ok(Self { approval, request, response, tool }),
+            Ok((request, response, tool, answer)) => Ok(Self { approval, request, response, tool, answer }),
             Err(LedgerError::Altered(why)) => {
                 tracing::error!(approval = %approval.id, "{why}");
                 approval.warnings.insert(0, format!("{why}, so it is not shown"));
@@ -60,7 +67,7 @@ impl ApprovalView {
     }
 
     pub fn without_content(approval: Approval) -> Self {
-        Self { approval, request: None, response: None, tool: None }
+        Self { approval, request: None, response: None, tool: None, answer: None }
     }
 
     /// The same as [`excerpt::of_approval`], from the content at hand.
@@ -95,6 +102,7 @@ impl ApprovalView {
                 None
             },
             answer_with: approval.route,
+            answer: raw(self.answer.as_ref()),
             model: approval.model.as_deref(),
             ceiling: approval.ceiling,
             round: approval.round,
@@ -103,6 +111,8 @@ impl ApprovalView {
             decision_url: links.decision_url(),
             review_url: Some(links.review_url(&approval.id)),
             state: approval.state_at(now),
+            quorum: approval.quorum,
+            votes: votes_json(approval),
             parked: approval.is_parked(now),
             actor: ruling.map(|ruling| ruling.actor.as_str()),
             by: ruling.and_then(|ruling| ruling.by.as_deref()),
@@ -168,6 +178,10 @@ pub struct ApprovalJson<'a> {
     tool: Option<Option<Cow<'a, RawValue>>>,
     /// With `approver`, approving takes an `answer`.
     answer_with: Route,
+    /// While it is open, the answer that its `votes` are for. It is left out where `request` is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Map<String, Value>>")]
+    answer: Option<Cow<'a, RawValue>>,
     /// The model that the host says it used. Null before it has answered.
     model: Option<&'a str>,
     /// The most that the ask can cost.
@@ -182,6 +196,12 @@ pub struct ApprovalJson<'a> {
     /// A secret: whoever has it can decide this approval. Null for auditors.
     pub review_url: Option<String>,
     state: ApprovalState,
+    /// How many named approvers it takes. Without it, any one reviewer decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quorum: Option<Quorum>,
+    /// With a `quorum`, the votes that stand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    votes: Option<Vec<VoteJson<'a>>>,
     /// Whether its caller has left. Nothing is then sent, even if it is approved, unless the same call is made again.
     parked: bool,
     /// Who was authenticated for the decision.

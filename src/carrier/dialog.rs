@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::link::{Call, DialogState, Link, Side};
 use super::outgoing::{ForHost, InputRequests};
 use super::senders::Senders;
-use crate::approval::{ApprovalView, Choice, Decider, Decision, Reviewer};
+use crate::approval::{ApprovalView, Choice, DecideError, Decider, Decision, Reviewer};
 use crate::id::ApprovalId;
 use crate::ledger::{Approval, Scope};
 use crate::policy::TOO_QUICK_FOR_A_PERSON;
@@ -69,6 +69,9 @@ pub async fn decide(link: &Link, approval: ApprovalId, result: &[u8]) {
         }
     };
     if let Err(error) = link.gate.decide(approval.clone(), decision, Reviewer::without_vote(ACTOR)).await {
+        if matches!(error, DecideError::NoVote(_)) {
+            link.dialogs.set(&approval, DialogState::Unanswerable);
+        }
         tracing::info!(%approval, "the decision in the host's dialog was not taken: {error}");
     }
 }
@@ -108,7 +111,9 @@ async fn params(link: &Link, call: Option<&Call>, approval: &ApprovalId) -> Opti
 fn scope_field(approval: &Approval) -> Value {
     let mut scopes = vec![Scope::Once];
     let mut names = vec!["This once"];
-    if approval.can_grant() {
+    if approval.quorum.is_some() {
+        names = vec!["If its approvers agree"];
+    } else if approval.can_grant() {
         scopes.push(Scope::Session);
         names.push(match approval.kind {
             Kind::Sampling | Kind::Elicitation => "Asks like this, for this session",

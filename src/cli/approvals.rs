@@ -112,7 +112,7 @@ async fn list(format: Format, context: &mut Context) -> Result {
                 time_left(&open, now),
                 open.warnings.len().to_string(),
                 if open.is_parked(now) { "left" } else { "waits" }.to_owned(),
-                open.summary,
+                describe::summary_with_votes(&open),
             ]
         };
         let header = ["ID", "PRINCIPAL", "PHASE", "EXPIRES IN", "WARNINGS", "CALLER", "SUMMARY"];

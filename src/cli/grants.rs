@@ -39,7 +39,11 @@ async fn list(format: Format, context: &mut Context) -> Result {
 
 fn row(grant: Grant) -> [String; 8] {
     let covers = grant.covers();
-    let Grant { id, key, scope, actor, .. } = grant;
+    let Grant { id, key, scope, actor, quorum, .. } = grant;
+    let actor = match quorum {
+        Some(quorum) => format!("{actor} (quorum {quorum})"),
+        None => actor,
+    };
     [
         id::short(id.as_str()),
         key.server.plain().to_owned(),

@@ -12,7 +12,7 @@ use super::outcome::Result;
 use super::output::{self, Format, dollars, or_dash, say};
 use crate::config::{Allowance, Config};
 use crate::cost::{Cost, Tokens, Usd};
-use crate::gate::allowance;
+use crate::gate::{allowance, principal_budgets};
 use crate::id::ServerName;
 use crate::ledger::{self, Account, CallTotal, ReceiptEvent, Tx, Usage};
 use crate::time::Time;
@@ -122,6 +122,10 @@ fn budgets(tx: &Tx<'_>, config: &Config, now: Time) -> ledger::Result<Vec<Budget
     let mut budgets =
         vec![budget(Account::CeilingMonth(now), None)?, budget(Account::CeilingDay(now), None)?];
     budgets.retain(|budget| budget.limit.tokens.is_some() || budget.limit.usd.is_some());
+    for own in principal_budgets(tx, &config.default_terms, now)? {
+        let principal = Some(own.principal.to_string());
+        budgets.push(Budget { name: own.name, server: None, principal, used: own.used, limit: own.most });
+    }
     for server in config.servers.keys().chain(active).collect::<BTreeSet<_>>() {
         budgets.push(budget(Account::Day(server, now), Some(server))?);
     }

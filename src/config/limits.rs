@@ -14,6 +14,24 @@ pub struct Ceiling {
     pub day: Allowance,
     /// For each UTC month.
     pub month: Allowance,
+    #[serde(skip_serializing_if = "PrincipalCeiling::is_unset")]
+    pub principal: PrincipalCeiling,
+}
+
+/// Budgets for each principal, over all servers on this ledger.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrincipalCeiling {
+    /// For each UTC day.
+    pub day: Allowance,
+    /// For each UTC month.
+    pub month: Allowance,
+}
+
+impl PrincipalCeiling {
+    pub fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The most that may be spent.

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FilterPattern, HostPattern, Period, Priorities, Rate, Rollout, Routing, Rule, ToolPolicy};
+use super::{
+    FilterPattern, HostPattern, Period, Priorities, Quorum, Rate, Rollout, Routing, Rule, ToolPolicy,
+};
 use crate::cost::{Price, Tokens, Usd};
 use crate::text::named_enum;
 use crate::wire::Kind;
@@ -27,6 +29,9 @@ pub struct Policy {
     /// Governs the host's tool calls. By default they pass unread.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tools: Option<ToolPolicy>,
+    /// How many named approvers each review takes, none of them the principal. By default, any one reviewer decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quorum: Option<Quorum>,
 }
 
 impl Default for Policy {
@@ -40,6 +45,7 @@ impl Default for Policy {
             filters: Vec::new(),
             rules: Vec::new(),
             tools: None,
+            quorum: None,
         }
     }
 }
@@ -72,6 +78,13 @@ impl Policy {
             // That depends on the tool.
             Kind::Tool => false,
         }
+    }
+
+    /// The most people that any review could take.
+    pub fn highest_quorum(&self) -> Option<Quorum> {
+        let on_asks = self.rules.iter().map(|rule| rule.quorum);
+        let on_calls = self.tools.iter().flat_map(|tools| &tools.rules).map(|rule| rule.quorum);
+        on_asks.chain(on_calls).fold(self.quorum, Option::max)
     }
 
     /// Whether a form that the host turns out not to show can still go to a reviewer.

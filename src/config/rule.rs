@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, ToolCondition};
+use super::{Condition, Quorum, ToolCondition};
 use crate::text::named_enum;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -11,6 +11,9 @@ use crate::text::named_enum;
 pub struct Rule {
     pub when: Condition,
     pub then: RuleAction,
+    /// With `then: review`, how many named approvers must approve, if that is more than `policy.quorum`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quorum: Option<Quorum>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +21,9 @@ pub struct Rule {
 pub struct ToolRule {
     pub when: ToolCondition,
     pub then: RuleAction,
+    /// With `then: review`, how many named approvers must approve, if that is more than `policy.quorum`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quorum: Option<Quorum>,
 }
 
 named_enum! {

@@ -6,12 +6,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::timeline::Timeline;
+use super::{Answer, Ballot};
 use crate::config::{Offer, Terms};
-use crate::cost::{Cost, Metered, Tokens};
+use crate::cost::{Cost, Tokens};
 use crate::id::{ApprovalId, AskId, Digest, GrantId, ReceiptId};
 use crate::ledger::{KeptReasoning, ToolTurn};
 use crate::policy::routing::Standing;
-use crate::policy::{CheckedAnswer, Findings, FormReply, Profile, Route};
+use crate::policy::{Findings, Profile, Route};
 use crate::time::Time;
 
 /// A flight lends out its asks only to be read. So whoever changes one changes a copy, to propose it in an event.
@@ -35,6 +36,9 @@ pub struct Ask {
     pub billed: Option<Cost>,
     /// For the phase that it is in, or has last passed.
     pub consent: Consent,
+    /// The votes on its open approval, from the first one on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ballot: Option<Box<Ballot>>,
     pub answer: Option<Answer>,
     /// The consent that its answer has, kept until the flight's answers are reviewed together.
     #[serde(rename = "next")]
@@ -120,57 +124,6 @@ impl Consent {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Answer {
-    /// Of the answer as it will be delivered.
-    pub digest: Digest,
-    /// Of the answer as the host gave it, if the host did.
-    pub given: Option<Digest>,
-    pub model: Option<String>,
-    pub turn: Option<Digest>,
-    pub findings: Findings,
-    pub usage: Option<Metered>,
-    pub is_cached: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reply: Option<FormReply>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<KeptReasoning>,
-}
-
-impl Answer {
-    /// The answer that assent gives itself, to an ask that a reviewer declined.
-    pub(super) fn own(json: &[u8]) -> Self {
-        Self {
-            digest: Digest::of(json),
-            given: None,
-            model: None,
-            turn: None,
-            findings: Findings::default(),
-            reply: None,
-            usage: None,
-            is_cached: false,
-            reasoning: None,
-        }
-    }
-}
-
-impl From<&CheckedAnswer> for Answer {
-    fn from(checked: &CheckedAnswer) -> Self {
-        let CheckedAnswer { digest, given, model, turn, findings, reply, .. } = checked;
-        Self {
-            digest: *digest,
-            given: Some(*given),
-            model: model.clone(),
-            turn: *turn,
-            findings: findings.clone(),
-            reply: reply.clone(),
-            usage: None,
-            is_cached: false,
-            reasoning: None,
-        }
-    }
-}
-
 impl Ask {
     /// `previous` is the delivered turn that it continues, if the ledger knows of one.
     pub fn new(key: String, profile: Profile, previous: Option<ToolTurn>, terms: &Terms, now: Time) -> Self {
@@ -197,6 +150,7 @@ impl Ask {
             reserved: Cost::default(),
             billed: None,
             consent: Consent::NEEDED,
+            ballot: None,
             answer: None,
             answer_consent: None,
             ended: false,
@@ -207,6 +161,16 @@ impl Ask {
     /// The digest of what would be sent on next: its answer if it has one, and else its params.
     pub fn latest_digest(&self) -> Digest {
         self.answer.as_ref().map_or(self.profile.digest, |answer| answer.digest)
+    }
+
+    /// What the checks and the rules found in that same content.
+    pub fn latest_findings(&self) -> &Findings {
+        self.answer.as_ref().map_or(&self.profile.findings, |answer| &answer.findings)
+    }
+
+    /// The answer that approvers are voting on.
+    pub fn proposed_answer(&self) -> Option<&Answer> {
+        self.ballot.as_ref()?.answer.as_ref()
     }
 
     pub fn awaits(&self, route: Route) -> bool {

@@ -16,6 +16,7 @@ impl Flight {
                 let answers = || self.open_asks().filter_map(|ask| ask.answer.as_ref());
                 needed.extend(self.open_asks().map(prompt));
                 needed.extend(answers().map(|answer| answer.digest));
+                needed.extend(self.open_asks().filter_map(Ask::proposed_answer).map(|answer| answer.digest));
                 needed.extend(answers().filter_map(|answer| Some(answer.reasoning?.digest)));
             }
             // With no handle, the caller takes the next step itself, and has the content in memory.

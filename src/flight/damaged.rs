@@ -48,7 +48,13 @@ pub fn write_off(
             cost = Cost::default();
         }
         let session_budget = known.map_or_else(|| session.clone(), |known| known.budget_at(admitted));
-        let accounts = Accounts { tool_loop, session_budget, server: server.clone(), admitted };
+        let accounts = Accounts {
+            tool_loop,
+            session_budget,
+            server: server.clone(),
+            principal: Some(principal.clone()),
+            admitted,
+        };
         writes.push(LedgerWrite::Charge { accounts, from, to: Spend::settled(cost) });
     }
 

@@ -39,6 +39,8 @@ pub enum LedgerWrite {
         to: Spend,
     },
     CloseApproval(ApprovalId, ApprovalState, Option<Ruling>),
+    /// The approval has a new vote, and is as that vote left it.
+    ReviseApproval(Box<Approval>),
     /// The ask that this approval let through has a caller again.
     Unpark(ApprovalId),
     /// An answer with no tool use was delivered in this loop.

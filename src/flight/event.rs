@@ -1,9 +1,9 @@
 //! What can happen to a flight.
 
-use super::{Answer, Carrier, Consent, Handle, Waiter};
+use super::{Answer, Carrier, Change, Consent, Handle, Waiter};
 use crate::cost::{Cost, Tokens};
 use crate::id::{ApprovalId, Digest, GrantId, OwnerId};
-use crate::ledger::Ruling;
+use crate::ledger::{Approval, Ruling, Vote};
 use crate::policy::Profile;
 use crate::wire::Refusal;
 
@@ -97,18 +97,15 @@ pub enum Generated {
 
 #[derive(Debug)]
 pub enum Verdict {
+    /// It changes nothing where a quorum is needed.
     Approve(Box<Change>),
+    /// An approval that counts toward a quorum. `row` is the approval as the ledger has it.
+    Vote {
+        vote: Box<Vote>,
+        change: Box<Change>,
+        row: Box<Approval>,
+    },
     Decline,
-}
-
-/// What an approval brings with it. The content has passed every check.
-#[derive(Debug, Default)]
-pub struct Change {
-    /// An edited request.
-    pub request: Option<Profile>,
-    /// An edited response, or the approver's own answer to a request.
-    pub answer: Option<Answer>,
-    pub grant: Option<GrantId>,
 }
 
 /// How the identical asks came that take a parked flight over.

@@ -8,11 +8,12 @@
 //!                     └──→ Returned
 //! ```
 //!
-//! The transitions are in the order of a flight's life: `advance`, `review`, `provider`, `host`, `server`, `caller` and
-//! `ending`. They share the `transition` that they add to, which writes each `receipt`.
+//! The transitions are in the order of a flight's life: `advance`, `review`, `decision`, `provider`, `host`, `server`,
+//! `caller` and `ending`. They share the `transition` that they add to, which writes each `receipt`.
 
 mod advance;
 mod caller;
+mod decision;
 mod ending;
 mod host;
 mod provider;

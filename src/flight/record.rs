@@ -217,6 +217,8 @@ impl Flight {
             tool_loop: ask.position.tool_loop.clone(),
             session_budget: self.session_budget().clone(),
             server: self.asker.server.clone(),
+            // Only the flights of 0.1.0 name no budget of their session.
+            principal: if self.session_budget.is_some() { Some(self.asker.principal.clone()) } else { None },
             admitted: self.admitted,
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Phase;
-use crate::id::AskId;
+use crate::id::{ApprovalId, AskId};
 use crate::ledger::{Detail, ReceiptEvent};
 use crate::telemetry::Trace;
 use crate::time::Time;
@@ -28,6 +28,12 @@ pub struct Interval {
     pub model: Option<String>,
     pub began: Time,
     pub ended: Option<(Time, ReceiptEvent)>,
+    /// The approval that was waited for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalId>,
+    /// Who approved or declined it. Under a quorum, that is every voter.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deciders: Vec<String>,
 }
 
 impl Timeline {
@@ -40,20 +46,32 @@ impl Timeline {
         self.end
     }
 
-    /// Every receipt but a note on the caller ends the interval that is open, and three kinds begin one.
+    /// Every receipt but a note on the caller or a vote ends the interval that is open, and three kinds begin one.
     pub(super) fn note(&mut self, now: Time, event: ReceiptEvent, detail: &Detail) {
-        if matches!(event, ReceiptEvent::Parked | ReceiptEvent::Resumed) {
+        if matches!(event, ReceiptEvent::Parked | ReceiptEvent::Resumed | ReceiptEvent::Voted) {
             return;
         }
-        if let Some(last) = self.intervals.last_mut() {
-            last.ended.get_or_insert((now, event));
+        if let Some(last) = self.intervals.last_mut()
+            && last.ended.is_none()
+        {
+            // A vote's edit is routed anew while the review goes on.
+            if event == ReceiptEvent::Routed && last.review.is_some() {
+                return;
+            }
+            last.ended = Some((now, event));
+            if matches!(event, ReceiptEvent::Approved | ReceiptEvent::Declined) {
+                last.deciders = detail.voters.clone().unwrap_or_else(|| Vec::from_iter(detail.actor.clone()));
+            }
         }
         if matches!(event, ReceiptEvent::ReviewRequested | ReceiptEvent::Started | ReceiptEvent::Called) {
+            let is_review = event == ReceiptEvent::ReviewRequested;
             self.intervals.push(Interval {
                 review: detail.phase,
                 model: detail.model.clone(),
                 began: now,
                 ended: None,
+                approval: if is_review { detail.approval.clone() } else { None },
+                deciders: Vec::new(),
             });
         } else if event.ends_ask() {
             self.end = Some((now, event, detail.reason));

@@ -4,5 +4,5 @@
 mod budget;
 mod request;
 
-pub use self::budget::allowance;
+pub use self::budget::{allowance, principal_budgets};
 pub(super) use self::request::{Assessed, Assessor, Halt};

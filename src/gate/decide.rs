@@ -1,4 +1,4 @@
-//! Decisions, from wherever they come. The first one wins.
+//! Decisions, from wherever they come. The first one wins, unless it is a `vote` toward a quorum.
 //!
 //! `standing` says whether an approval can still be decided, `proposal` checks what an approval brings with it, and
 //! `commit` records the decision.
@@ -6,3 +6,4 @@
 mod commit;
 mod proposal;
 mod standing;
+mod vote;

@@ -228,6 +228,7 @@ fn is_made_by(grant: &Grant, receipt: &Receipt) -> bool {
     detail.approval.as_ref() == Some(&grant.approval)
         && detail.actor.as_ref() == Some(&grant.actor)
         && detail.scope == Some(grant.scope)
+        && detail.quorum == grant.quorum
         && detail.phase == Some(grant.key.phase)
         && receipt.server.as_deref() == Some(grant.key.server.as_str())
         && receipt.principal.as_deref() == Some(grant.key.principal.as_str())

@@ -22,7 +22,8 @@ pub fn try_rules(policy: &Policy, facts: &Facts<'_>, findings: &mut Findings) ->
         return RuleOutcome::default();
     }
     let context = variables::bind(policy, facts, findings);
-    RuleOutcome::first_match(policy.rules.iter().map(|rule| (&rule.when, rule.then)), findings, |condition| {
+    let rules = policy.rules.iter().map(|rule| (&rule.when, rule.then, rule.quorum));
+    RuleOutcome::first_match(rules, findings, |condition| {
         engine::holds(condition, &context)
             .ok_or_else(|| format!("could not be evaluated on the {}", facts.phase))
     })

@@ -25,7 +25,7 @@ pub fn try_tool_rules(
     findings: &mut Findings,
 ) -> RuleOutcome {
     let subject = Subject::new(asker, call, definition);
-    let rules = tools.rules.iter().map(|rule| (&rule.when.0, rule.then));
+    let rules = tools.rules.iter().map(|rule| (&rule.when.0, rule.then, rule.quorum));
     RuleOutcome::first_match(rules, findings, |condition| subject.evaluate(condition))
 }
 

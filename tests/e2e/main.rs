@@ -34,6 +34,7 @@ mod provider_quirks;
 mod provider_reasoning;
 mod provider_spend;
 mod providers;
+mod quorums;
 mod refusals;
 mod reload;
 mod review;

@@ -45,6 +45,27 @@ async fn spend_adds_up_to_the_receipts_and_is_set_against_each_budget() {
     rig.command(&["usage"]).await.says(&["m-1", "of $10.00", "of 1000000", "not_allowed"]);
 }
 
+#[tokio::test]
+async fn one_principal_cannot_spend_past_their_ceiling_and_the_others_go_on() {
+    for span in ["day", "month"] {
+        let config = json!({ "ceiling": { "principal": { span: { "tokens": 60 } } }, "principal": { "header": "x-user" } });
+        let mut rig = Rig::start(Setup::MODERN, config).await;
+        let mut refusals = Vec::new();
+        for user in ["ada", "ada", "bob"] {
+            rig.host.headers = vec![("x-user".into(), user.into())];
+            let outcome = rig.exchange(sampling("Name a colour."), text("Teal.")).await;
+            refusals.push(outcome.err().map(|error| error["data"]["budget"].clone()));
+        }
+        assert_eq!(refusals, [None, Some(json!(format!("ceiling.principal.{span}.tokens"))), None]);
+        let budgets = usage(&rig, "budget", &[]).await;
+        let own = budgets
+            .iter()
+            .find(|line| line["id"] == format!("budget/ceiling.principal.{span}/-/ada"))
+            .unwrap();
+        assert_eq!((&own["used"]["tokens"], &own["limit"]["tokens"]), (&json!(8), &json!(60)));
+    }
+}
+
 /// A policy that would change, hold or refuse every ask.
 fn observing() -> Value {
     let sampling = json!({ "max_tokens": 5, "tools": false, "review": ["request"] });

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use crate::approval::ApprovalView;
+use crate::approval::{ApprovalView, quorum_note};
 use crate::ledger::Approval;
 use crate::policy::OWN_DIALOG;
 use crate::text::Visible;
@@ -22,6 +22,9 @@ pub fn message(view: &ApprovalView) -> String {
     let _ = writeln!(message, "{}", view.in_short(START));
     let _ = writeln!(message, "Read all: assent approvals show {}\n", approval.id);
 
+    if let Some(note) = quorum_note(approval) {
+        let _ = writeln!(message, "{note} Here you can only decline it, or accept to wait for them.");
+    }
     for warning in &approval.warnings {
         let _ = writeln!(message, "Warning: {}", Visible::line(warning, WARNING));
     }

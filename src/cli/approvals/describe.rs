@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::approval::{ApprovalView, parked_note};
+use crate::approval::{ApprovalView, parked_note, quorum_note, voters_in_words};
 use crate::cli::output::{self, say};
 use crate::ledger::{Approval, ApprovalState};
 use crate::text::Visible;
@@ -25,6 +25,7 @@ pub fn describe(view: &ApprovalView, now: Time) -> io::Result<()> {
     }
     fields.push(("Digest", approval.digest.to_string()));
     fields.push(("State", state(approval, now)));
+    fields.extend(quorum_note(approval).map(|note| ("Quorum", note)));
     fields.extend(parked_note(approval, now).map(|note| ("Parked", note.to_owned())));
     fields.extend(approval.ruling.iter().filter_map(|ruling| Some(("Reason", ruling.reason.clone()?))));
     fields.extend(approval.warnings.iter().map(|warning| ("WARNING", warning.clone())));
@@ -34,6 +35,9 @@ pub fn describe(view: &ApprovalView, now: Time) -> io::Result<()> {
 pub fn state(approval: &Approval, now: Time) -> String {
     let state = approval.state_at(now);
     match &approval.ruling {
+        Some(_) if state == ApprovalState::Approved && approval.quorum.is_some() => {
+            format!("{state} by {}", voters_in_words(approval))
+        }
         Some(ruling) => {
             let claimed = ruling.by.as_ref().map(|by| format!(", for {}", Visible::name(by)));
             format!("{state} by {}{}", ruling.actor, claimed.unwrap_or_default())
@@ -45,6 +49,14 @@ pub fn state(approval: &Approval, now: Time) -> String {
             format!("open for another {}", time_left(approval, now))
         }
         None => state.to_string(),
+    }
+}
+
+/// The summary, after the count of votes if it takes a quorum.
+pub fn summary_with_votes(approval: &Approval) -> String {
+    match approval.quorum {
+        Some(quorum) => format!("({} of {quorum} votes) {}", approval.votes.len(), approval.summary),
+        None => approval.summary.clone(),
     }
 }
 

@@ -98,5 +98,9 @@ fn sample(config: &Config, now: Time) -> Result<Approval> {
         parked_from: None,
         resumed_at: None,
         ruling: None,
+        quorum: None,
+        votes: Vec::new(),
+        answer: None,
+        is_revised: false,
     })
 }

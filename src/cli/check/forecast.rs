@@ -4,12 +4,13 @@
 use bytes::Bytes;
 
 use crate::cli::route::words;
-use crate::config::{Allowance, Phase, Policy, RuleAction, Terms};
+use crate::config::{Allowance, Phase, Policy, Quorum, RuleAction, Terms};
 use crate::cost::Cost;
 use crate::gate::allowance;
 use crate::ledger::Account;
 use crate::policy::routing::{Need, Routed, Standing};
 use crate::policy::{self, Asker, CheckedAsk, Facts, Findings, Profile, Review};
+use crate::text::count;
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
@@ -170,11 +171,20 @@ impl Forecast {
             }
             Review::Required => "an approval, since no grant covers an ask with warnings".to_owned(),
         };
-        if matches!(review, Review::Grantable | Review::Required) {
-            self.reviews.push(phase);
-        }
-        self.steps.push((if phase == Phase::Request { "Request review" } else { "Response review" }, why));
+        self.note_review(phase, review, why, findings.quorum(policy));
         Ok(review)
+    }
+
+    pub fn note_review(&mut self, phase: Phase, review: Review, why: String, quorum: Option<Quorum>) {
+        self.steps.push((if phase == Phase::Request { "Request review" } else { "Response review" }, why));
+        if !matches!(review, Review::Grantable | Review::Required) {
+            return;
+        }
+        self.reviews.push(phase);
+        if let Some(quorum) = quorum {
+            self.steps
+                .push(("Quorum", format!("{}, not the principal", count(quorum.get(), "named approver"))));
+        }
     }
 
     fn budgets(&mut self, terms: &Terms, asker: &Asker, round: u32, cost: Cost) -> Result<(), Refusal> {
@@ -203,7 +213,7 @@ impl Forecast {
 }
 
 /// Each budget that an ask is under, by name.
-fn limits(terms: &Terms, asker: &Asker) -> [(&'static str, Allowance); 5] {
+fn limits(terms: &Terms, asker: &Asker) -> [(&'static str, Allowance); 7] {
     let (first, session, time) = ("".into(), "".into(), Time::EPOCH);
     let accounts = [
         Account::Loop(&first),
@@ -211,6 +221,8 @@ fn limits(terms: &Terms, asker: &Asker) -> [(&'static str, Allowance); 5] {
         Account::Day(&asker.server, time),
         Account::CeilingDay(time),
         Account::CeilingMonth(time),
+        Account::PrincipalDay(&asker.principal, time),
+        Account::PrincipalMonth(&asker.principal, time),
     ];
     accounts.map(|account| (account.name(), allowance(terms, account)))
 }

@@ -4,7 +4,7 @@
 use bytes::Bytes;
 
 use super::forecast::Forecast;
-use crate::config::{Phase, Terms, ToolPattern, ToolPolicy};
+use crate::config::{Phase, Policy, Terms, ToolPattern, ToolPolicy};
 use crate::policy::{self, Asker, Findings, Review, ToolCall, ToolDefinition};
 use crate::text::count;
 use crate::wire::{Reason, Refusal, splice};
@@ -53,7 +53,7 @@ pub fn forecast(terms: &Terms, asker: &Asker, params: &Bytes, definition: Option
         let call = policy::read_call(terms, params)?;
         forecast.steps.push(("Call", format!("{} is to run {}", asker.server, call.name)));
         let definition = own_definition(forecast, &call, definition);
-        review(forecast, tools, asker, &call, definition.as_ref())
+        review(forecast, &terms.policy, tools, asker, &call, definition.as_ref())
     })
 }
 
@@ -75,6 +75,7 @@ fn own_definition(forecast: &mut Forecast, call: &ToolCall, given: Option<Bytes>
 
 fn review(
     forecast: &mut Forecast,
+    policy: &Policy,
     tools: &ToolPolicy,
     asker: &Asker,
     call: &ToolCall,
@@ -106,9 +107,6 @@ fn review(
         Review::Required if outcome.requires_review() => "an approval, because a rule matches".to_owned(),
         Review::Required => format!("an approval, {by_policy}; no grant covers a tool with no definition"),
     };
-    if matches!(review, Review::Grantable | Review::Required) {
-        forecast.reviews.push(Phase::Request);
-    }
-    forecast.steps.push(("Request review", why));
+    forecast.note_review(Phase::Request, review, why, findings.quorum(policy));
     Ok(())
 }

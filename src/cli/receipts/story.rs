@@ -100,7 +100,7 @@ fn reviewed(tx: &Tx<'_>, receipts: &[Receipt]) -> ledger::Result<Reviewed> {
             let (request, response) = if phase == Phase::Request { (edit, None) } else { (None, edit) };
             views.push((
                 format!("The {phase} as it was edited"),
-                ApprovalView { approval, request, response, tool: None },
+                ApprovalView { request, response, ..ApprovalView::without_content(approval) },
             ));
         }
     }

@@ -1,7 +1,7 @@
 //! The faults of one server's policy, once it is laid over the top-level one.
 
 use crate::config::error::choose;
-use crate::config::{Routing, Sampler, Settings, Source, Terms};
+use crate::config::{Routing, RuleAction, Sampler, Settings, Source, Terms};
 
 /// The key at fault, as it would stand at the top level, and the remedy.
 type Fault = (&'static [&'static str], String);
@@ -13,7 +13,19 @@ pub fn faults(terms: &Terms, settings: &Settings, source: &Source) -> Vec<Fault>
 fn values(terms: &Terms, settings: &Settings) -> impl Iterator<Item = Fault> {
     let policy = &terms.policy;
     let sampling = &terms.policy.sampling;
+    let mut tool_rules = policy.tools.iter().flat_map(|tools| &tools.rules);
+    let only_on_review = "only a rule with `then: review` takes a `quorum`";
     let rules: [(_, &[_], _); _] = [
+        (
+            policy.rules.iter().all(|rule| rule.quorum.is_none() || rule.then == RuleAction::Review),
+            &["policy", "rules"],
+            only_on_review,
+        ),
+        (
+            tool_rules.all(|rule| rule.quorum.is_none() || rule.then == RuleAction::Review),
+            &["policy", "tools", "rules"],
+            only_on_review,
+        ),
         (
             sampling.max_tokens.0 > 0,
             &["policy", "sampling", "max_tokens"],
@@ -49,6 +61,8 @@ fn prices(terms: &Terms, source: &Source) -> impl Iterator<Item = Fault> {
         (budgets.day.usd, &["policy", "budgets", "day", "usd"]),
         (ceiling.day.usd, &["ceiling", "day", "usd"]),
         (ceiling.month.usd, &["ceiling", "month", "usd"]),
+        (ceiling.principal.day.usd, &["ceiling", "principal", "day", "usd"]),
+        (ceiling.principal.month.usd, &["ceiling", "principal", "month", "usd"]),
     ];
     dollars.into_iter().filter_map(move |(usd, path)| usd.and(Some(path)).zip(why.clone()))
 }

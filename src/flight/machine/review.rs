@@ -1,13 +1,13 @@
-//! Opening approvals, and what their decisions do.
+//! Opening approvals.
 
-use super::receipt::{message, with_cost};
+use super::receipt::message;
 use super::transition::Transition;
 use crate::config::Phase;
-use crate::flight::{Answer, Ask, Caller, Change, Consent, Counted, Effect, LedgerWrite, Stage, Verdict};
-use crate::id::{ApprovalId, Digest, GrantId};
-use crate::ledger::{Approval, ApprovalState, Detail, ReceiptEvent, Ruling};
+use crate::flight::{Ask, Consent, Counted, Effect, LedgerWrite, Stage};
+use crate::id::{Digest, GrantId};
+use crate::ledger::{Approval, ApprovalState, Detail, ReceiptEvent};
 use crate::policy::{Action, Route};
-use crate::wire::{Kind, Reason};
+use crate::wire::Kind;
 
 impl Transition<'_> {
     /// Gives an ask the consent that it has for `phase`, or opens the approval that it needs.
@@ -28,6 +28,7 @@ impl Transition<'_> {
                 phase: Some(phase),
                 approval: Some(id.clone()),
                 revision: Some(approval.revision),
+                quorum: approval.quorum,
                 seal: Some(approval.seal()),
                 ..Detail::default()
             };
@@ -84,7 +85,8 @@ impl Transition<'_> {
         self.seek(index, Phase::Request, Consent::NEEDED);
     }
 
-    fn approval(&self, ask: &Ask, phase: Phase) -> Approval {
+    /// An approval of the ask as it stands, with no votes.
+    pub(super) fn approval(&self, ask: &Ask, phase: Phase) -> Approval {
         let (flight, profile, answer) = (&*self.flight, &ask.profile, ask.answer.as_ref());
         let name = Digest::of_parts([
             flight.session.as_str(),
@@ -92,7 +94,7 @@ impl Transition<'_> {
             phase.name(),
             &ask.revision.to_string(),
         ]);
-        let findings = answer.map_or(&profile.findings, |answer| &answer.findings);
+        let findings = ask.latest_findings();
         let summary = match (phase, profile.kind()) {
             (Phase::Request, Kind::Sampling | Kind::Elicitation) | (_, Kind::Tool) => {
                 format!("{} {}", flight.asker.server, profile.summary)
@@ -134,111 +136,10 @@ impl Transition<'_> {
             parked_from: None,
             resumed_at: None,
             ruling: None,
-        }
-    }
-
-    pub(super) fn decide(&mut self, phase: Phase, approval: &ApprovalId, verdict: Verdict, ruling: Ruling) {
-        let Some((index, _)) = self.open().find(|(_, ask)| ask.consent.open_approval() == Some(approval))
-        else {
-            return;
-        };
-        let detail = Detail {
-            phase: Some(phase),
-            approval: Some(approval.clone()),
-            actor: Some(ruling.actor.clone()),
-            by: ruling.by.clone(),
-            message: ruling.reason.clone(),
-            changes: if ruling.changes.is_empty() { None } else { Some(ruling.changes.clone()) },
-            ..Detail::default()
-        };
-        let state = if matches!(verdict, Verdict::Decline) {
-            ApprovalState::Declined
-        } else {
-            ApprovalState::Approved
-        };
-        let scope = Some(ruling.scope);
-        self.write(LedgerWrite::CloseApproval(approval.clone(), state, Some(ruling)));
-        match verdict {
-            Verdict::Approve(change) => self.approve(index, approval, *change, Detail { scope, ..detail }),
-            Verdict::Decline => self.decline(index, phase, detail),
-        }
-    }
-
-    fn approve(&mut self, index: usize, approval: &ApprovalId, change: Change, mut detail: Detail) {
-        let Some(ask) = self.flight.asks.get_mut(index) else { return };
-        let mut own_answer = None;
-        let mut edit = None;
-        if let Some(edited) = change.request {
-            edit = Some((ask.profile.digest, edited.digest));
-            ask.revise(edited);
-        }
-        match (&mut ask.answer, change.answer) {
-            (Some(answer), Some(edited)) => {
-                edit = Some((answer.digest, edited.digest));
-                *answer = Answer {
-                    given: answer.given,
-                    model: answer.model.take(),
-                    reasoning: answer.reasoning,
-                    ..edited
-                };
-            }
-            (_, answer) => own_answer = answer.map(|answer| Answer { given: None, ..answer }),
-        }
-        if let Some((before, after)) = edit {
-            ask.revision += 1;
-            detail.digest_before = Some(before);
-            detail.digest_after = Some(after);
-        }
-        let approved = own_answer.as_ref().map_or(ask.latest_digest(), |answer| answer.digest);
-        ask.consent = Consent::Approval(approval.clone(), approved);
-        detail.revision = Some(ask.revision);
-        detail.grant = change.grant;
-
-        // An edit of a request changes the most that it can cost.
-        let is_unanswered = ask.answer.is_none();
-        let (ceiling, charged) = (ask.profile.ceiling(), ask.charged);
-        if is_unanswered && ceiling != charged {
-            detail = with_cost(ask.profile.kind(), ceiling, detail);
-            self.reserve(index, ceiling);
-        }
-        self.record(index, ReceiptEvent::Approved, detail);
-        if is_unanswered && edit.is_some() {
-            self.record_route(index);
-        }
-        if let Some(answer) = own_answer {
-            self.keep_answer(index, answer, charged, None);
-            self.drop_if_stranded();
-        }
-    }
-
-    fn decline(&mut self, index: usize, phase: Phase, detail: Detail) {
-        self.record(index, ReceiptEvent::Declined, detail.clone());
-        let Some(kind) = self.ask(index).map(|ask| ask.profile.kind()) else { return };
-        // A server is never told a reviewer's reason. The host's model is, so that it can do better.
-        let refusal = Reason::Declined.because(match (kind, &detail.message) {
-            (Kind::Sampling | Kind::Elicitation, _) => format!("a reviewer declined the {phase}"),
-            (Kind::Tool, None) => "a reviewer declined the call".to_owned(),
-            (Kind::Tool, Some(reason)) => format!("a reviewer declined the call, and said: {reason}"),
-        });
-        let detail = Detail { message: None, ..detail };
-        if self.flight.carrier.expects_answer()
-            && let Some(ask) = self.flight.asks.get_mut(index)
-            && let Some(no) = kind.answer_when_declined()
-        {
-            // No is an answer here, so the flight goes on without this ask.
-            let given = ask.answer.as_ref().and_then(|answer| answer.given);
-            ask.answer = Some(Answer { given, ..Answer::own(no) });
-            let detail =
-                Detail { reason: Some(refusal.reason), message: Some(refusal.to_string()), ..detail };
-            self.end(index, ReceiptEvent::Refused, detail);
-            return;
-        }
-        let fingerprint = self.flight.fingerprint;
-        self.refuse(refusal, Some(index), ApprovalState::Withdrawn, &detail);
-        // A caller that is not here has not heard the decision. With the fingerprint, its next try finds this
-        // flight and is told, and so nobody is asked twice.
-        if !matches!(self.flight.caller, Caller::Here(_)) {
-            self.flight.fingerprint = fingerprint;
+            quorum: findings.quorum(&self.terms.policy),
+            votes: Vec::new(),
+            answer: None,
+            is_revised: false,
         }
     }
 }

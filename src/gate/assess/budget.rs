@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use crate::config::{Allowance, Terms};
 use crate::cost::{Cost, Tokens, Usd};
 use crate::flight::{Accounts, Ask};
+use crate::id::Principal;
 use crate::ledger::{Account, Result, Tx};
+use crate::time::Time;
 use crate::wire::{Reason, Refusal};
 
 /// When open asks end is up to models and people, so this is only a pace at which trying again is cheap.
@@ -20,8 +22,41 @@ pub fn allowance(terms: &Terms, account: Account<'_>) -> Allowance {
         Account::Day(..) => (budgets.day.tokens, budgets.day.usd),
         Account::CeilingDay(_) => return terms.ceiling.day,
         Account::CeilingMonth(_) => return terms.ceiling.month,
+        Account::PrincipalDay(..) => return terms.ceiling.principal.day,
+        Account::PrincipalMonth(..) => return terms.ceiling.principal.month,
     };
     Allowance { tokens: Some(tokens), usd }
+}
+
+/// What one principal has used of one budget under `ceiling.principal`.
+pub struct PrincipalBudget {
+    pub principal: Principal,
+    pub name: &'static str,
+    pub used: Cost,
+    pub most: Allowance,
+}
+
+/// The budgets under `ceiling.principal` that are set, for each principal of this month.
+pub fn principal_budgets(tx: &Tx<'_>, terms: &Terms, now: Time) -> Result<Vec<PrincipalBudget>> {
+    let mut budgets = Vec::new();
+    if terms.ceiling.principal.is_unset() {
+        return Ok(budgets);
+    }
+    for principal in tx.principals_of_month(now)? {
+        for account in Account::of_principal(&principal, now) {
+            let most = allowance(terms, account);
+            if most != Allowance::default() {
+                let used = tx.spent(account)?;
+                budgets.push(PrincipalBudget {
+                    principal: principal.clone(),
+                    name: account.name(),
+                    used,
+                    most,
+                });
+            }
+        }
+    }
+    Ok(budgets)
 }
 
 /// Refuses an ask whose loop has had its rounds or its time.

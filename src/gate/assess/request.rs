@@ -98,7 +98,9 @@ impl Assessor<'_> {
             Review::Allowed => Consent::Rule,
             Review::Required => Consent::NEEDED,
             Review::Grantable => {
-                let grant = self.tx.grant_for(&self.grant_key(ask, phase, model), self.session)?;
+                // A rule that sets a quorum makes the review `Required`, so here only the policy's can apply.
+                let key = self.grant_key(ask, phase, model);
+                let grant = self.tx.grant_for(&key, self.session, self.terms.policy.quorum)?;
                 grant.map_or(Consent::NEEDED, Consent::Grant)
             }
         })
@@ -114,6 +116,7 @@ impl Assessor<'_> {
             tool_loop: ask.position.tool_loop.clone(),
             session_budget: self.session_budget.clone(),
             server: self.asker.server.clone(),
+            principal: Some(self.asker.principal.clone()),
             admitted: self.admitted,
         }
     }

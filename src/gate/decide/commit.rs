@@ -53,9 +53,10 @@ fn commit(
     let mut ruling = submission.ruling(&approval);
     let verdict = match submission.decision.choice {
         Choice::Decline => Verdict::Decline,
-        Choice::Approve => {
-            Verdict::Approve(Box::new(open.approve(&approval, proposal, judgements, &mut ruling)?))
+        Choice::Approve if proposal.revision != Some(approval.revision) => {
+            return Err(Abort::Failed(DecideError::Revised));
         }
+        Choice::Approve => open.approve(&approval, submission, proposal, judgements, &mut ruling)?,
     };
     open.notify(Event::Decided { approval: approval.id.clone(), verdict, ruling })?;
     // A row that has passed its check in this transaction need not be checked again.
@@ -65,16 +66,19 @@ fn commit(
 }
 
 impl FlightTx<'_> {
-    /// Holds an edited request to its budgets, keeps what the approval brings, and makes its grant.
+    /// Holds an edited request to its budgets, keeps what the approval brings, and makes its grant unless more
+    /// votes are needed.
     fn approve(
         &mut self,
         approval: &Approval,
+        submission: &Submission,
         proposal: &Proposal,
         judgements: &Judgements,
         ruling: &mut Ruling,
-    ) -> Result<Change, Abort<DecideError>> {
-        let ask = self.flight.asks().iter().find(|ask| ask.id == approval.ask);
-        let mut ask = ask.cloned().ok_or(Abort::Failed(DecideError::Unknown))?;
+    ) -> Result<Verdict, Abort<DecideError>> {
+        let reviewed = self.flight.asks().iter().find(|ask| ask.id == approval.ask);
+        let reviewed = reviewed.cloned().ok_or(Abort::Failed(DecideError::Unknown))?;
+        let mut ask = reviewed.clone();
         let mut change = Change::default();
         if let Some((edited, params)) = &proposal.request {
             ask.clone_from(edited);
@@ -100,6 +104,14 @@ impl FlightTx<'_> {
         if let Some(edited) = ruling.edited {
             self.keep_reviewed(approval, edited);
         }
+        let vote = ruling.to_vote(self.now);
+        let ballot = change.count(&reviewed, &self.terms.policy, vote.clone());
+        let quorum = ballot.as_ref().map(|ballot| ballot.quorum);
+        // What it brings may have raised the quorum, or have given the approval one.
+        submission.check_voter(approval, quorum).map_err(Abort::Failed)?;
+        if let Some(ballot) = ballot {
+            ruling.scope = if ballot.is_met() { ballot.scope() } else { Scope::Once };
+        }
         // An approval can outlast its session, and a grant for a session that has ended would cover nothing.
         if ruling.scope == Scope::Session
             && self.tx.session(&approval.session)?.is_none_or(|session| session.ends <= self.now)
@@ -117,8 +129,13 @@ impl FlightTx<'_> {
                 approval: approval.id.clone(),
                 actor: ruling.actor.clone(),
                 created_at: self.now,
+                quorum,
             })?);
         }
-        Ok(change)
+        let change = Box::new(change);
+        Ok(match quorum {
+            Some(_) => Verdict::Vote { vote: Box::new(vote), change, row: Box::new(approval.clone()) },
+            None => Verdict::Approve(change),
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The checks on an approval and on what it brings: an edit, or an approver's answer. They hold no lock.
 //!
-//! An approval is for one revision of one ask, which does not change while the approval is open. So what passes here
-//! still holds in the transaction, if the approval is still open then.
+//! The checks read one revision of the ask, and only a vote's edit changes that while the approval is open. So what
+//! passes here still holds in the transaction, if the approval is still open then, and at the same revision.
 
 use std::sync::Arc;
 
@@ -19,6 +19,8 @@ use crate::wire::{Kind, Reason, Refusal, splice};
 
 #[derive(Default)]
 pub(super) struct Proposal {
+    /// The revision that it was checked against, if it was checked.
+    pub revision: Option<u32>,
     /// The ask as it was edited, and its params. Its route and its budgets are yet to be assessed.
     pub request: Option<(Ask, Bytes)>,
     /// An edited response, or the approver's own answer to a request.
@@ -105,6 +107,9 @@ fn read_reviewed(tx: &Tx<'_>, approval: &Approval) -> Result<(Option<Bytes>, Opt
     if approval.phase == Phase::Response {
         tx.content(&approval.flight, approval.digest)?;
     }
+    if let Some(answer) = approval.answer {
+        tx.content(&approval.flight, answer)?;
+    }
     let definition = match approval.class.tool_definition() {
         Some(digest) => tx.content(&approval.flight, digest)?,
         None => None,
@@ -114,7 +119,7 @@ fn read_reviewed(tx: &Tx<'_>, approval: &Approval) -> Result<(Option<Bytes>, Opt
 
 impl UnderReview {
     fn check(mut self, decision: &Decision) -> Result<Proposal, DecideError> {
-        let mut proposal = Proposal::default();
+        let mut proposal = Proposal { revision: Some(self.approval.revision), ..Proposal::default() };
         match (&decision.edit, self.approval.phase) {
             (Some(edit), Phase::Request) => {
                 let edited = match self.approval.kind {
@@ -128,7 +133,9 @@ impl UnderReview {
             }
             (None, _) => {}
         }
-        if self.approval.needs_answer() {
+        // The answer that others have voted for serves, unless this vote edits the request that it answers.
+        let takes_standing_answer = self.approval.answer.is_some() && !brings_content(decision);
+        if self.approval.needs_answer() && !takes_standing_answer {
             let answer = decision.answer.as_ref().ok_or(DecideError::NoAnswer)?;
             proposal.answer = Some(self.check_answer(answer).map_err(|refusal| invalid("answer", &refusal))?);
         }
@@ -186,7 +193,8 @@ impl UnderReview {
         let Self { terms, asker, ask, prompt, .. } = self;
         let checked = policy::check_answer(terms, &ask.profile, answer)?;
         let judged = judge_answer(terms, asker, ask, prompt, checked, ask.charged);
-        // A rule may refuse it. Any review that a rule asks for is the one that is being decided.
+        // A rule may refuse it. Any review that a rule asks for is the one that is being decided, and the
+        // findings carry its quorum.
         judged.review?;
         Ok(judged.checked)
     }

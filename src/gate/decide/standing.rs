@@ -33,15 +33,22 @@ impl Submission {
     ) -> Result<Standing, LedgerError> {
         let Self { id, decision, .. } = self;
         let Some(approval) = approval else { return Ok(Standing::Rejected(DecideError::Unknown)) };
-        if decision.digest.as_ref().is_some_and(|digest| *digest != approval.digest.to_string()) {
-            return Ok(Standing::Rejected(DecideError::WrongDigest));
+        let state = approval.state_at(now);
+        if let Err(error) = self.check_voter(&approval, approval.quorum) {
+            return Ok(Standing::Rejected(error));
+        }
+        if self.repeats_vote(&approval, state) {
+            return Ok(Standing::Repeat(Box::new(approval)));
+        }
+        if let Err(error) = self.check_digest(&approval, state) {
+            return Ok(Standing::Rejected(error));
         }
         let is_same = |ruling: &Ruling| {
             let wanted = if ruling.session_ended { Scope::Session } else { ruling.scope };
             wanted == self.scope(&approval) && ruling.content == self.content
         };
         let is_repeat = approval.ruling.as_ref().is_some_and(is_same);
-        match (approval.state_at(now), decision.choice) {
+        match (state, decision.choice) {
             (ApprovalState::Open, _) => {}
             (ApprovalState::Declined, Choice::Decline) => return Ok(Standing::Repeat(Box::new(approval))),
             (ApprovalState::Approved, Choice::Approve) if is_repeat => {
@@ -79,7 +86,7 @@ impl Submission {
         }
     }
 
-    fn scope(&self, approval: &Approval) -> Scope {
+    pub fn scope(&self, approval: &Approval) -> Scope {
         let is_grantable = self.decision.choice == Choice::Approve && approval.can_grant();
         if is_grantable { self.decision.scope } else { Scope::Once }
     }

@@ -177,7 +177,7 @@ impl PreparedAdmission {
                 Some(waiter) if !tx.is_alive(&waiter.owner) => Event::Left(waiter.clone()),
                 _ => Event::Tick,
             })?;
-            if open.flight.can_resume(self.carrier, self.call, open.now) {
+            if open.flight.can_resume(self.carrier, self.call, open.now) && self.has_quorums_of(&open) {
                 let keys = self.asks.iter().map(|(key, _)| key.clone()).collect();
                 open.apply(Event::Resumed(Resumption {
                     carrier: self.carrier,
@@ -190,6 +190,17 @@ impl PreparedAdmission {
             open.save()?;
         }
         Ok(None)
+    }
+
+    /// A parked flight keeps the quorums that it was judged to need. These asks may need higher ones, if the policy
+    /// has changed since, or if they come during another call, which rules can read.
+    fn has_quorums_of(&self, parked: &FlightTx<'_>) -> bool {
+        let (own, theirs) = (&self.terms.policy, &parked.terms.policy);
+        if own.highest_quorum().is_none() {
+            return true;
+        }
+        let is_same_policy = serde_json::to_string(own).ok() == serde_json::to_string(theirs).ok();
+        is_same_policy && (own.rules.is_empty() || self.asker.cause == parked.flight.asker().cause)
     }
 
     fn new_flight<'a>(

@@ -94,7 +94,12 @@ fn trace(flight: &Flight, ask: &Ask, terms: &Terms) {
 fn interval_span(interval: &Interval, ask: &Ask, terms: &Terms, own: Trace, parent: Trace) -> Option<Span> {
     if let Some(phase) = interval.review {
         let span = Span::new(|| format!("review {phase}"), Role::Internal, own, parent)?;
-        return Some(span.text("assent.outcome", interval.ended.map(|(_, event)| event)));
+        let decider = if interval.deciders.is_empty() { None } else { Some(interval.deciders.join(", ")) };
+        let span = span
+            .text("assent.outcome", interval.ended.map(|(_, event)| event))
+            .text("assent.approval", interval.approval.as_ref())
+            .text("assent.decider", decider);
+        return Some(span);
     }
     let span = match &ask.profile.of_kind {
         KindProfile::Sampling(asked) => {

@@ -69,6 +69,14 @@ fn read(tx: &Tx<'_>, config: &Config, now: Time) -> Result<Readings> {
     };
     note(None, &config.default_terms, Account::CeilingDay(now))?;
     note(None, &config.default_terms, Account::CeilingMonth(now))?;
+    if !config.default_terms.ceiling.principal.is_unset() {
+        // There is a gauge before anyone has asked too, from an account that nothing is charged to.
+        for principal in tx.principals_of_month(now)?.into_iter().chain(["".into()]) {
+            for account in Account::of_principal(&principal, now) {
+                note(None, &config.default_terms, account)?;
+            }
+        }
+    }
     let sessions = tx.sessions(now)?;
     for (name, server) in &config.servers {
         note(Some(name), &server.terms, Account::Day(name, now))?;

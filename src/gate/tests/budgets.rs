@@ -40,6 +40,16 @@ async fn a_day_budget_is_new_at_midnight_utc() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_principals_ceiling_holds_over_all_servers_until_midnight() {
+    let mut rig = Rig::new("ceiling: { principal: { day: { tokens: 110 } } }");
+    rig.complete(&prompt(), &text()).await.unwrap();
+    rig.asker.server = "crm".into();
+    assert_eq!(exhausted(rig.ask(&prompt()).await), "ceiling.principal.day.tokens");
+    pass_minutes(12 * 60).await;
+    rig.complete(&prompt(), &text()).await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_month_ceiling_lasts_the_month_through_purges() {
     let rig = Rig::new("ceiling: { month: { tokens: 110 } }");
     rig.complete(&prompt(), &text()).await.unwrap();

@@ -13,9 +13,10 @@ pub fn perform(tx: &Tx<'_>, write: LedgerWrite, now: Time) -> Result<()> {
             Ok(())
         }
         LedgerWrite::Charge { accounts, from, to } => {
-            accounts.all().into_iter().try_for_each(|account| tx.recharge(account, from, to, now))
+            accounts.all().try_for_each(|account| tx.recharge(account, from, to, now))
         }
         LedgerWrite::CloseApproval(id, state, ruling) => tx.close_approval(&id, state, ruling, now),
+        LedgerWrite::ReviseApproval(approval) => tx.revise_approval(&approval),
         LedgerWrite::Unpark(id) => tx.unpark_approval(&id, now),
         LedgerWrite::EndLoop(session, tool_loop) => tx.end_loop(&session, &tool_loop),
         LedgerWrite::AskEnded(session) => tx.ask_ended(&session),

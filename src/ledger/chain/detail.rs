@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::checkpoint::Checkpoint;
-use crate::config::{Period, Phase};
+use crate::config::{Period, Phase, Quorum};
 use crate::cost::{Metered, Tokens, Usd};
 use crate::id::{ApprovalId, AskId, Digest, GrantId, ReceiptId};
 use crate::policy::routing::Routed;
@@ -18,7 +18,7 @@ const LONGEST_TEXT: usize = 8 << 10;
 
 named_enum! {
     /// How far an approval reaches.
-    #[derive(Default)]
+    #[derive(Default, PartialOrd, Ord)]
     pub enum Scope {
         #[default]
         Once = "once",
@@ -70,6 +70,10 @@ optional_fields! {
         actor as "actor": String,
         /// Who the decision claims to be from.
         by as "by": String,
+        /// How many people the approval takes.
+        quorum as "quorum": Quorum,
+        /// Whose votes stand, in the order in which they were cast.
+        voters as "voters": Vec<String>,
         digest_before as "digest_before": Digest,
         digest_after as "digest_after": Digest,
         answer_digest as "answer_digest": Digest,

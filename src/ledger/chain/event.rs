@@ -10,6 +10,8 @@ named_enum! {
         /// A provider's model was chosen for it.
         Routed = "routed",
         ReviewRequested = "review_requested",
+        /// An approver has approved, and the quorum needs more.
+        Voted = "voted",
         Approved = "approved",
         Declined = "declined",
         /// Its caller gave up while it waited.

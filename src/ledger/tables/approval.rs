@@ -1,12 +1,15 @@
 //! Approvals. The table is the queue: the webhook, the inbox and the terminal are views of it.
 
 mod check;
+mod vote;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Phase;
+pub use self::vote::Vote;
+use self::vote::is_same_person;
+use crate::config::{Phase, Quorum};
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Digest, FlightId, Principal, ServerName, SessionId};
 use crate::ledger::store::value::{Params, int, params};
@@ -57,7 +60,7 @@ pub struct Approval {
     pub ceiling: Cost,
     #[serde(rename = "round")]
     pub round: u32,
-    /// Of the request or of the response, by the phase.
+    /// Of the request or of the response, by the phase. With an `answer`, it covers the request and that.
     #[serde(rename = "digest")]
     pub digest: Digest,
     #[serde(rename = "request_digest")]
@@ -84,6 +87,18 @@ pub struct Approval {
     /// When a caller came for it, if that was after it had been approved while parked.
     #[serde(rename = "resumed_at", default, skip_serializing_if = "Option::is_none")]
     pub resumed_at: Option<Time>,
+    /// How many people it takes. With none, any one reviewer decides.
+    #[serde(rename = "quorum", default, skip_serializing_if = "Option::is_none")]
+    pub quorum: Option<Quorum>,
+    /// Those that stand, in the order in which they were cast.
+    #[serde(rename = "votes", default, skip_serializing_if = "Vec::is_empty")]
+    pub votes: Vec<Vote>,
+    /// The approver's answer that the votes are for.
+    #[serde(rename = "answer", default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Digest>,
+    /// Whether a vote has changed its content, by an edit or by another answer. The row then describes the new content.
+    #[serde(rename = "revised", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revised: bool,
 }
 
 impl Approval {
@@ -102,6 +117,20 @@ impl Approval {
         let has_left = self.parked_from.is_some_and(|from| from <= time);
         let has_returned = self.resumed_at.is_some_and(|resumed| resumed < time);
         has_left && !has_returned
+    }
+
+    pub fn has_vote_of(&self, name: &str) -> bool {
+        self.votes.iter().any(|vote| vote.is_of(name))
+    }
+
+    /// Whether this is the name of its principal.
+    pub fn is_own(&self, name: &str) -> bool {
+        is_same_person(self.principal.as_str(), name)
+    }
+
+    /// Whose votes stand.
+    pub fn voters(&self) -> Vec<String> {
+        self.votes.iter().map(|vote| vote.actor.clone()).collect()
     }
 
     /// Whether approving it takes an `answer`.
@@ -155,12 +184,25 @@ pub struct Ruling {
     pub session_ended: bool,
 }
 
+impl Ruling {
+    pub fn to_vote(&self, at: Time) -> Vote {
+        let Self { actor, by, reason, scope, content, .. } = self.clone();
+        Vote { actor, by, reason, scope, content, at }
+    }
+}
+
 impl Tx<'_> {
     pub fn open_approval(&self, approval: &Approval) -> Result<()> {
         let Approval { id, state, created_at, expires_at, .. } = approval;
         let params = params![id, state.name(), created_at, expires_at, serde_json::to_string(approval)?];
         self.execute("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5)", params)?;
         self.post(&Topic::Approval(id.clone()), approval.webhook, Notice::Requested, *created_at)
+    }
+
+    /// Writes back an approval whose state is as it was.
+    pub fn revise_approval(&self, approval: &Approval) -> Result<()> {
+        let params = params![approval.id, serde_json::to_string(approval)?];
+        self.execute("UPDATE approvals SET record = ?2 WHERE id = ?1", params).map(drop)
     }
 
     /// Closes an approval that is open. One that is closed stays as it is, so the first decision wins.
@@ -217,9 +259,7 @@ impl Tx<'_> {
     /// Notes that a caller has come for an ask that was approved while it was parked.
     pub fn unpark_approval(&self, id: &ApprovalId, now: Time) -> Result<()> {
         let Some(parked) = self.unchecked_approval(id)? else { return Ok(()) };
-        let record =
-            serde_json::to_string(&Approval { resumed_at: parked.resumed_at.or(Some(now)), ..parked })?;
-        self.execute("UPDATE approvals SET record = ?2 WHERE id = ?1", params![id, record]).map(drop)
+        self.revise_approval(&Approval { resumed_at: parked.resumed_at.or(Some(now)), ..parked })
     }
 
     /// The approvals that can still be decided, oldest first.

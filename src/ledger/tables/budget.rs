@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::cost::Cost;
-use crate::id::{AskId, ServerName, SessionId};
+use crate::id::{AskId, Principal, ServerName, SessionId};
 use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
@@ -19,9 +19,16 @@ pub enum Account<'a> {
     Day(&'a ServerName, Time),
     CeilingDay(Time),
     CeilingMonth(Time),
+    /// One principal, over all servers.
+    PrincipalDay(&'a Principal, Time),
+    PrincipalMonth(&'a Principal, Time),
 }
 
-impl Account<'_> {
+impl<'a> Account<'a> {
+    pub const fn of_principal(principal: &'a Principal, time: Time) -> [Self; 2] {
+        [Self::PrincipalDay(principal, time), Self::PrincipalMonth(principal, time)]
+    }
+
     /// The budget's name, as refusals give it.
     pub const fn name(self) -> &'static str {
         match self {
@@ -30,6 +37,8 @@ impl Account<'_> {
             Self::Day(..) => "day",
             Self::CeilingDay(_) => "ceiling.day",
             Self::CeilingMonth(_) => "ceiling.month",
+            Self::PrincipalDay(..) => "ceiling.principal.day",
+            Self::PrincipalMonth(..) => "ceiling.principal.month",
         }
     }
 
@@ -40,12 +49,15 @@ impl Account<'_> {
             Self::Day(server, time) => format!("day:{}:{server}", time.day()),
             Self::CeilingDay(time) => format!("all:{}", time.day()),
             Self::CeilingMonth(time) => format!("all:{}", time.month()),
+            Self::PrincipalDay(principal, time) => format!("principal:{}:{principal}", time.day()),
+            Self::PrincipalMonth(principal, time) => format!("principal:{}:{principal}", time.month()),
         }
     }
 
     /// How long after its first charge the total can still matter.
     const fn lifetime(self) -> Duration {
-        Duration::from_hours(if matches!(self, Self::CeilingMonth(_)) { 33 * 24 } else { 48 })
+        let is_monthly = matches!(self, Self::CeilingMonth(_) | Self::PrincipalMonth(..));
+        Duration::from_hours(if is_monthly { 33 * 24 } else { 48 })
     }
 }
 
@@ -80,6 +92,13 @@ impl Tx<'_> {
         };
         let sql = "SELECT tokens, usd, reserved_tokens, reserved_usd FROM spend WHERE account = ?1";
         Ok(self.row(sql, params![account.key()], read)?.unwrap_or_default())
+    }
+
+    /// The principals that have had an ask in this UTC month, or may have one open, by name.
+    pub fn principals_of_month(&self, now: Time) -> Result<Vec<Principal>> {
+        let sql =
+            "SELECT principal FROM usage WHERE day >= ?1 UNION SELECT principal FROM sessions ORDER BY 1";
+        self.rows(sql, params![format!("{}-01", now.month())], |row| row.get(0))
     }
 
     /// Replaces one charge with another. A reservation replaces nothing, and a release puts nothing in its place.

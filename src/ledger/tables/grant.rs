@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Phase, PublicKey};
+use crate::config::{Phase, PublicKey, Quorum};
 use crate::id::{ApprovalId, Digest, GrantId, Principal, ServerName, SessionId};
 use crate::ledger::signer::is_record_signed;
 use crate::ledger::store::value::{Params, Row, params};
@@ -56,6 +56,9 @@ pub struct Grant {
     pub actor: String,
     #[serde(rename = "created_at")]
     pub created_at: Time,
+    /// How many people its approval took. It waives no review that takes more.
+    #[serde(rename = "quorum", default, skip_serializing_if = "Option::is_none")]
+    pub quorum: Option<Quorum>,
 }
 
 impl Grant {
@@ -79,8 +82,10 @@ impl Tx<'_> {
     pub fn add_grant(&self, grant: &Grant) -> Result<GrantId> {
         let covers = grant.key.digest()?;
         let equal = "covers = ?1 AND session IS NOT DISTINCT FROM ?2";
-        if let Some(standing) = self.standing_grants(equal, params![covers, grant.session])?.pop() {
-            return Ok(standing.id);
+        if let Some(id) =
+            first_with(grant.quorum, self.standing_grants(equal, params![covers, grant.session])?)
+        {
+            return Ok(id);
         }
         let tools = grant.tools.iter().take(MOST_TOOLS).map(|name| Visible::name(name).to_string()).collect();
         let record = serde_json::to_string(&Grant { tools, ..grant.clone() })?;
@@ -90,10 +95,16 @@ impl Tx<'_> {
         Ok(grant.id.clone())
     }
 
-    pub fn grant_for(&self, key: &GrantKey, session: &SessionId) -> Result<Option<GrantId>> {
+    /// A grant that waives a review of this `quorum`.
+    pub fn grant_for(
+        &self,
+        key: &GrantKey,
+        session: &SessionId,
+        quorum: Option<Quorum>,
+    ) -> Result<Option<GrantId>> {
         let which = "covers = ?1 AND (session IS NULL OR session = ?2)";
         let grants = self.standing_grants(which, params![key.digest()?, session])?;
-        Ok(grants.into_iter().next().map(|grant| grant.id))
+        Ok(first_with(quorum, grants))
     }
 
     /// The grants in force, oldest first.
@@ -151,6 +162,11 @@ impl Tx<'_> {
     pub fn remove_session_grants(&self, session: &SessionId) -> Result<Vec<Grant>> {
         self.records("DELETE FROM grants WHERE session = ?1 RETURNING record", params![session])
     }
+}
+
+/// The first of the grants that was made by at least this quorum.
+fn first_with(quorum: Option<Quorum>, grants: Vec<Grant>) -> Option<GrantId> {
+    grants.into_iter().find(|grant| grant.quorum >= quorum).map(|grant| grant.id)
 }
 
 /// All that a grant's signature covers.

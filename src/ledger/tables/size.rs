@@ -10,12 +10,13 @@ impl Tx<'_> {
         self.size("SELECT CAST(length(body) AS BIGINT) FROM contents WHERE flight = ?1", params![flight])
     }
 
-    /// The bytes of the request, and of any response or definition, that an approval shows.
+    /// The bytes of the request, and of any answer or definition, that an approval shows.
     pub fn approval_size(&self, approval: &Approval) -> Result<usize> {
         let sql =
             "SELECT CAST(length(body) AS BIGINT) FROM contents WHERE flight = ?1 AND digest IN (?2, ?3, ?4)";
         let definition = approval.class.tool_definition();
-        self.size(sql, params![approval.flight, approval.request_digest, approval.digest, definition])
+        let answer = approval.answer.unwrap_or(approval.digest);
+        self.size(sql, params![approval.flight, approval.request_digest, answer, definition])
     }
 
     fn size(&self, sql: &str, params: Params<'_>) -> Result<usize> {

@@ -7,7 +7,7 @@ use cel::{Context, Env, ExecutionError, RuntimeOptions, Value};
 use quick_cache::sync::Cache;
 use regex::Regex;
 
-use crate::config::{Condition, RuleAction};
+use crate::config::{Condition, Quorum, RuleAction};
 use crate::policy::Findings;
 
 /// The most turns of `exists`, `map` and the like in one rule. Nested ones multiply, and the server chooses the lists.
@@ -61,14 +61,19 @@ pub struct RuleOutcome {
 
 impl RuleOutcome {
     /// Tries the rules in order. Where one fails, `evaluate` gives the words that follow "rule N" in a warning.
+    /// A rule that fails might have held, so `findings` gets its quorum too.
     pub(in crate::policy) fn first_match<'r>(
-        rules: impl Iterator<Item = (&'r Condition, RuleAction)>,
+        rules: impl Iterator<Item = (&'r Condition, RuleAction, Option<Quorum>)>,
         findings: &mut Findings,
         mut evaluate: impl FnMut(&'r Condition) -> Result<bool, String>,
     ) -> Self {
         let mut failed = false;
-        for (number, (condition, action)) in (1..).zip(rules) {
-            match evaluate(condition) {
+        for (number, (condition, action, quorum)) in (1..).zip(rules) {
+            let holds = evaluate(condition);
+            if holds != Ok(false) {
+                findings.rule_quorum = findings.rule_quorum.max(quorum);
+            }
+            match holds {
                 Ok(false) => {}
                 Ok(true) => return Self { matched: Some((number, action)), failed },
                 Err(why) => {

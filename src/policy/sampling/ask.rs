@@ -195,8 +195,9 @@ fn max_tokens(ask: &Node<'_>) -> Result<Tokens, Refusal> {
 fn cap_for_none(terms: &Terms, route: Route) -> Tokens {
     let budgets = terms.policy.budgets;
     let mut rooms = vec![budgets.tool_loop.tokens, budgets.session.tokens, budgets.day.tokens];
-    rooms.extend(terms.ceiling.day.tokens);
-    rooms.extend(terms.ceiling.month.tokens);
+    let ceiling = terms.ceiling;
+    let ceilings = [ceiling.day, ceiling.month, ceiling.principal.day, ceiling.principal.month];
+    rooms.extend(ceilings.iter().filter_map(|most| most.tokens));
     if route == Route::Provider {
         rooms.extend(terms.usable_models().filter_map(|model| model.context_window));
     }

@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use super::{Approval, ApprovalState, Ruling};
+use super::{Approval, ApprovalState, Ruling, Vote};
 use crate::config::Phase;
 use crate::id::{ApprovalId, Digest};
 use crate::ledger::chain::detail::cut;
@@ -12,7 +12,8 @@ use crate::ledger::{Detail, Receipt, ReceiptEvent, Result, Tx};
 const ALTERED: &str = "this approval was changed in the ledger, and no longer agrees with its receipts";
 
 impl Approval {
-    /// Covers all that a reviewer is told when it opens. The receipt `review_requested` holds it.
+    /// Covers all that a reviewer is told of its content. The receipt `review_requested` holds it, and so does
+    /// each `voted`, since a vote may bring an edit.
     /// Receipts are kept for years, so what it covers, and how, must never change.
     pub fn seal(&self) -> Digest {
         let cause = self.cause.as_ref().map(|cause| (&cause.method, &cause.name));
@@ -55,6 +56,8 @@ pub struct ApprovalReceipts {
     request: Option<(Receipt, Detail)>,
     /// The newest answer at the time of the request.
     answer: Option<Digest>,
+    /// The `voted` receipts, oldest first.
+    votes: Vec<Detail>,
     decision: Option<(Receipt, Detail)>,
     has_ask_ended: bool,
 }
@@ -69,6 +72,7 @@ impl ApprovalReceipts {
                 event,
                 ReceiptEvent::Answered
                     | ReceiptEvent::ReviewRequested
+                    | ReceiptEvent::Voted
                     | ReceiptEvent::Approved
                     | ReceiptEvent::Declined
             ) {
@@ -83,6 +87,7 @@ impl ApprovalReceipts {
             }
             match event {
                 ReceiptEvent::ReviewRequested => vouched.request = Some((receipt, detail)),
+                ReceiptEvent::Voted => vouched.votes.push(detail),
                 ReceiptEvent::Approved | ReceiptEvent::Declined => vouched.decision = Some((receipt, detail)),
                 _ => {}
             }
@@ -97,12 +102,15 @@ impl ApprovalReceipts {
     /// The first way in which the row differs.
     pub fn contradiction(&self, approval: &Approval) -> Option<&'static str> {
         let Some((receipt, detail)) = &self.request else { return Some("no receipt asks for this review") };
-        let is_as_requested = match detail.seal {
+        let is_as_requested = match self.votes.last().unwrap_or(detail).seal {
             Some(seal) => seal == approval.seal(),
             None => self.agrees_without_seal(receipt, detail, approval),
         };
         if !is_as_requested {
             return Some("it is not the review that its receipt asks for");
+        }
+        if !self.agrees_on_votes(approval) {
+            return Some("its quorum or its votes are not those in its receipts");
         }
         let is_as_decided = match (&self.decision, &approval.ruling) {
             (Some((receipt, detail)), Some(ruling)) => {
@@ -118,6 +126,29 @@ impl ApprovalReceipts {
             _ => false,
         };
         if is_as_decided { None } else { Some("its decision is not the one in its receipts") }
+    }
+
+    /// The receipts that say how many people the approval takes and who has voted, newest first.
+    fn counts(&self) -> impl Iterator<Item = &Detail> {
+        let request = self.request.iter().map(|(_, detail)| detail);
+        let decision = self.decision.iter().map(|(_, detail)| detail);
+        request.chain(&self.votes).chain(decision).filter(|detail| detail.quorum.is_some()).rev()
+    }
+
+    fn agrees_on_votes(&self, approval: &Approval) -> bool {
+        let newest = self.counts().next();
+        let has_receipt = |vote: &Vote| {
+            self.counts().any(|detail| {
+                detail.actor.as_ref() == Some(&vote.actor)
+                    && detail.by == vote.by
+                    && detail.message.as_deref().map(cut) == vote.reason.as_deref().map(cut)
+            })
+        };
+        approval.quorum == newest.and_then(|detail| detail.quorum)
+            && approval.voters() == newest.and_then(|detail| detail.voters.clone()).unwrap_or_default()
+            && approval.votes.iter().all(has_receipt)
+            && approval.answer == self.votes.last().and_then(|vote| vote.answer_digest)
+            && approval.is_revised == self.votes.iter().any(|vote| vote.digest_before.is_some())
     }
 
     /// The receipts of 0.1.0 have no seal, but they do name the content and whose it is.
@@ -137,6 +168,8 @@ impl ApprovalReceipts {
     }
 
     fn correct(self, approval: &mut Approval) {
+        approval.quorum = self.counts().find_map(|detail| detail.quorum);
+        approval.votes.clear();
         if let Some((receipt, _)) = self.request {
             approval.server = receipt.server.unwrap_or_default().into();
             approval.principal = receipt.principal.unwrap_or_default().into();
