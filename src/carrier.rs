@@ -39,7 +39,7 @@ mod url_error;
 mod verdict;
 mod waiting;
 
-pub use self::link::{Call, Link, LinkServices, Recent, Side};
+pub use self::link::{Call, Hosts, Link, LinkServices, Recent, Side};
 pub use self::outgoing::{ForHost, ForServer};
 pub use self::senders::{MakeSenders, Senders};
 pub use self::tool_call::{header_mismatch, refused};

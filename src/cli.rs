@@ -12,6 +12,7 @@ mod context;
 mod erase;
 mod flags;
 mod grants;
+mod history;
 mod ids;
 mod in_force;
 mod inbox;
@@ -28,6 +29,7 @@ mod serve;
 mod server_args;
 mod sessions;
 mod sidecar;
+mod status;
 mod tools;
 mod usage;
 mod wrap;
@@ -95,6 +97,10 @@ enum Command {
     Unblock(block::Args),
     /// Erase all the prompts, answers and tool calls that the ledger keeps of one principal.
     Erase(erase::Args),
+    /// Say what assent is doing: its config and ledger, each server's host, what is governed and what waits.
+    Status(output::Format),
+    /// List and search past asks and governed tool calls.
+    History(history::Args),
     /// Read and verify the record of every ask and governed tool call.
     #[command(subcommand)]
     Receipts(receipts::Command),
@@ -183,6 +189,8 @@ fn execute(command: Command, context: &mut Context) -> Result {
             Command::Block(args) => block::block(args, context).await,
             Command::Unblock(args) => block::unblock(args, context).await,
             Command::Erase(args) => erase::run(args, context).await,
+            Command::Status(format) => status::run(format, context).await,
+            Command::History(args) => or_empty(history::run(args, context).await),
             Command::Receipts(command) => receipts::run(command, context).await,
             Command::Usage(args) => or_empty(usage::run(args, context).await),
             Command::Route(command) => route::run(command, context).await,

@@ -24,6 +24,12 @@ pub fn short(id: &str) -> String {
     format!("{}{number}", name.get(..length).unwrap_or(name))
 }
 
+/// The time that an id starts with. A flight, its asks and all their receipts share theirs.
+pub fn minted_at(id: &str) -> Option<Time> {
+    let digits = id.split_once('_')?.1.get(..11)?;
+    i64::from_str_radix(digits, 16).ok().map(Time::from_millis)
+}
+
 /// A SHA-256 digest. As text it is `sha256:` and 64 hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

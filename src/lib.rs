@@ -15,6 +15,7 @@ pub mod upstream;
 pub mod carrier;
 
 pub mod gate;
+pub mod history;
 
 pub mod approval;
 pub mod provider;

@@ -24,6 +24,7 @@ pub mod method;
 pub mod outline;
 pub mod prompt;
 pub mod prose;
+pub mod readable;
 mod refusal;
 pub mod repair;
 pub mod rpc;
@@ -47,6 +48,7 @@ pub use tree::Node;
 pub mod meta {
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
     pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 }

@@ -79,6 +79,11 @@ impl Link {
 
     fn open(&self, call: &Arc<Call>) {
         let is_handshake = call.request().is("initialize");
+        if (is_handshake || call.era() == Era::Modern)
+            && let Some(watch) = &self.host_watch
+        {
+            watch.note(call.as_written(), || self.terms());
+        }
         match call.era() {
             Era::Modern => self.negotiation.note_modern_call(),
             Era::Legacy if is_handshake && self.side == Side::Stdio => {

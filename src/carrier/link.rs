@@ -6,6 +6,7 @@ mod call;
 mod calls;
 mod dialogs;
 mod host_requests;
+mod hosts;
 mod negotiation;
 mod observed;
 mod open_asks;
@@ -27,6 +28,8 @@ use self::calls::Calls;
 pub use self::dialogs::DialogState;
 use self::dialogs::Dialogs;
 use self::host_requests::HostRequests;
+use self::hosts::HostWatch;
+pub use self::hosts::Hosts;
 use self::negotiation::Negotiation;
 use self::observed::Observed;
 pub use self::observed::{AnswerPlace, ObservedAnswer};
@@ -57,6 +60,8 @@ pub struct LinkServices {
     pub clock: Clock,
     pub offload: Offload,
     pub config: Live,
+    /// Without it, the ledger is not told which hosts connect.
+    pub hosts: Option<Arc<Hosts>>,
 }
 
 pub struct Link {
@@ -71,6 +76,7 @@ pub struct Link {
     principal: Principal,
     pub(super) side: Side,
     logged_faults: DefaultDirectRateLimiter,
+    pub(super) host_watch: Option<Arc<HostWatch>>,
 
     pub(super) negotiation: Negotiation,
     pub(super) calls: Calls,
@@ -89,7 +95,8 @@ pub struct Link {
 
 impl Link {
     pub fn new(services: LinkServices, server: Arc<Server>, principal: Principal, side: Side) -> Arc<Self> {
-        let LinkServices { gate, ledger, clock, offload, config } = services;
+        let LinkServices { gate, ledger, clock, offload, config, hosts } = services;
+        let host_watch = hosts.map(|hosts| hosts.watch(&server.name));
         Arc::new(Self {
             gate,
             ledger,
@@ -101,6 +108,7 @@ impl Link {
             principal,
             side,
             logged_faults: RateLimiter::direct(LOGGED_FAULTS),
+            host_watch,
             negotiation: Negotiation::default(),
             calls: Calls::default(),
             cancelled_calls: Recent::default(),

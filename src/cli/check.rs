@@ -2,7 +2,7 @@
 
 pub(super) mod ask;
 pub(super) mod forecast;
-mod tools;
+pub(super) mod tools;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

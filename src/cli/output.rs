@@ -14,6 +14,9 @@ use crate::text::{Visible, is_invisible};
 const CELL: usize = 120;
 const FIELD: usize = 2000;
 
+/// How many rows a long listing shows in a table, unless it is told otherwise.
+pub const SCREEN: usize = 50;
+
 /// The flag that every listing takes.
 #[derive(Clone, Copy, clap::Args)]
 pub struct Format {

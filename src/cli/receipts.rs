@@ -12,16 +12,14 @@ use std::process::ExitCode;
 use self::pages::each_page;
 use super::context::{Context, Handles, or_empty};
 use super::outcome::Result;
-use super::output::{self, Format, note, or_dash};
+use super::output::{self, Format, SCREEN, note, or_dash};
 use super::route::words;
 use super::{ids, input};
+use crate::history::{Finder, HistoryQuery};
 use crate::id::{self, ServerName};
-use crate::ledger::{Detail, IdKind, Ledger, Receipt, ReceiptEvent, ReceiptFilter};
+use crate::ledger::{Detail, Direction, IdKind, Ledger, Receipt, ReceiptEvent, ReceiptFilter};
 use crate::text::identifier;
 use crate::time::Time;
-
-/// How many receipts a table shows, unless it is told otherwise.
-const SCREEN: usize = 50;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -88,16 +86,21 @@ pub async fn run(command: Command, context: &mut Context) -> Result {
 
 async fn list(List { server, event, limit, format }: List, context: &mut Context) -> Result {
     let (_, Handles { ledger, .. }) = context.open()?;
+    let query = HistoryQuery { server: server.map(Into::into), ..HistoryQuery::default() };
+    let kind = ReceiptFilter { events: event.map(|event| vec![event]), ..ReceiptFilter::default() };
     if format.json && limit.is_none() {
-        let seqs = ledger.read(|tx| tx.receipts_between(None, None)).await?;
-        let is_wanted = |receipt: &Receipt| {
-            (server.is_none() || receipt.server == server)
-                && event.is_none_or(|event| receipt.event == event.name())
-        };
-        return stream(&ledger, seqs, is_wanted).await;
+        let mut finder = Finder::start(&ledger, &query, kind, Direction::OldestFirst, 1..=u64::MAX).await?;
+        loop {
+            let page = finder.take(SCREEN).await?;
+            if page.is_empty() {
+                return Ok(ExitCode::SUCCESS);
+            }
+            output::json_lines(page.iter().map(Receipt::to_json))?;
+        }
     }
-    let filter = ReceiptFilter { server, event, limit: limit.unwrap_or(SCREEN), ..ReceiptFilter::default() };
-    let receipts = ledger.read(move |tx| tx.latest_receipts(&filter)).await?;
+    let mut finder = Finder::start(&ledger, &query, kind, Direction::NewestFirst, 1..=u64::MAX).await?;
+    let mut receipts = finder.take(limit.unwrap_or(SCREEN)).await?;
+    receipts.reverse();
     if format.json {
         output::json_lines(receipts.iter().map(Receipt::to_json))?;
         return Ok(ExitCode::SUCCESS);

@@ -13,7 +13,7 @@ use super::outcome::Result;
 use super::reload::{Ports, Reloader};
 use crate::admin::{self, AdminPort};
 use crate::approval::{Links, Notifier, WebhookQueue};
-use crate::carrier::LinkServices;
+use crate::carrier::{Hosts, LinkServices};
 use crate::config::{Config, Live, Needs, Secret};
 use crate::gate::{Gate, Process};
 use crate::memory::MESSAGES;
@@ -29,6 +29,7 @@ pub struct Sidecar {
     process: Process,
     needs: Needs,
     reloader: Reloader,
+    hosts: Arc<Hosts>,
 }
 
 impl Sidecar {
@@ -46,12 +47,14 @@ impl Sidecar {
             is_on_by_default: matches!(needs, Needs::OneServer(_)),
         };
         tokio::spawn(notifier.run(handles.gate.opened_approvals()));
-        Ok(Self { handles, config, process, needs, reloader })
+        let hosts = Hosts::new(handles.ledger.clone(), handles.clock);
+        Ok(Self { handles, config, process, needs, reloader, hosts })
     }
 
     pub fn link_services(&self) -> LinkServices {
         let Handles { gate, ledger, clock, offload, .. } = self.handles.clone();
-        LinkServices { gate, ledger, clock, offload, config: Arc::clone(&self.config) }
+        let hosts = Some(Arc::clone(&self.hosts));
+        LinkServices { gate, ledger, clock, offload, config: Arc::clone(&self.config), hosts }
     }
 
     /// Starts the sweeper, the webhook's queue, the config's reloading and the wait for a signal.
@@ -83,10 +86,12 @@ impl Sidecar {
         tokio::spawn(queue.run());
         let providers = Arc::clone(&handles.providers);
         let ledger = handles.ledger.clone();
+        let hosts = Arc::clone(&self.hosts);
         tokio::spawn(self.reloader.clone().run(Arc::clone(config), move |reloaded| {
             apply(reloaded, &providers);
             ledger.use_keys(&reloaded.settings.ledger);
             in_force.announce(reloaded);
+            hosts.note_reload(reloaded);
             on_reload();
         }));
         if crate::telemetry::are_pushed() {

@@ -20,9 +20,9 @@ use crate::wire::Kind;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Count from this UTC day on: a day, or a span such as 7d.
-    #[arg(long, default_value = "30d", value_parser = input::time, value_name = "TIME")]
-    since: Time,
+    /// Count from this UTC day on: a day, or a span such as 7d. By default, 30 days are counted, with today.
+    #[arg(long, value_parser = input::time, value_name = "TIME")]
+    since: Option<Time>,
     /// Only this server.
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
@@ -71,6 +71,16 @@ struct Total {
     usd: Usd,
 }
 
+impl Total {
+    fn figures(&self) -> [(&'static str, Value); 3] {
+        [("asks", json!(self.asks)), ("tokens", json!(self.tokens)), ("usd", json!(self.usd))]
+    }
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.asks.to_string(), self.tokens.to_string(), dollars(self.usd)]
+    }
+}
+
 /// What is spent or reserved against one budget now.
 struct Budget {
     name: &'static str,
@@ -82,16 +92,18 @@ struct Budget {
 
 pub async fn run(args: Args, context: &mut Context) -> Result {
     let (config, Handles { ledger, clock, .. }) = context.open()?;
-    let (now, since) = (clock.now(), args.since);
+    let now = clock.now();
+    let [first_day, ..] = ledger::reported_days(now);
+    let since = args.since.unwrap_or(first_day);
     let read =
         ledger.read(move |tx| Ok((tx.usage(since)?, tx.call_totals(since)?, budgets(tx, &config, now)?)));
     let (mut usage, mut calls, mut budgets) = read.await?;
     // Tool calls are no asks and cost nothing, so they have a table of their own.
     usage.retain(|row| row.kind != Kind::Tool.name());
-    if let Some(only) = args.server.map(ServerName::from) {
-        usage.retain(|row| row.server == only);
-        calls.retain(|total| total.server == only);
-        budgets.retain(|budget| budget.server.as_ref().is_none_or(|server| *server == only));
+    if let Some(only) = &args.server {
+        usage.retain(|row| row.server.goes_by(only));
+        calls.retain(|total| total.server.goes_by(only));
+        budgets.retain(|budget| budget.server.as_ref().is_none_or(|server| server.goes_by(only)));
     }
     let json = args.format.json;
     let heading = |title: String| if json { Ok(()) } else { say(title) };
@@ -142,21 +154,25 @@ fn budgets(tx: &Tx<'_>, config: &Config, now: Time) -> ledger::Result<Vec<Budget
 fn print_spend(usage: &[Usage], by: &[Column], json: bool) -> std::io::Result<()> {
     // An ask that would have been reviewed is counted again when it ends.
     let ended = usage.iter().filter(|row| row.outcome != ReceiptEvent::WouldReview.name());
+    let all = totals(ended.clone(), |_| Vec::new()).into_values().next();
     let totals = totals(ended, |row| by.iter().map(|column| column.of(row)).collect());
     let names = || by.iter().map(|column| column.name());
     if json {
-        return output::json(totals.into_iter().map(|(key, Total { asks, tokens, usd })| {
-            line(
-                "spend",
-                names().zip(key),
-                [("asks", json!(asks)), ("tokens", json!(tokens)), ("usd", json!(usd))],
-            )
-        }));
+        let lines = totals.into_iter().map(|(key, total)| line("spend", names().zip(key), total.figures()));
+        return output::json(lines.chain(all.map(|all| line("total", std::iter::empty(), all.figures()))));
     }
-    let rows = totals.into_iter().map(|(key, Total { asks, tokens, usd })| {
-        key.into_iter().map(or_dash).chain([asks.to_string(), tokens.to_string(), dollars(usd)])
-    });
-    output::table(names().chain(["asks", "tokens", "usd"]).map(str::to_uppercase), rows, "None.")
+    let rows = totals
+        .into_iter()
+        .map(|(key, total)| [key.into_iter().map(or_dash).collect(), total.cells()].concat());
+    let last = all.map(|all| [total_label(by.len()), all.cells()].concat());
+    output::table(names().chain(["asks", "tokens", "usd"]).map(str::to_uppercase), rows.chain(last), "None.")
+}
+
+/// The cells before the figures in a table's last row.
+fn total_label(columns: usize) -> Vec<String> {
+    let mut cells = vec!["TOTAL".to_owned()];
+    cells.resize(columns, String::new());
+    cells
 }
 
 fn print_budgets(budgets: &[Budget], json: bool) -> std::io::Result<()> {
@@ -221,7 +237,10 @@ fn print_calls(totals: &[CallTotal], json: bool) -> std::io::Result<()> {
     }
     let rows =
         totals.iter().map(|total| [total.server.to_string(), total.in_words(), total.calls.to_string()]);
-    output::table(["SERVER", "OUTCOME", "CALLS"], rows, "None.")
+    // A call that would have been reviewed is counted again as sent.
+    let ended = totals.iter().filter(|total| total.outcome != ReceiptEvent::WouldReview.name());
+    let last = ["TOTAL".to_owned(), String::new(), ended.map(|total| total.calls).sum::<u64>().to_string()];
+    output::table(["SERVER", "OUTCOME", "CALLS"], rows.chain([last]), "None.")
 }
 
 fn totals<'a>(

@@ -67,6 +67,7 @@ pub fn write_off(
     let detail = Detail {
         kind: admission.kind,
         reason: Some(reason),
+        approval: story.iter().rev().find_map(|receipt| receipt.detail().approval),
         message: Some("its record in the ledger cannot be read".to_owned()),
         tokens: admission.tokens.and(Some(cost.tokens)),
         usd: cost.usd,

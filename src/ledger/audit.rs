@@ -1,6 +1,7 @@
-//! Holds the other tables to the chain: terms, kept content, approvals, grants, blocks and `pins`.
+//! Holds the other tables to the chain: terms, kept content, approvals, grants, blocks, `pins` and `stretches`.
 
 mod pins;
+mod stretches;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -94,6 +95,7 @@ impl Audit {
 
     pub fn finish(self, tx: &Tx<'_>) -> Result<Audited> {
         self.check_blocks(tx)?;
+        stretches::check(tx)?;
         Ok(Audited {
             terms: self.check_terms(tx)?,
             contents: check_contents(tx)?,

@@ -10,8 +10,8 @@ use std::time::Duration;
 use self::spells::Spells;
 use super::store::value::{int, params};
 use super::{
-    Break, Checkpoint, Detail, NewReceipt, Receipt, ReceiptEvent, ReceiptFilter, Result, Tx, Verified,
-    Verifier,
+    Break, Checkpoint, Detail, Direction, NewReceipt, Receipt, ReceiptEvent, ReceiptFilter, Result, Tx,
+    Verified, Verifier,
 };
 use crate::config::Period;
 use crate::text::count;
@@ -148,9 +148,8 @@ impl Tx<'_> {
         if self.receipts(1..=1, 1)?.len() == 1 {
             return Ok(Checkpoint::START);
         }
-        let newest =
-            ReceiptFilter { event: Some(ReceiptEvent::Purged), limit: 1, ..ReceiptFilter::default() };
-        let purge = self.latest_receipts(&newest)?.pop();
+        let purges = ReceiptFilter { events: Some(vec![ReceiptEvent::Purged]), ..ReceiptFilter::default() };
+        let purge = self.find_receipt(&purges, Direction::NewestFirst)?;
         Ok(purge.and_then(|purge| purge.detail().through).unwrap_or(Checkpoint::START))
     }
 

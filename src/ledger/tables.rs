@@ -8,7 +8,7 @@
 //! - A tool loop: each `turn`, and the model's `reasoning`.
 //! - The inbox: each browser's `sign_out`.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
-//! - Whole `ids`, from the short ones that people type.
+//! - Looking back: whole `ids` from short ones, all the content that is `kept`, and the last `host` of each server.
 
 pub mod approval;
 pub mod block;
@@ -17,7 +17,9 @@ mod content;
 mod erasure;
 pub mod flight;
 pub mod grant;
+pub mod host;
 pub mod ids;
+pub mod kept;
 pub mod outbox;
 mod owner;
 pub mod page;

@@ -140,6 +140,7 @@ impl Connection {
             clock: sidecar.clock,
             offload: Offload::Inline,
             config: Arc::clone(&world.config),
+            hosts: None,
         };
         let link = Link::new(services, server, principal.into(), side);
         let host = if side == Side::Stdio { HostTransport::Stdio } else { HostTransport::Http };

@@ -26,6 +26,7 @@ pub struct Envelope {
     pub error: Span,
     pub version: Span,
     pub capabilities: Span,
+    pub client_info: Span,
     pub progress_token: Span,
     pub request_state: Span,
     pub input_requests: Span,
@@ -102,6 +103,10 @@ impl Envelope {
                 once(&mut self.version, span, &key)
             } else if key.is(meta::CAPABILITIES) {
                 once(&mut self.capabilities, span, &key)
+            } else if key.is(meta::CLIENT_INFO) {
+                // It decides nothing, so it may be there twice.
+                self.client_info = span;
+                Ok(())
             } else if key.is("progressToken") {
                 once(&mut self.progress_token, span, &key)
             } else {

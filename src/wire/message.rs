@@ -37,13 +37,14 @@ impl Kind {
     }
 }
 
-/// The two generations of MCP, which carry asks in different ways.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Era {
-    /// Up to 2025-11-25: a handshake, a session, and requests in both directions.
-    Legacy,
-    /// From 2026-07-28: each request stands alone, and only the host sends any.
-    Modern,
+crate::text::named_enum! {
+    /// The two generations of MCP, which carry asks in different ways.
+    pub enum Era {
+        /// Up to 2025-11-25: a handshake, a session, and requests in both directions.
+        Legacy = "legacy",
+        /// From 2026-07-28: each request stands alone, and only the host sends any.
+        Modern = "modern",
+    }
 }
 
 /// What one line, body or event holds.
@@ -285,6 +286,11 @@ impl Message {
     /// The capabilities in a modern request's `_meta`.
     pub fn capabilities(&self) -> Option<&[u8]> {
         self.get(&self.at.capabilities)
+    }
+
+    /// The host's name and version in a modern request's `_meta`.
+    pub fn client_info(&self) -> Option<&[u8]> {
+        self.get(&self.at.client_info)
     }
 
     pub fn progress_token(&self) -> Option<&[u8]> {

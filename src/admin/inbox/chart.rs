@@ -77,7 +77,7 @@ pub fn bars(title: &str, days: &[String], spend: &[DaySpend], unit: Unit) -> Mar
     let stack = |day: &String| {
         let mut parts: Vec<_> = series.iter().map(|&(name, _)| (name, 0_u64)).collect();
         for row in spend.iter().filter(|row| row.day == *day) {
-            let place = series.iter().position(|(name, _)| *name == row.server.as_str());
+            let place = series.iter().position(|(name, _)| *name == row.server.plain());
             if let Some((_, sum)) = parts.get_mut(place.unwrap_or(COLOURS)) {
                 *sum = sum.saturating_add(unit.of(row.cost));
             }
@@ -132,7 +132,7 @@ fn bar(day: &str, parts: &[(&str, u64)], top: u64, unit: Unit) -> Markup {
 fn series(spend: &[DaySpend], unit: Unit) -> Vec<(&str, u64)> {
     let mut totals = BTreeMap::new();
     for row in spend {
-        let sum: &mut u64 = totals.entry(row.server.as_str()).or_default();
+        let sum: &mut u64 = totals.entry(row.server.plain()).or_default();
         *sum = sum.saturating_add(unit.of(row.cost));
     }
     let mut series: Vec<_> = totals.into_iter().filter(|(_, sum)| *sum > 0).collect();

@@ -1,52 +1,70 @@
-//! What has happened: the closed approvals, and the receipts.
+//! What has happened: the closed approvals, and the receipts. Both lists have `filters` and `paging`.
+
+mod filters;
+mod paging;
 
 use maud::{Markup, html};
 
+use self::filters::{Filters, Tab};
+use self::paging::Paging;
 use super::address::PathId;
 use super::layout::{Section, empty, heading};
 use super::queue;
 use super::show::{self, Text, thousands};
-use super::visit::{PAGE_SIZE, PageResult, Visit};
+use super::visit::{PageResult, Visit};
 use crate::admin::respond::HttpError;
-use crate::ledger::{self, Approval, Detail, Receipt, ReceiptFilter};
-use crate::text::identifier;
+use crate::approval::headline;
+use crate::history::{Closing, Finder, HistoryQuery, closings};
+use crate::id::ServerName;
+use crate::ledger::{Approval, ApprovalState, Detail, Receipt, ReceiptFilter, Scope};
+use crate::text::{Visible, identifier};
 use crate::time::Time;
 
+/// All that the visitor may see of the past.
+pub fn in_scope(_visit: &Visit) -> HistoryQuery {
+    HistoryQuery { within: None, ..HistoryQuery::default() }
+}
+
 pub async fn decisions_page(visit: Visit) -> PageResult {
-    let after = visit.after();
-    let read = visit.port.ledger.read(move |tx| {
-        let closed = tx.closed_approvals(queue::find(tx, after)?.as_ref(), PAGE_SIZE)?.into_iter();
-        closed
-            .map(|approval| Ok((tx.story(approval.ask.as_str())?, approval)))
-            .collect::<ledger::Result<Vec<_>>>()
-    });
-    let closed = read.await?;
+    let filters = Filters::read(&visit, Tab::Decisions, in_scope(&visit))?;
+    let paging = Paging::of(&visit);
+    let Paging { direction, seqs, .. } = paging.clone();
+    let found = closings(&visit.port.ledger, &filters.query, &filters.closing, direction, seqs, Paging::READ);
+    let (closed, pager) = paging.show(found.await?, |closing| closing.seq, &filters.in_links());
     let main = html! {
         (top(&visit, Tab::Decisions))
-        @if closed.is_empty() {
-            (empty("No decisions yet", "Approvals appear here once they are decided or expire."))
+        (filters.form().await?)
+        @if !closed.is_empty() {
+            ol.card.rows #history { @for closing in &closed { li { (decision(closing, visit.now)) } } }
+        } @else if filters.are_set() || paging.is_turned {
+            (empty("No decision matches", "A search reads what was reviewed, for as long as that is kept."))
         } @else {
-            ol.card.rows {
-                @for (receipts, approval) in &closed { li { (decision(approval, receipts, visit.now)) } }
-            }
+            (empty("No decisions yet", "Approvals appear here once they are decided or expire."))
         }
-        (visit.pager(closed.len(), closed.last().map(|(_, last)| last.id.as_str())))
+        (pager)
     };
     Ok(visit.page(Section::History, "History", &main))
 }
 
 pub async fn receipts_page(visit: Visit) -> PageResult {
-    let before = visit.after().and_then(|seq| seq.parse().ok());
-    let filter = ReceiptFilter { before, limit: PAGE_SIZE, ..ReceiptFilter::default() };
-    let receipts = visit.port.ledger.read(move |tx| tx.latest_receipts(&filter)).await?;
+    let filters = Filters::read(&visit, Tab::Receipts, in_scope(&visit))?;
+    let paging = Paging::of(&visit);
+    let Paging { direction, seqs, .. } = paging.clone();
+    let kind = ReceiptFilter { events: filters.event.map(|event| vec![event]), ..ReceiptFilter::default() };
+    let mut finder = Finder::start(&visit.port.ledger, &filters.query, kind, direction, seqs).await?;
+    let found = finder.take(Paging::READ).await?;
+    let (receipts, pager) = paging.show(found, |receipt| receipt.seq, &filters.in_links());
     let main = html! {
         (top(&visit, Tab::Receipts))
-        @if receipts.is_empty() {
-            (empty("No receipts yet", "Every ask and governed tool call leaves some, whether or not it is reviewed."))
+        (filters.form().await?)
+        @if !receipts.is_empty() {
+            ol.card.rows #history { @for receipt in &receipts { li { (row(receipt, visit.now)) } } }
+        } @else if filters.are_set() || paging.is_turned {
+            (empty("No receipt matches", "Try fewer filters, or other dates."))
         } @else {
-            ol.card.rows { @for receipt in receipts.iter().rev() { li { (row(receipt, visit.now)) } } }
+            (empty("No receipts yet", "Every ask and governed tool call leaves some, whether or not it is reviewed."))
         }
-        (visit.pager(receipts.len(), receipts.first().map(|oldest| oldest.seq.to_string())))
+        (pager)
     };
     Ok(visit.page(Section::History, "Receipts", &main))
 }
@@ -55,6 +73,10 @@ pub async fn receipts_page(visit: Visit) -> PageResult {
 pub async fn story_page(visit: Visit, PathId { id }: PathId) -> PageResult {
     let receipts = visit.port.ledger.read(move |tx| tx.story(&id)).await?;
     let first = receipts.first().ok_or_else(HttpError::not_found)?;
+    // A receipt that names no server is only for those who see them all.
+    if !in_scope(&visit).covers(&first.server.as_deref().unwrap_or_default().into()) {
+        return Err(HttpError::not_found());
+    }
     let main = html! {
         (heading("Receipts", first.ask.as_ref().unwrap_or(&first.id)))
         ol.card.rows {
@@ -71,12 +93,6 @@ pub async fn story_page(visit: Visit, PathId { id }: PathId) -> PageResult {
     Ok(visit.page(Section::History, "Receipts", &main))
 }
 
-#[derive(PartialEq, Eq, Clone, Copy)]
-enum Tab {
-    Decisions,
-    Receipts,
-}
-
 fn top(visit: &Visit, shown: Tab) -> Markup {
     let current = |tab| (tab == shown).then_some("page");
     html! {
@@ -88,20 +104,55 @@ fn top(visit: &Visit, shown: Tab) -> Markup {
     }
 }
 
-fn decision(approval: &Approval, receipts: &[Receipt], now: Time) -> Markup {
-    let end = html! {
-        @if let Some(ruling) = &approval.ruling { span.soft { (Text(&ruling.actor)) } }
-        (show::state(approval.state.name()))
-        (show::ago(approval.closed_at.unwrap_or(approval.created_at), now))
-    };
+fn decision(closing: &Closing, now: Time) -> Markup {
+    let Closing { approval, excerpt, story: receipts, .. } = closing;
     html! {
         details {
-            summary.row data-row { (queue::line(approval, now, &end)) }
+            summary.row data-row {
+                (queue::kind(approval))
+                span.what {
+                    @if let Some(excerpt) = excerpt {
+                        strong { bdi { (Text(excerpt)) } }
+                        span.soft { (Text(&headline(approval))) " · " (whose(approval)) }
+                    } @else {
+                        strong { (Text(&headline(approval))) }
+                        span.soft { (whose(approval)) }
+                    }
+                }
+                span.end {
+                    (ruling(approval))
+                    (show::state(approval.state.name()))
+                    (show::ago(approval.closed_at.unwrap_or(approval.created_at), now))
+                }
+            }
             div.inside {
                 (story(receipts))
                 a.button href={ "approvals/" (approval.id) } { "What was asked" } " "
                 a.button href={ "receipts/" (approval.id) } { "The receipts in full" }
             }
+        }
+    }
+}
+
+fn whose(approval: &Approval) -> Markup {
+    let closed = approval.closed_at.unwrap_or(approval.created_at).to_string().replace('T', " ");
+    html! {
+        "for " bdi { (Visible::name(approval.principal.as_str())) }
+        " · " time { (closed.get(..16).unwrap_or_default()) " UTC" }
+    }
+}
+
+/// Who decided, and how far the decision reaches.
+fn ruling(approval: &Approval) -> Markup {
+    let Some(ruling) = &approval.ruling else { return Markup::default() };
+    html! {
+        span.soft {
+            bdi { (Visible::name(&ruling.actor)) }
+            @if let Some(by) = &ruling.by { " for " bdi { (Visible::name(by)) } }
+        }
+        @if ruling.edited.is_some() { span.pill { "edited" } }
+        @if approval.state == ApprovalState::Approved {
+            span.pill.warn[ruling.scope != Scope::Once] { (ruling.scope) }
         }
     }
 }
@@ -128,7 +179,7 @@ fn row(receipt: &Receipt, now: Time) -> Markup {
 }
 
 fn line(receipt: &Receipt, now: Time) -> Markup {
-    let server = receipt.server.as_deref().unwrap_or("assent");
+    let server = ServerName::from(receipt.server.as_deref().unwrap_or("assent"));
     let principal = receipt.principal.as_ref().map(|principal| format!("for {principal}"));
     let about: Vec<_> = principal.into_iter().chain(gist(receipt)).collect();
     let Detail { summary, tool, .. } = receipt.detail();
@@ -136,7 +187,7 @@ fn line(receipt: &Receipt, now: Time) -> Markup {
     html! {
         span.seq.soft.small { "#" (receipt.seq) }
         span.what {
-            strong { (Text(server)) " " (Text(&subject.unwrap_or_default())) }
+            strong { (Text(server.plain())) " " (Text(&subject.unwrap_or_default())) }
             span.soft { (Text(&about.join(" · "))) }
         }
         span.end {

@@ -1,22 +1,20 @@
 //! Spend against budgets, and tool calls by outcome. They are drawn from the daily totals, never from the receipts.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use maud::html;
 
 use super::chart::{self, Unit};
+use super::history::in_scope;
 use super::layout::{Section, heading};
 use super::show::{Text, thousands};
 use super::visit::{PageResult, Visit};
 use crate::config::{Allowance, Config};
 use crate::cost::Cost;
 use crate::gate;
+use crate::history::HistoryQuery;
 use crate::ledger::{self, Account, DaySpend, Tx};
 use crate::time::Time;
-
-const DAYS: u32 = 30;
-const DAY: Duration = Duration::from_hours(24);
 
 struct Budget {
     name: String,
@@ -26,13 +24,17 @@ struct Budget {
 
 pub async fn page(visit: Visit) -> PageResult {
     let (config, now) = (visit.port.config.load_full(), visit.now);
+    let period = ledger::reported_days(now);
+    let scope = in_scope(&visit);
     let read = visit.port.ledger.read(move |tx| {
-        let since = now.before(DAY * (DAYS - 1));
-        let days = tx.daily_spend(since)?;
-        Ok((budgets(tx, &config, &days, now)?, days, tx.call_totals(since)?))
+        let [since, ..] = period;
+        let (mut days, mut calls) = (tx.daily_spend(since)?, tx.call_totals(since)?);
+        days.retain(|day| scope.covers(&day.server));
+        calls.retain(|total| scope.covers(&total.server));
+        Ok((budgets(tx, &config, &scope, &days, now)?, days, calls))
     });
     let (budgets, days, calls) = read.await?;
-    let dates: Vec<_> = (0..DAYS).rev().map(|ago| now.before(DAY * ago).day()).collect();
+    let dates = period.map(Time::day);
     let main = html! {
         (heading("Spend", "Days are UTC. Hosts report no usage, so their tokens are estimates."))
         (chart::bars("Tokens a day", &dates, &days, Unit::Tokens))
@@ -40,11 +42,11 @@ pub async fn page(visit: Visit) -> PageResult {
             (chart::bars("Dollars a day", &dates, &days, Unit::Dollars))
         }
         @if !calls.is_empty() {
-            h2 { "Governed tool calls " span.soft.small { "in " (DAYS) " days" } }
+            h2 { "Governed tool calls " span.soft.small { "in " (dates.len()) " days" } }
             ul.card.rows #calls {
                 @for total in &calls {
                     li.row {
-                        p.what { span { strong { (Text(total.server.as_str())) } " " (Text(&total.in_words())) } }
+                        p.what { span { strong { (Text(total.server.plain())) } " " (Text(&total.in_words())) } }
                         strong { (thousands(total.calls)) }
                     }
                 }
@@ -60,16 +62,27 @@ pub async fn page(visit: Visit) -> PageResult {
     Ok(visit.page(Section::Spend, "Spend", &main))
 }
 
-fn budgets(tx: &Tx<'_>, config: &Config, days: &[DaySpend], now: Time) -> ledger::Result<Vec<Budget>> {
-    let ceilings = [("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))];
+fn budgets(
+    tx: &Tx<'_>,
+    config: &Config,
+    scope: &HistoryQuery,
+    days: &[DaySpend],
+    now: Time,
+) -> ledger::Result<Vec<Budget>> {
+    let mut ceilings = vec![("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))];
+    if scope.within.is_some() {
+        // They count what other teams' servers have spent.
+        ceilings.clear();
+    }
     let ceilings = ceilings.into_iter().map(|(span, account)| {
         (format!("All servers, {span}"), account, gate::allowance(&config.default_terms, account))
     });
     let today = now.day();
     let active = days.iter().filter(|day| day.day == today).map(|day| &day.server);
-    let servers = active.chain(config.servers.keys()).collect::<BTreeSet<_>>().into_iter().map(|server| {
+    let configured = config.servers.keys().filter(|server| scope.covers(server));
+    let servers = active.chain(configured).collect::<BTreeSet<_>>().into_iter().map(|server| {
         let account = Account::Day(server, now);
-        (format!("{server}, today"), account, gate::allowance(config.terms_of(server), account))
+        (format!("{}, today", server.plain()), account, gate::allowance(config.terms_of(server), account))
     });
     let budget = |(name, account, allowance)| Ok(Budget { name, spent: tx.spent(account)?, allowance });
     ceilings.chain(servers).map(budget).collect()

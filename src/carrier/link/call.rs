@@ -102,6 +102,10 @@ impl Call {
         self.approved.get().or(self.rewritten.as_ref()).map_or(&self.request, |request| request)
     }
 
+    pub(in crate::carrier) const fn as_written(&self) -> &Message {
+        &self.request
+    }
+
     pub fn era(&self) -> Era {
         self.request.era()
     }

@@ -2,40 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use super::event::ReceiptEvent;
+use super::filter::ReceiptFilter;
 use super::receipt::Receipt;
+use super::walk::Direction;
 use crate::id::AskId;
 use crate::ledger::store::value::{int, params};
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
 
-/// Which receipts to list.
-#[derive(Clone, Debug, Default)]
-pub struct ReceiptFilter {
-    pub server: Option<String>,
-    pub event: Option<ReceiptEvent>,
-    /// Only those with a lower `seq`.
-    pub before: Option<u64>,
-    pub limit: usize,
-}
-
 impl Tx<'_> {
-    /// The newest receipts that pass the filter, oldest first.
-    pub fn latest_receipts(&self, filter: &ReceiptFilter) -> Result<Vec<Receipt>> {
-        let sql = format!(
-            "{} WHERE seq < ?1 AND (server = ?2 OR ?2 IS NULL) AND (event = ?3 OR ?3 IS NULL) \
-             ORDER BY seq DESC LIMIT ?4",
-            Receipt::SELECT
-        );
-        let params = params![
-            filter.before.map_or(i64::MAX, int),
-            filter.server,
-            filter.event.map(ReceiptEvent::name),
-            int(filter.limit)
-        ];
-        Ok(self.rows(&sql, params, Receipt::read)?.into_iter().rev().collect())
-    }
-
     /// Up to `limit` receipts from the start of `seqs`.
     pub fn receipts(&self, seqs: RangeInclusive<u64>, limit: usize) -> Result<Vec<Receipt>> {
         let sql = format!("{} WHERE seq BETWEEN ?1 AND ?2 ORDER BY seq LIMIT ?3", Receipt::SELECT);
@@ -64,13 +39,21 @@ impl Tx<'_> {
         since: Option<Time>,
         until: Option<Time>,
     ) -> Result<Option<RangeInclusive<u64>>> {
-        let end =
-            |sql, time: Option<Time>| self.row(sql, params![time.map(String::from)], |row| row.get::<i64>(0));
-        let first =
-            end("SELECT seq FROM receipts WHERE time >= ?1 OR ?1 IS NULL ORDER BY seq LIMIT 1", since)?;
-        let last =
-            end("SELECT seq FROM receipts WHERE time < ?1 OR ?1 IS NULL ORDER BY seq DESC LIMIT 1", until)?;
-        Ok(first.zip(last).map(|(first, last)| first.max(0).cast_unsigned()..=last.cast_unsigned()))
+        let first = match since {
+            Some(_) => {
+                let filter = ReceiptFilter { since, ..ReceiptFilter::default() };
+                self.find_receipt(&filter, Direction::OldestFirst)?
+            }
+            None => self.receipts(0..=u64::MAX, 1)?.pop(),
+        };
+        let last = match until {
+            Some(_) => {
+                let filter = ReceiptFilter { until, ..ReceiptFilter::default() };
+                self.find_receipt(&filter, Direction::NewestFirst)?.map(|receipt| receipt.seq)
+            }
+            None => Some(self.last_seq()?),
+        };
+        Ok(first.zip(last).map(|(first, last)| first.seq..=last))
     }
 
     /// All the receipts of one ask, given its id, or the id of one of its approvals, or the id or `seq` of a receipt.
@@ -87,7 +70,7 @@ impl Tx<'_> {
         self.receipts_of(&ask)
     }
 
-    pub(in crate::ledger) fn receipts_of(&self, ask: &AskId) -> Result<Vec<Receipt>> {
+    pub fn receipts_of(&self, ask: &AskId) -> Result<Vec<Receipt>> {
         let sql = format!("{} WHERE id > ?1 AND id < ?2 AND ask = ?3 ORDER BY seq", Receipt::SELECT);
         self.rows(&sql, params![ask.receipt_prefix(), ask.receipt_prefix() + "~", ask], Receipt::read)
     }

@@ -283,12 +283,4 @@ impl Tx<'_> {
             |row| row.get(0),
         )
     }
-
-    /// Closed approvals, newest first, from the one after `after`.
-    pub fn closed_approvals(&self, after: Option<&Approval>, limit: usize) -> Result<Vec<Approval>> {
-        let sql = "SELECT record FROM approvals WHERE state <> 'open' AND created <= ?1 AND (created < ?1 OR id < ?2) \
-                   ORDER BY created DESC, id DESC LIMIT ?3";
-        let (created, id) = after.map_or((i64::MAX, ""), |last| (last.created_at.millis(), last.id.as_str()));
-        self.approvals(sql, params![created, id, int(limit)])
-    }
 }

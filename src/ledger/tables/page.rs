@@ -1,18 +1,9 @@
 //! The ledger a page at a time, for readers whose cost must not grow with it.
 
-use crate::cost::Cost;
-use crate::id::{ServerName, SessionId};
+use crate::id::SessionId;
 use crate::ledger::store::value::{int, params};
 use crate::ledger::{Approval, Grant, Result, Session, Tx};
 use crate::time::Time;
-
-/// What one server's asks cost on one UTC day.
-#[derive(Clone, Debug)]
-pub struct DaySpend {
-    pub day: String,
-    pub server: ServerName,
-    pub cost: Cost,
-}
 
 impl Tx<'_> {
     /// Reads an index alone, so it counts an expired approval until the next sweep closes it.
@@ -49,15 +40,5 @@ impl Tx<'_> {
         let ids: Vec<SessionId> =
             self.rows(sql, params![now, after.unwrap_or("~"), int(limit)], |row| row.get(0))?;
         ids.iter().filter_map(|id| self.session(id).transpose()).collect()
-    }
-
-    /// The daily totals from the UTC day of `since` on, summed for each server.
-    pub fn daily_spend(&self, since: Time) -> Result<Vec<DaySpend>> {
-        let sql = "SELECT day, server, CAST(sum(tokens) AS BIGINT), CAST(sum(usd) AS BIGINT) FROM usage \
-                   WHERE day >= ?1 GROUP BY day, server";
-        self.rows(sql, params![since.day()], |row| {
-            let cost = Cost { tokens: row.get(2)?, usd: row.get(3)? };
-            Ok(DaySpend { day: row.get(0)?, server: row.get(1)?, cost })
-        })
     }
 }

@@ -1,5 +1,7 @@
 //! Daily totals, kept as asks end, so that a report costs the same however many receipts there are.
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 use crate::cost::{Cost, Tokens, Usd};
@@ -13,6 +15,15 @@ use crate::wire::Kind;
 const LONGEST_MODEL: usize = 256;
 /// It may also give each answer another name. Past this many in a day, the rest share one row.
 const MOST_MODELS: i64 = 100;
+
+/// A time in each of the UTC days that a report covers unless it is told otherwise, oldest first. Today is the last.
+pub fn reported_days(now: Time) -> [Time; 30] {
+    let mut days = [now; 30];
+    for (ago, day) in (0..).zip(days.iter_mut().rev()) {
+        *day = now.before(Duration::from_hours(24 * ago));
+    }
+    days
+}
 
 /// What to add to a day's totals.
 #[derive(Debug)]
@@ -43,6 +54,14 @@ pub struct Usage {
     pub asks: u64,
     pub tokens: Tokens,
     pub usd: Usd,
+}
+
+/// What one server's asks cost on one UTC day.
+#[derive(Clone, Debug)]
+pub struct DaySpend {
+    pub day: String,
+    pub server: ServerName,
+    pub cost: Cost,
 }
 
 /// How many of one server's governed tool calls came to one outcome.
@@ -106,6 +125,16 @@ impl Tx<'_> {
             ],
         )?;
         Ok(())
+    }
+
+    /// The daily totals from the UTC day of `since` on, summed for each server.
+    pub fn daily_spend(&self, since: Time) -> Result<Vec<DaySpend>> {
+        let sql = "SELECT day, server, CAST(sum(tokens) AS BIGINT), CAST(sum(usd) AS BIGINT) FROM usage \
+                   WHERE day >= ?1 GROUP BY day, server";
+        self.rows(sql, params![since.day()], |row| {
+            let cost = Cost { tokens: row.get(2)?, usd: row.get(3)? };
+            Ok(DaySpend { day: row.get(0)?, server: row.get(1)?, cost })
+        })
     }
 
     /// The governed tool calls from the UTC day of `since` on.

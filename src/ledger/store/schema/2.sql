@@ -87,3 +87,19 @@ ALTER TABLE receipts ADD COLUMN signature TEXT;
 -- A flight numbers its asks' receipts. So an earlier copy of its row, which is rightly signed, cannot be put back
 -- to release a call again: the receipt of that would have the id of one that exists.
 CREATE UNIQUE INDEX signed_receipts_by_id ON receipts (id) WHERE signature IS NOT NULL;
+
+-- What is in each full stretch of 256 receipts, whose `number` is their `seq / 256`. Triggers keep it.
+-- A reader skips the stretches that cannot have what it wants. An index would do that too, but it would add to every
+-- ask's commit and bytes. The lists are joined by commas, and `has_approvals` is whether any receipt names one.
+CREATE TABLE stretches (
+    number INTEGER PRIMARY KEY,
+    earliest TEXT NOT NULL,
+    latest TEXT NOT NULL,
+    events TEXT NOT NULL,
+    servers TEXT,
+    principals TEXT,
+    has_approvals BOOLEAN NOT NULL
+);
+
+-- The host that last connected to each server.
+CREATE TABLE hosts (server TEXT PRIMARY KEY, record TEXT NOT NULL);
