@@ -7,7 +7,7 @@
 //! - Skimming: `scan` walks JSON, `key` reads a key as any parser might, and `envelope` notes where the deciding ones
 //!   are. The outcome is a `message`, with its `id` and `method`. `salvage` reads the ends of one that is too large.
 //! - Reading: a `tree`, an `outline` of one, and an ask's `prompt`. `indent` lays a tree out for a person, and
-//!   `surrogate` finds what some parsers cannot read.
+//!   `surrogate` finds what some parsers cannot read. `readable` finds the text that a person would see.
 //! - Writing: a `splice`, an `rpc` message of assent's own, and a `refusal`. `sse` frames them all.
 //! - Mending: a `repair` of what a server wrote, which is then skimmed like anything else. What is no
 //!   message at all may be `prose`.

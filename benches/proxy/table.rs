@@ -28,6 +28,8 @@ pub async fn print_all(upstream: &Upstream, picked: &[String]) -> Result<()> {
     isolation::print(upstream, &table("p99 beside | quiet | disturbed | ratio | goal | slowest call"))
         .await?;
     idle::print(upstream, &table("at rest | assent | goal")).await?;
+    ledger::searches(upstream, &table("a search of 100 MiB | assent | goal")).await?;
+    ledger::bytes(upstream, &table("ledger bytes | assent | goal")).await?;
     ledger::print(upstream, &table("ledger size | 1,000 receipts | 1,000,000 | ratio")).await
 }
 

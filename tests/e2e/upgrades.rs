@@ -132,6 +132,11 @@ async fn assert_opens_whole(folder: &Path) {
         rig.home.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
     }
     restore(folder, &rig.home);
+    let history = rig.home.lines(&["history"]).await;
+    let outcomes: Value = history.iter().map(|line| line["outcome"].clone()).collect();
+    assert_eq!(outcomes, json!(["delivered", "delivered", "delivered", "refused", "refused", "waiting"]));
+    let found = rig.home.lines(&["history", "--search", "IS DECLINED"]).await;
+    assert_eq!(Vec::from_iter(found.iter().map(|line| &line["excerpt"])), ["This one is declined."]);
     // The receiver's port is new, and the clock may be behind the writer's.
     rig.home.sql(&format!("UPDATE outbox SET target = '{}', due = 0", Digest::of(webhook.0.url())));
 

@@ -35,6 +35,8 @@ async fn spend_adds_up_to_the_receipts_and_is_set_against_each_budget() {
             json!(["spend/bob/m-1", 1, each])
         ]
     );
+    let total = usage(&rig, "total", &[]).await;
+    assert_eq!([&total[0]["asks"], &total[0]["tokens"]], [4, 3 * each]);
     let budgets = usage(&rig, "budget", &[]).await;
     let budget = |id: &str| budgets.iter().find(|line| line["id"] == id).unwrap();
     assert_eq!(budget("budget/session/docs/ada")["used"]["tokens"], 2 * each);
