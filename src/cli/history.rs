@@ -6,6 +6,7 @@ use super::context::{Context, Handles};
 use super::input;
 use super::outcome::Result;
 use super::output::{self, Format, SCREEN, note, or_dash};
+use crate::config::Purview;
 use crate::history::{Entries, HistoryEntry, HistoryQuery, SearchText};
 use crate::id;
 use crate::ledger::Direction;
@@ -38,12 +39,13 @@ pub struct Args {
 pub async fn run(args: Args, context: &mut Context) -> Result {
     let Args { search, server, principal, since, until, limit, format } = args;
     let (_, Handles { ledger, .. }) = context.open()?;
+    let ledger = ledger.within(&Purview::Everything);
     let empty = match search {
         Some(_) => "Nothing has that text. Only what was reviewed is kept, for `ledger.keep.content`.",
         None => "There are no such asks or governed tool calls.",
     };
     let (server, principal) = (server.map(Into::into), principal.map(Into::into));
-    let query = HistoryQuery { within: None, server, principal, since, until, search };
+    let query = HistoryQuery { server, principal, since, until, search };
     if format.json && limit.is_none() {
         let mut entries = Entries::find(&ledger, &query, Direction::OldestFirst).await?;
         loop {

@@ -15,6 +15,7 @@ use super::outcome::Result;
 use super::output::{self, Format, SCREEN, note, or_dash};
 use super::route::words;
 use super::{ids, input};
+use crate::config::Purview;
 use crate::history::{Finder, HistoryQuery};
 use crate::id::{self, ServerName};
 use crate::ledger::{Detail, Direction, IdKind, Ledger, Receipt, ReceiptEvent, ReceiptFilter};
@@ -86,6 +87,7 @@ pub async fn run(command: Command, context: &mut Context) -> Result {
 
 async fn list(List { server, event, limit, format }: List, context: &mut Context) -> Result {
     let (_, Handles { ledger, .. }) = context.open()?;
+    let ledger = ledger.within(&Purview::Everything);
     let query = HistoryQuery { server: server.map(Into::into), ..HistoryQuery::default() };
     let kind = ReceiptFilter { events: event.map(|event| vec![event]), ..ReceiptFilter::default() };
     if format.json && limit.is_none() {
@@ -173,7 +175,7 @@ async fn export(Export { since, until, after, follow }: Export, context: &mut Co
         ));
     }
     let seqs = seqs.map(|seqs| after.saturating_add(1).max(*seqs.start())..=*seqs.end());
-    let printed = stream(&ledger, seqs, |_| true).await?;
+    let printed = stream(&ledger, seqs).await?;
     if follow { follow::run(&ledger, head).await } else { Ok(printed) }
 }
 
@@ -188,14 +190,8 @@ async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {
     Ok(receipt.ok_or_else(|| format!("--after: there is no receipt {name}; give its seq"))?.seq)
 }
 
-async fn stream(
-    ledger: &Ledger,
-    seqs: Option<RangeInclusive<u64>>,
-    is_wanted: impl Fn(&Receipt) -> bool,
-) -> Result {
-    let print = async |page: &[Receipt]| {
-        Ok(output::json_lines(page.iter().filter(|receipt| is_wanted(receipt)).map(Receipt::to_json))?)
-    };
+async fn stream(ledger: &Ledger, seqs: Option<RangeInclusive<u64>>) -> Result {
+    let print = async |page: &[Receipt]| Ok(output::json_lines(page.iter().map(Receipt::to_json))?);
     each_page(ledger, seqs, print).await.map(|()| ExitCode::SUCCESS)
 }
 

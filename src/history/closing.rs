@@ -9,8 +9,8 @@ use super::finder::{Finder, HistoryQuery};
 use super::search::Hits;
 use crate::approval::excerpt;
 use crate::ledger::{
-    Approval, ApprovalState, Detail, Direction, Ledger, Receipt, ReceiptEvent, ReceiptFilter, Result, Scope,
-    Tx,
+    Approval, ApprovalState, Detail, Direction, Receipt, ReceiptEvent, ReceiptFilter, Result, Scope,
+    ScopedLedger, Tx,
 };
 use crate::text::fold_case;
 
@@ -49,7 +49,7 @@ impl ClosingFilter {
 
 /// The first `limit` approvals that closed within `seqs`.
 pub async fn closings(
-    ledger: &Ledger,
+    ledger: &ScopedLedger,
     query: &HistoryQuery,
     filter: &ClosingFilter,
     direction: Direction,

@@ -8,7 +8,7 @@ use crate::approval::excerpt;
 use crate::config::Phase;
 use crate::cost::{Tokens, Usd};
 use crate::id::ServerName;
-use crate::ledger::{Detail, Direction, Ledger, Receipt, ReceiptEvent, ReceiptFilter, Result, Tx};
+use crate::ledger::{Detail, Direction, Receipt, ReceiptEvent, ReceiptFilter, Result, ScopedLedger, Tx};
 use crate::wire::{Kind, Reason};
 
 /// It is a line of `assent history --json`.
@@ -48,12 +48,12 @@ pub struct DecidedBy {
 
 /// The asks and calls that a query wants, in the order in which they came.
 pub struct Entries {
-    ledger: Ledger,
+    ledger: ScopedLedger,
     finder: Finder,
 }
 
 impl Entries {
-    pub async fn find(ledger: &Ledger, query: &HistoryQuery, direction: Direction) -> Result<Self> {
+    pub async fn find(ledger: &ScopedLedger, query: &HistoryQuery, direction: Direction) -> Result<Self> {
         let kind = ReceiptFilter { starts_ask: true, ..ReceiptFilter::default() };
         let finder = Finder::start(ledger, query, kind, direction, 1..=u64::MAX).await?;
         Ok(Self { ledger: ledger.clone(), finder })

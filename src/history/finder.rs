@@ -4,15 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::search::{Hits, SearchText};
+use crate::config::Purview;
 use crate::id::{Principal, ServerName};
-use crate::ledger::{Direction, Ledger, Receipt, ReceiptFilter, Result, Tx, Walk};
+use crate::ledger::{Direction, Receipt, ReceiptFilter, Result, ScopedLedger, Walk};
 use crate::time::Time;
 
-/// Each part that is given must match. A server's name may leave out its digest.
+/// Each part that is given must match. The server's name may leave out its digest.
 #[derive(Clone, Debug, Default)]
 pub struct HistoryQuery {
-    /// The only servers that the reader may see.
-    pub within: Option<Vec<ServerName>>,
     pub server: Option<ServerName>,
     pub principal: Option<Principal>,
     pub since: Option<Time>,
@@ -22,30 +21,29 @@ pub struct HistoryQuery {
 }
 
 impl HistoryQuery {
-    pub fn covers(&self, server: &ServerName) -> bool {
-        let is_named = |name: &ServerName| server.goes_by(name.as_str());
-        self.within.as_ref().is_none_or(|names| names.iter().any(is_named))
-            && self.server.as_ref().is_none_or(is_named)
-    }
-
-    /// The whole names of the servers that it covers, unless it covers all.
-    fn servers(&self, tx: &Tx<'_>) -> Result<Option<Vec<ServerName>>> {
-        if self.within.is_none() && self.server.is_none() {
-            return Ok(None);
+    /// The whole names of the servers to look for, unless that is all of them.
+    async fn servers(&self, ledger: &ScopedLedger) -> Result<Option<Vec<ServerName>>> {
+        match (&self.server, ledger.purview()) {
+            (Some(name), _) => {
+                #[expect(
+                    clippy::redundant_closure_for_method_calls,
+                    reason = "the method is tied to one lifetime"
+                )]
+                let mut servers = ledger.read(|tx| tx.servers()).await?;
+                servers.retain(|server| server.plain() == name.as_str() && server != name);
+                servers.push(name.clone());
+                Ok(Some(servers))
+            }
+            // The ledger would leave out the others anyway. Naming these lets a walk skip the others' stretches.
+            (None, Purview::Only(servers)) => Ok(Some(servers.iter().cloned().collect())),
+            (None, Purview::Everything) => Ok(None),
         }
-        let mut servers = tx.servers()?;
-        // A receipt may name a server that no process has stood before, as a block's does.
-        servers.extend(self.within.iter().flatten().chain(&self.server).cloned());
-        servers.retain(|server| self.covers(server));
-        servers.sort();
-        servers.dedup();
-        Ok(Some(servers))
     }
 }
 
 /// Reads the receipts that a query wants, a few at a time.
 pub struct Finder {
-    ledger: Ledger,
+    ledger: ScopedLedger,
     /// `None` once it is over.
     walk: Option<Walk>,
     page: std::vec::IntoIter<Receipt>,
@@ -55,19 +53,15 @@ pub struct Finder {
 impl Finder {
     /// `kind` says what sort of receipts are wanted. The query gives the rest of the filter.
     pub async fn start(
-        ledger: &Ledger,
+        ledger: &ScopedLedger,
         query: &HistoryQuery,
         kind: ReceiptFilter,
         direction: Direction,
         seqs: RangeInclusive<u64>,
     ) -> Result<Self> {
-        let wanted = query.clone();
-        let started = ledger.read(move |tx| {
-            let servers = wanted.servers(tx)?;
-            let HistoryQuery { principal, since, until, .. } = wanted;
-            tx.walk(&ReceiptFilter { servers, principal, since, until, ..kind }, direction, seqs)
-        });
-        let mut walk = started.await?;
+        let HistoryQuery { principal, since, until, .. } = query.clone();
+        let filter = ReceiptFilter { servers: query.servers(ledger).await?, principal, since, until, ..kind };
+        let mut walk = Walk::new(&filter, direction, seqs, ledger.last_seq().await?);
         let mut hits = None;
         if let Some(text) = &query.search {
             let (found, stretches) = Hits::search(ledger, text).await?;

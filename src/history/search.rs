@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::id::{self, Digest};
-use crate::ledger::{Approval, ContentKey, Ledger, Result, Stretches, Tx};
+use crate::ledger::{Approval, ContentKey, Result, ScopedLedger, Stretches, Tx};
 use crate::text::fold_case;
 use crate::time::Time;
 use crate::wire::readable;
@@ -47,7 +47,7 @@ pub struct Hits(BTreeSet<(Time, Digest)>);
 
 impl Hits {
     /// Reads all kept content. Also returns the stretches in which the receipts of the hits are.
-    pub async fn search(ledger: &Ledger, text: &SearchText) -> Result<(Self, Stretches)> {
+    pub async fn search(ledger: &ScopedLedger, text: &SearchText) -> Result<(Self, Stretches)> {
         let mut all = Self::default();
         let mut all_stretches = Stretches::new();
         let mut next = Some(ContentKey::default());

@@ -8,6 +8,7 @@ use crate::config::Purview;
 #[derive(Clone)]
 pub struct ScopedLedger {
     ledger: Ledger,
+    purview: Purview,
     /// `None` where everything may be seen.
     views: Option<Views>,
 }
@@ -18,7 +19,7 @@ impl Ledger {
             Purview::Everything => None,
             Purview::Only(servers) => Some(Views::of(servers.iter(), self.location())),
         };
-        ScopedLedger { ledger: self.clone(), views }
+        ScopedLedger { ledger: self.clone(), purview: purview.clone(), views }
     }
 }
 
@@ -29,15 +30,36 @@ impl ScopedLedger {
         T: Send + 'static,
         F: FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
     {
+        self.ledger.read(self.through_views(job))
+    }
+
+    /// Like [`Ledger::read_aside`].
+    pub fn read_aside<T, F>(&self, job: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
+    {
+        self.ledger.read_aside(self.through_views(job))
+    }
+
+    fn through_views<T, F>(&self, job: F) -> impl FnOnce(&Tx<'_>) -> Result<T> + use<T, F>
+    where
+        F: FnOnce(&Tx<'_>) -> Result<T>,
+    {
         let views = self.views.clone();
-        self.ledger.read(move |tx| match views {
+        move |tx| match views {
             Some(views) => job(&tx.through(views)),
             None => job(tx),
-        })
+        }
+    }
+
+    pub const fn purview(&self) -> &Purview {
+        &self.purview
     }
 
     /// The `seq` at which the whole chain ends, whoever's that receipt is.
     pub async fn last_seq(&self) -> Result<u64> {
-        self.ledger.read(|tx| Ok(tx.head()?.seq)).await
+        #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]
+        self.ledger.read(|tx| tx.last_seq()).await
     }
 }

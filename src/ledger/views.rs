@@ -17,13 +17,15 @@ enum Whose {
     JsonOrAll(&'static str),
 }
 
-/// The other tables name no server, and are read only by a key that comes from one of these.
-const TABLES: [(&str, Whose); 13] = [
+/// `stretches` only says where to look for receipts. The other tables name no server, and are read only by a key that
+/// comes from one of these.
+const TABLES: [(&str, Whose); 14] = [
     ("approvals", Whose::Json("record")),
     ("blocks", Whose::JsonOrAll("target")),
     ("contents", Whose::Column("server")),
     ("flights", Whose::Column("server")),
     ("grants", Whose::Json("record")),
+    ("hosts", Whose::Column("server")),
     ("pinned_servers", Whose::Column("server")),
     ("pins", Whose::Column("server")),
     ("receipts", Whose::Column("server")),

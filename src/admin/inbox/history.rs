@@ -14,19 +14,14 @@ use super::show::{self, Text, thousands};
 use super::visit::{PageResult, Visit};
 use crate::admin::respond::HttpError;
 use crate::approval::headline;
-use crate::history::{Closing, Finder, HistoryQuery, closings};
+use crate::history::{Closing, Finder, closings};
 use crate::id::ServerName;
 use crate::ledger::{Approval, ApprovalState, Detail, Receipt, ReceiptFilter, Scope};
 use crate::text::{Visible, identifier};
 use crate::time::Time;
 
-/// All that the visitor may see of the past.
-pub fn in_scope(_visit: &Visit) -> HistoryQuery {
-    HistoryQuery { within: None, ..HistoryQuery::default() }
-}
-
 pub async fn decisions_page(visit: Visit) -> PageResult {
-    let filters = Filters::read(&visit, Tab::Decisions, in_scope(&visit))?;
+    let filters = Filters::read(&visit, Tab::Decisions)?;
     let paging = Paging::of(&visit);
     let Paging { direction, seqs, .. } = paging.clone();
     let found = closings(&visit.port.ledger, &filters.query, &filters.closing, direction, seqs, Paging::READ);
@@ -47,7 +42,7 @@ pub async fn decisions_page(visit: Visit) -> PageResult {
 }
 
 pub async fn receipts_page(visit: Visit) -> PageResult {
-    let filters = Filters::read(&visit, Tab::Receipts, in_scope(&visit))?;
+    let filters = Filters::read(&visit, Tab::Receipts)?;
     let paging = Paging::of(&visit);
     let Paging { direction, seqs, .. } = paging.clone();
     let kind = ReceiptFilter { events: filters.event.map(|event| vec![event]), ..ReceiptFilter::default() };
@@ -73,10 +68,6 @@ pub async fn receipts_page(visit: Visit) -> PageResult {
 pub async fn story_page(visit: Visit, PathId { id }: PathId) -> PageResult {
     let receipts = visit.port.ledger.read(move |tx| tx.story(&id)).await?;
     let first = receipts.first().ok_or_else(HttpError::not_found)?;
-    // A receipt that names no server is only for those who see them all.
-    if !in_scope(&visit).covers(&first.server.as_deref().unwrap_or_default().into()) {
-        return Err(HttpError::not_found());
-    }
     let main = html! {
         (heading("Receipts", first.ask.as_ref().unwrap_or(&first.id)))
         ol.card.rows {

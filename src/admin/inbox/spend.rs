@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use maud::html;
 
 use super::chart::{self, Unit};
-use super::history::in_scope;
 use super::layout::{Section, heading};
 use super::show::{Text, thousands};
 use super::visit::{PageResult, Visit};
-use crate::config::{Allowance, Config};
+use crate::config::{Allowance, Config, Purview};
 use crate::cost::Cost;
 use crate::gate;
-use crate::history::HistoryQuery;
 use crate::ledger::{self, Account, DaySpend, Tx};
 use crate::time::Time;
 
@@ -25,13 +23,11 @@ struct Budget {
 pub async fn page(visit: Visit) -> PageResult {
     let (config, now) = (visit.port.config.load_full(), visit.now);
     let period = ledger::reported_days(now);
-    let scope = in_scope(&visit);
+    let purview = visit.who.sees().clone();
     let read = visit.port.ledger.read(move |tx| {
         let [since, ..] = period;
-        let (mut days, mut calls) = (tx.daily_spend(since)?, tx.call_totals(since)?);
-        days.retain(|day| scope.covers(&day.server));
-        calls.retain(|total| scope.covers(&total.server));
-        Ok((budgets(tx, &config, &scope, &days, now)?, days, calls))
+        let days = tx.daily_spend(since)?;
+        Ok((budgets(tx, &config, &purview, &days, now)?, days, tx.call_totals(since)?))
     });
     let (budgets, days, calls) = read.await?;
     let dates = period.map(Time::day);
@@ -65,12 +61,12 @@ pub async fn page(visit: Visit) -> PageResult {
 fn budgets(
     tx: &Tx<'_>,
     config: &Config,
-    scope: &HistoryQuery,
+    purview: &Purview,
     days: &[DaySpend],
     now: Time,
 ) -> ledger::Result<Vec<Budget>> {
     let mut ceilings = vec![("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))];
-    if scope.within.is_some() {
+    if *purview != Purview::Everything {
         // They count what other teams' servers have spent.
         ceilings.clear();
     }
@@ -79,7 +75,7 @@ fn budgets(
     });
     let today = now.day();
     let active = days.iter().filter(|day| day.day == today).map(|day| &day.server);
-    let configured = config.servers.keys().filter(|server| scope.covers(server));
+    let configured = config.servers.keys().filter(|server| purview.covers(server));
     let servers = active.chain(configured).collect::<BTreeSet<_>>().into_iter().map(|server| {
         let account = Account::Day(server, now);
         (format!("{}, today", server.plain()), account, gate::allowance(config.terms_of(server), account))

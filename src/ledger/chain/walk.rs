@@ -36,6 +36,13 @@ pub struct Walk {
 }
 
 impl Walk {
+    /// A walk over those of `seqs` that a chain has whose last receipt is `head`.
+    pub fn new(filter: &ReceiptFilter, direction: Direction, seqs: RangeInclusive<u64>, head: u64) -> Self {
+        let (first, last) = seqs.into_inner();
+        let rest = first.max(1)..=last.min(head);
+        Self { conditions: Conditions::of(filter), direction, rest, newest: head / STRETCH, only: None }
+    }
+
     /// Reads no other stretches than these.
     pub fn keep_to(&mut self, stretches: Stretches) {
         self.only = Some(stretches);
@@ -100,26 +107,13 @@ impl Walk {
 }
 
 impl Tx<'_> {
-    /// Starts a walk over those of `seqs` that the chain has now.
-    pub fn walk(
-        &self,
-        filter: &ReceiptFilter,
-        direction: Direction,
-        seqs: RangeInclusive<u64>,
-    ) -> Result<Walk> {
-        let head = self.last_seq()?;
-        let (first, last) = seqs.into_inner();
-        let rest = first.max(1)..=last.min(head);
-        Ok(Walk { conditions: Conditions::of(filter), direction, rest, newest: head / STRETCH, only: None })
-    }
-
     /// The oldest or the newest receipt that passes the filter.
     pub(in crate::ledger) fn find_receipt(
         &self,
         filter: &ReceiptFilter,
         direction: Direction,
     ) -> Result<Option<Receipt>> {
-        let mut walk = self.walk(filter, direction, 1..=u64::MAX)?;
+        let mut walk = Walk::new(filter, direction, 1..=u64::MAX, self.last_seq()?);
         while let Some(receipts) = walk.step(self)? {
             if !receipts.is_empty() {
                 return Ok(receipts.into_iter().next());

@@ -9,6 +9,7 @@ use maud::{Markup, html};
 use crate::admin::inbox::visit::Visit;
 use crate::admin::respond::HttpError;
 use crate::history::{ClosingFilter, HistoryQuery};
+use crate::id::ServerName;
 use crate::ledger::{ApprovalState, ReceiptEvent, Scope};
 use crate::time::Time;
 
@@ -30,8 +31,7 @@ pub struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    /// They narrow `in_scope`, which is all that the visitor may see.
-    pub fn read(visit: &'a Visit, tab: Tab, in_scope: HistoryQuery) -> Result<Self, HttpError> {
+    pub fn read(visit: &'a Visit, tab: Tab) -> Result<Self, HttpError> {
         let fields = &visit.query;
         let query = HistoryQuery {
             server: fields.filled("server").map(Into::into),
@@ -39,7 +39,6 @@ impl<'a> Filters<'a> {
             since: day(visit, "from")?,
             until: day(visit, "to")?.map(|start| start + Duration::from_hours(24)),
             search: if tab == Tab::Decisions { parsed(visit, "search")? } else { None },
-            ..in_scope
         };
         let closing = ClosingFilter {
             state: parsed(visit, "state")?,
@@ -65,9 +64,7 @@ impl<'a> Filters<'a> {
     pub async fn form(&self) -> Result<Markup, HttpError> {
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]
         let known = self.visit.port.ledger.read(|tx| tx.servers()).await?;
-        let in_scope = HistoryQuery { server: None, ..self.query.clone() };
-        let mut servers: Vec<_> =
-            known.iter().filter(|server| in_scope.covers(server)).map(|server| server.plain()).collect();
+        let mut servers: Vec<_> = known.iter().map(ServerName::plain).collect();
         // An address may name a server in another way, and the form must show what the list is filtered by.
         servers.extend(self.visit.query.filled("server"));
         servers.sort_unstable();
