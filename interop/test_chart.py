@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shutil
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ import httpx2
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
+from rig.assent import BINARY
 from rig.kubernetes import CHARTS, Cluster, Pod, Refused, run, tool
 from rig.python_host import ANSWER
 from rig.servers import INTEROP, PYTHON
@@ -25,8 +27,12 @@ OBJECTS = {
     "parent": ON_SQLITE | {"Deployment/demo"},
     "fleet": {"ConfigMap/demo-assent-config", "ConfigMap/demo-assent-dashboard"}
     | {f"{kind}/{AGENT}" for kind in ("Deployment", "Service", "PodMonitor", "PrometheusRule")}
-    | {f"{kind}/{INBOX}" for kind in ("Deployment", "Service", "Ingress")},
+    | {f"{kind}/{INBOX}" for kind in ("Deployment", "Service", "Ingress")}
+    | {f"PodDisruptionBudget/{name}" for name in (AGENT, INBOX)}
+    | {f"NetworkPolicy/{name}" for name in (AGENT, INBOX)},
 }
+EXAMPLES = sorted(path.name.split("-")[0] for path in CHARTS.glob("assent/ci/*-values.yaml"))
+PRINTED = ("--show-only", "templates/printed.yaml")
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +56,28 @@ def bare_pod(template):
     return json.dumps(template | {"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
 
 
-def secrets_of(container):
-    return {variable["name"] for variable in container.get("env", []) if "valueFrom" in variable}
+def secrets_of(release, deployment):
+    """The keys of Secrets that each container gets, as a variable or a file. `*` is all of them."""
+    volumes = {each["name"]: each for each in release.pod(deployment)["spec"]["volumes"]}
+    found = {}
+    for name, container in release.containers(deployment).items():
+        sources = [variable.get("valueFrom", {}) for variable in container.get("env", [])]
+        refs = [source["secretKeyRef"] for source in sources if "secretKeyRef" in source]
+        found[name] = {f"{ref['name']}/{ref['key']}" for ref in refs}
+        for mount in container.get("volumeMounts", []):
+            if secret := volumes[mount["name"]].get("secret"):
+                items = secret.get("items", [{"key": "*"}])
+                found[name] |= {f"{secret['secretName']}/{item['key']}" for item in items}
+    return found
+
+
+def with_reviewer(name, *others):
+    """Values that add a reviewer after the others."""
+    approvers = [{"name": each, "token": f"${{{each.upper()}_TOKEN}}"} for each in (*others, name)]
+    return {
+        "secrets": {f"{name.upper()}_TOKEN": {"name": "assent", "key": f"{name}-token"}},
+        "config": {"admin": {"approvers": approvers}},
+    }
 
 
 def selects(labels, pod):
@@ -136,15 +162,161 @@ def test_assent_starts_first_and_alone_mounts_the_ledger(releases, mode, name):
 
 
 def test_each_container_gets_only_its_own_secrets(releases):
-    assert {
-        name: secrets_of(each) for name, each in releases["servers"].containers(AGENT).items()
-    } == {
-        "assent": {"ADMIN_TOKEN", "ASSENT_TOKEN", "DOCS_TOKEN"},
-        "mcp-docs": {"REQUIRED_BEARER_TOKEN"},
-        "agent": {"ASSENT_TOKEN"},
+    assert secrets_of(releases["servers"], AGENT) == {
+        "assent": {"assent/*", "demo-assent-token/token", "docs-server/token"},
+        "mcp-docs": {"docs-server/token"},
+        "agent": {"demo-assent-token/token"},
     }
-    inbox = releases["fleet"].containers(INBOX)["assent"]
-    assert secrets_of(inbox) == {"ASSENT_LEDGER_URL", "HOOK_SECRET", "OPS_TOKEN"}
+    both = {"assent/postgres-url", "assent/hook-secret"}
+    assert secrets_of(releases["fleet"], INBOX) == {"assent": both | {"assent/ops-token"}}
+    assert secrets_of(releases["fleet"], AGENT) == {
+        "assent": both | {"assent/listen-token", "assent/crm-token", "assent/model-key"},
+        "agent": {"assent/listen-token"},
+    }
+
+
+def test_with_the_inbox_on_no_reviewers_credential_changes_the_agents_pod(cluster, releases):
+    values = with_reviewer("ana", "ops")
+    for name in "ADMIN", "OIDC", "UNUSED":
+        values["secrets"][name] = {"name": "reviewers", "key": name.lower()}
+    oidc = {"issuer": "https://id.example.com", "client_id": "assent", "client_secret": "${OIDC}"}
+    values["config"]["admin"] |= {"token": "${ADMIN}", "oidc": oidc}
+    release = cluster.release("fleet", **values)
+    assert release.pod(AGENT) == releases["fleet"].pod(AGENT)
+    gained = secrets_of(release, INBOX)["assent"] - secrets_of(releases["fleet"], INBOX)["assent"]
+    assert gained == {"assent/ana-token", "reviewers/admin", "reviewers/oidc"}
+
+
+def test_a_new_reviewer_and_a_rotated_secret_restart_nothing(cluster, releases, tmp_path):
+    def status(token):
+        headers = {"authorization": f"Bearer {token}"}
+        url = admin_url(sidecar) + "/v1/approvals"
+        return httpx2.get(url, headers=headers, trust_env=False).status_code
+
+    later = cluster.release("servers", **with_reviewer("ana"))
+    assert later.pod(AGENT) == releases["servers"].pod(AGENT)
+    pod = Pod(releases["servers"], AGENT, tmp_path)
+    first, rotated, anas = pod.secrets["assent", "admin-token"], "r" * 32, "a" * 32
+    with pod.start() as sidecar:
+        assert status(first) == 200
+        pod.secrets |= {("assent", "admin-token"): rotated, ("assent", "ana-token"): anas}
+        pod.mount(later)
+        sidecar.expect("reloaded the config")
+        assert [status(token) for token in (rotated, anas, first)] == [200, 200, 401]
+
+
+def test_a_secret_that_no_config_reads_is_a_variable_for_whoever_can_use_it(cluster):
+    names = ("HTTPS_PROXY", "OTEL_EXPORTER_OTLP_HEADERS", "FOR_A_CHILD")
+    secrets = {name: {"name": "other", "key": name} for name in names}
+    for servers, expected in ({}, names[:2]), ({"files": {"command": "files"}}, names):
+        release = cluster.release("sqlite", secrets=secrets, config={"servers": servers})
+        variables = {each["name"] for each in release.containers(AGENT)["assent"]["env"]}
+        assert variables & set(names) == set(expected)
+
+
+def test_what_a_platform_adds_reaches_every_object_and_pod(cluster):
+    extra = {"name": "shipper", "image": "registry.example.com/shipper:1.0"}
+    pod_name = {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}
+    own = {"extraContainers": [extra], "annotations": {"own": "deployment"}}
+    release = cluster.release(
+        "fleet",
+        commonLabels={"team": "ml"},
+        commonAnnotations={"owner": "ml"},
+        env={"POD_NAME": {"valueFrom": pod_name}},
+        agent=own | {"serviceAnnotations": {"own": "service"}},
+        inbox=own | {"serviceAnnotations": {"own": "service"}},
+        podDisruptionBudget={"minAvailable": "50%"},
+        networkPolicy={"egress": [{"ports": [{"port": 443}]}]},
+    )
+    for each in [*release.objects, release.pod(AGENT), release.pod(INBOX)]:
+        assert (
+            each["metadata"]["labels"]["team"] == each["metadata"]["annotations"]["owner"] == "ml"
+        )
+    for name, other in (AGENT, INBOX), (INBOX, AGENT):
+        containers = release.containers(name)
+        assert containers["shipper"]["image"] == extra["image"]
+        assert {"name": "POD_NAME", "valueFrom": pod_name} in containers["assent"]["env"]
+        for kind in "Deployment", "Service":
+            assert release.get(kind, name)["metadata"]["annotations"]["own"] == kind.lower()
+        budget = release.get("PodDisruptionBudget", name)["spec"]
+        assert (budget["minAvailable"], budget.get("maxUnavailable")) == ("50%", None)
+        policy = release.get("NetworkPolicy", name)["spec"]
+        assert [rule["ports"][0]["port"] for rule in policy["egress"]] == [53, 443]
+        for selector in budget["selector"], policy["podSelector"]:
+            assert selects(selector["matchLabels"], release.pod(name))
+            assert not selects(selector["matchLabels"], release.pod(other))
+
+
+def test_the_network_policy_opens_no_port_of_an_agent_that_has_no_service(cluster):
+    release = cluster.release("servers", networkPolicy={"enabled": True})
+    policy = release.get("NetworkPolicy", AGENT)["spec"]
+    assert (policy["policyTypes"], policy.get("ingress")) == (["Ingress"], None)
+
+
+def test_assent_has_no_fixed_user_and_the_pods_user_is_for_the_others(cluster):
+    def users(**values):
+        release = cluster.release("servers", **values)
+        assert "runAsUser" not in release.pod(AGENT)["spec"]["securityContext"]
+        containers = release.containers(AGENT).values()
+        return [each["securityContext"].get("runAsUser") for each in containers]
+
+    assert users() == [None, 1000, 1000]
+    assert users(sidecar={"securityContext": {"runAsUser": 7}}) == [7, 1000, 1000]
+    assert users(agent={"pod": {"securityContext": {"runAsUser": 8}}}) == [None, 8, 8]
+    unset = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"))
+    assert users(agent={"pod": {"securityContext": unset}}) == [None, None, None]
+
+
+def test_the_patch_adds_the_sidecar_to_someone_elses_deployment(cluster, tmp_path):
+    cluster.kubectl("create", "--filename", INTEROP / "chart/helpdesk.yaml")
+    patch = tmp_path / "patch.yaml"
+    patch.write_text(cluster.render("patch", *PRINTED, print="patch"))
+    flags = ["--patch-file", patch, "--warnings-as-errors", "--output=json"]
+    patched = json.loads(cluster.kubectl("patch", "deployment/helpdesk", *flags))
+    assert patched["spec"]["strategy"] == {"type": "Recreate"}
+
+    release = cluster.release("patch")
+    assert release.names() == ON_SQLITE
+    release.objects.append(patched)
+    containers = release.containers("helpdesk")
+    assert list(containers) == ["assent", "migrate", "app"]
+    variables = [each["name"] for each in containers["app"]["env"]]
+    assert variables == ["ASSENT_URL", "ASSENT_TOKEN", "CRM_MCP_URL", "REGION"]
+    assert containers["app"]["env"][2]["value"] == "$(ASSENT_URL)/crm/mcp"
+    assert "is valid" in Pod(release, "helpdesk", tmp_path).exec("check")
+
+
+def test_the_charts_schema_is_in_step_with_the_configs():
+    in_step = runpy.run_path(str(CHARTS / "write_schema.py"))["in_step"]()
+    is_in_step = (CHARTS / "assent/values.schema.json").read_text() == in_step
+    assert is_in_step, "run: python3 charts/write_schema.py"
+
+
+def test_the_schema_takes_whatever_assent_reads(cluster, tmp_path):
+    sampling = {"allow": "${ALLOW}", "max_tokens": "4_096", "review": "request", "cache": None}
+    config = {
+        "policy": {"mode": "${MODE:-observe}", "sampling": sampling, "filters": None},
+        "servers": {"crm": {"headers": {"x-version": 2}}},
+    }
+    release = cluster.release("sqlite", config=config, env={"ALLOW": "yes"})
+    assert "is valid" in Pod(release, AGENT, tmp_path).exec("check")
+
+
+def check_before_upgrade(cluster, example, **values):
+    config = cluster.render(example, *PRINTED, print="config", **values)
+    return run(BINARY, "check", "--no-secrets", "/dev/stdin", stdin=config)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_documented_check_passes_on_each_example(cluster, example):
+    assert "is valid: 1 server" in check_before_upgrade(cluster, example)
+
+
+def test_the_documented_check_finds_what_no_schema_can(cluster):
+    config = {"policy": {"sampling": {"rate": "${RATE}"}}}
+    assert "is valid" in check_before_upgrade(cluster, "fleet", config=config, env={"RATE": "5/s"})
+    with pytest.raises(Refused, match=r"policy\.sampling\.rate"):
+        check_before_upgrade(cluster, "fleet", config=config, env={"RATE": "5 a moment"})
 
 
 def test_each_service_selects_its_own_pods_and_the_monitor_selects_both(releases):
@@ -169,6 +341,11 @@ MISTAKES = [
     ("sqlite", {"agent": {"container": {"image": ""}}}, "set agent.container.image"),
     ("parent", {"assent": {"servers": None}}, "no server to govern"),
     ("sqlite", {"replicas": 2}, "'replicas' not allowed"),
+    ("sqlite", {"config": {"policy": {"mode": "watch"}}}, "/config/policy/mode"),
+    ("sqlite", {"config": {"servers": {"crm": {"header": {}}}}}, "'header' not allowed"),
+    ("fleet", {"networkPolicy": {"adminFrom": []}}, "would shut Prometheus out"),
+    ("sqlite", {"print": "patch"}, "set agent.enabled to false"),
+    ("sqlite", {"config": {"ledger": {"signing_key": "pem"}}}, "signing_key would be readable"),
     ("sqlite", {"ledger": {"postgres": "postgres://db"}}, "/ledger/postgres"),
     ("sqlite", {"agent": {"pod": {"shareProcessNamespace": True}}}, "shareProcessNamespace"),
     ("sqlite", {"config": {"ledger": {"url": "x.db"}}}, "the chart sets config.ledger.url"),
@@ -230,6 +407,8 @@ def test_a_new_config_restarts_nothing_and_the_ledger_outlives_the_release(clust
     chart = ["live", CHARTS / "assent", "--values", CHARTS / "assent/ci/sqlite-values.yaml"]
     assert "http://127.0.0.1:7400/crm/mcp" in cluster.helm("install", *chart)
     token = read("secret/live-assent-token", ".data.token")
+    with pytest.raises(Refused, match="'alow' not allowed"):
+        cluster.helm("upgrade", *chart, "--set", "config.policy.sampling.alow=false")
     cluster.helm("upgrade", *chart, "--set", "config.policy.mode=observe")
     assert "mode: observe" in read("configmap/live-assent-config", ".data")
     assert read("deployment/live-assent", ".metadata.generation") == "1"

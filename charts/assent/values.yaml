@@ -2,6 +2,9 @@
 
 # Names every object. By default it is RELEASE-assent.
 fullnameOverride: ""
+# On every object and every pod.
+commonLabels: {}
+commonAnnotations: {}
 
 image:
   # Required. There is no published image: build the Dockerfile and push it to your own registry.
@@ -15,15 +18,17 @@ imagePullSecrets: []
 # The chart sets `listen`, `listen_token`, `admin.listen` and `ledger.url`.
 config: {}
 
-# Variables for assent alone, each from a key of an existing Secret. `config` reads them as ${NAME}.
+# Secrets for assent alone, each a key of an existing Secret. `config` reads them as ${NAME}.
+# They are mounted as files, so a new value is applied without a restart.
 secrets: {}
 #  HOOK_SECRET: { name: my-secrets, key: hook-secret }
 
-# Variables that are not secret.
+# Variables for assent, each a string or a `valueFrom`. A change takes a restart.
 env: {}
 #  OTEL_EXPORTER_OTLP_ENDPOINT: http://collector.monitoring:4318
 #  HTTPS_PROXY: http://proxy.example.com:3128 # With a password in it, put it under `secrets`.
 #  NO_PROXY: .svc,.cluster.local
+#  POD_NAME: { valueFrom: { fieldRef: { fieldPath: metadata.name } } }
 
 # Private authorities that assent trusts beside the image's, for the database and all else that it calls.
 # Each is a PEM file under a key of an existing Secret or ConfigMap.
@@ -35,7 +40,7 @@ log:
   level: info
   format: json
 
-# Other files for assent alone.
+# Other files for assent alone, in the sidecar and in the inbox.
 volumes: []
 volumeMounts: []
 
@@ -67,6 +72,8 @@ sidecar:
     requests: { cpu: 50m, memory: 64Mi }
     # Room for several messages of `limits.message`. stdio servers count against it too.
     limits: { memory: 512Mi }
+  # Added to what Pod Security "restricted" asks for. With no `runAsUser`, assent runs as its image's user or the cluster's.
+  securityContext: { readOnlyRootFilesystem: true }
 
 agent:
   # Turn it off to add the sidecar to a workload of your own, with the named templates.
@@ -75,6 +82,8 @@ agent:
   # A Kubernetes container. `image` is required. Its `env` can use $(ASSENT_URL) and $(ASSENT_TOKEN).
   container:
     name: agent
+  # More containers beside it, which get neither assent's variables nor its secrets.
+  extraContainers: []
   # The rest of the pod's spec: volumes, nodeSelector, serviceAccountName and so on.
   pod:
     # The token would be mounted in the servers' containers too.
@@ -83,14 +92,27 @@ agent:
     # The agent stops first, and assent then takes up to 25 seconds.
     terminationGracePeriodSeconds: 60
     securityContext:
+      # For every container but assent's. On OpenShift, set all three to null.
       runAsUser: 1000
       runAsGroup: 1000
       fsGroup: 65532 # Lets assent write the ledger's volume.
       fsGroupChangePolicy: OnRootMismatch
   podLabels: {}
   podAnnotations: {}
+  annotations: {} # Of the Deployment.
   # The ports of a Service for the agent. With none, there is no Service.
   servicePorts: []
+  serviceAnnotations: {}
+
+# For a Deployment whose chart is someone else's. It needs `agent.enabled: false`.
+patch:
+  deployment: ""
+  container: "" # The agent's.
+  env: [] # More variables for it, which can use $(ASSENT_URL) and $(ASSENT_TOKEN).
+  fsGroup: 65532 # Lets assent write a SQLite ledger's volume. Set it to null if the pod has one.
+
+# With `helm template --show-only templates/printed.yaml`: `config` for `assent check`, or `patch`.
+print: ""
 
 # MCP servers that run in the pod, each in a container that gets neither the ledger nor the secrets.
 # Each is added to `config.servers`, where an entry of the same name can give it `headers` and `policy`.
@@ -107,17 +129,36 @@ inbox:
   resources:
     requests: { cpu: 20m, memory: 32Mi }
     limits: { memory: 256Mi }
+  securityContext: { readOnlyRootFilesystem: true }
+  volumeMounts: [] # Of `inbox.pod.volumes`, for files that no agent's pod may have.
+  extraContainers: []
   pod:
     automountServiceAccountToken: false
     enableServiceLinks: false
   podLabels: {}
   podAnnotations: {}
+  annotations: {} # Of the Deployment.
+  serviceAnnotations: {}
   ingress:
     enabled: false
     host: "" # https://HOST is the default of `config.admin.public_url`.
     className: ""
     annotations: {}
     tlsSecret: "" # Leave it empty where TLS ends before the Ingress, or the controller has a default certificate.
+
+# One for the agent's pods, and one for the inbox's.
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1 # Or set `minAvailable`, which then counts instead.
+
+# One for each too. The three lists are of NetworkPolicy peers.
+networkPolicy:
+  enabled: false
+  adminFrom: [] # Who may reach assent's admin port in any pod, such as Prometheus. By default nobody.
+  agentFrom: [] # Who may reach `agent.servicePorts`. By default anyone.
+  inboxFrom: [] # Who may reach the inbox, such as the Ingress controller. By default anyone.
+  extraIngress: [] # More rules.
+  egress: [] # With any rules here, the pods reach only what they allow, and DNS.
 
 monitoring:
   # The first two need the Prometheus Operator. Their `labels` are for its selectors.

@@ -141,7 +141,7 @@ class Cluster(ExitStack):
     def helm(self, *arguments: str | Path, stdin: str = "") -> str:
         return self._client("helm", *arguments, stdin=stdin)
 
-    def render(self, mode: str, **values: Any) -> str:
+    def render(self, mode: str, *flags: str, **values: Any) -> str:
         """The release `demo` of a file in the chart's `ci/`, or with `parent` of charts/example.
 
         The keyword arguments override top-level values.
@@ -150,6 +150,7 @@ class Cluster(ExitStack):
             source: list[str | Path] = [self._parent()]
         else:
             source = [CHARTS / "assent", "--values", CHARTS / f"assent/ci/{mode}-values.yaml"]
+        source += flags
         return self.helm("template", "demo", *source, "--values", "-", stdin=json.dumps(values))
 
     def _parent(self) -> Path:
@@ -183,31 +184,51 @@ class Pod:
         self.containers = release.containers(deployment)
         self.secrets = {
             ("assent", "postgres-url"): "postgres://assent@127.0.0.1/assent",
+            ("assent", "admin-token"): secrets.token_urlsafe(),
             ("assent", "hook-secret"): "whsec_" + base64.b64encode(os.urandom(32)).decode(),
         }
         self.mount(release)
 
     def mount(self, release: Release) -> None:
-        """Write the ConfigMaps' files, and learn the Secrets that the chart makes."""
-        for volume in self._volumes:
-            folder = self._folder / volume["name"]
-            folder.mkdir(exist_ok=True)
-            if "configMap" in volume:
-                files = release.get("ConfigMap", volume["configMap"]["name"])["data"]
-                for name, text in files.items():
-                    for address in ("127.0.0.1:7400", "0.0.0.0:7401"):
-                        text = text.replace(address, "127.0.0.1:0")
-                    (folder / name).write_text(text)
+        """Write the files of the ConfigMaps and the Secrets, as the kubelet keeps doing."""
         for secret in (each for each in release.objects if each["kind"] == "Secret"):
             for key, value in secret["data"].items():
                 place = secret["metadata"]["name"], key
                 self.secrets.setdefault(place, base64.b64decode(value).decode())
+        for volume in self._volumes:
+            folder = self._folder / volume["name"]
+            folder.mkdir(exist_ok=True)
+            files = {}
+            if "configMap" in volume:
+                data = release.get("ConfigMap", volume["configMap"]["name"])["data"]
+                files = {name: self._localised(text) for name, text in data.items()}
+            elif "secret" in volume:
+                files = self._files_of(volume["secret"])
+            for name, text in files.items():
+                (folder / name).write_text(text)
+
+    def _files_of(self, source: Json) -> dict[str, str]:
+        name = source["secretName"]
+        if "items" in source:
+            return {item["path"]: self._secret(name, item["key"]) for item in source["items"]}
+        return {key: value for (own, key), value in self.secrets.items() if own == name}
+
+    def _secret(self, name: str, key: str) -> str:
+        return self.secrets.setdefault((name, key), secrets.token_urlsafe())
+
+    def _localised(self, config: str) -> str:
+        for address in ("127.0.0.1:7400", "0.0.0.0:7401"):
+            config = config.replace(address, "127.0.0.1:0")
+        for mount in self.containers["assent"]["volumeMounts"]:
+            folder = self._folder / mount["name"]
+            config = config.replace(f"file:{mount['mountPath']}/", f"file:{folder}/")
+        return config
 
     def env(self, container: str) -> dict[str, str]:
         spec, env = self.containers[container], {}
         for variable in spec.get("env", []):
             if ref := variable.get("valueFrom", {}).get("secretKeyRef"):
-                value = self.secrets.setdefault((ref["name"], ref["key"]), secrets.token_urlsafe())
+                value = self._secret(ref["name"], ref["key"])
             else:
                 value = variable["value"]
                 for mount in spec.get("volumeMounts", []):

@@ -1,4 +1,5 @@
-# Three replicas on PostgreSQL, with a shared inbox, a webhook, a model provider, traces and monitoring.
+# Three replicas on PostgreSQL, with a shared inbox, a webhook, a model provider, traces and monitoring,
+# disruption budgets and network policies.
 image:
   repository: registry.example.com/assent
 imagePullSecrets: [{ name: registry }]
@@ -50,3 +51,9 @@ monitoring:
   podMonitor: { enabled: true, labels: { release: prometheus } }
   rules: { enabled: true, labels: { release: prometheus } }
   dashboard: { enabled: true }
+podDisruptionBudget:
+  enabled: true
+networkPolicy:
+  enabled: true
+  adminFrom: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: monitoring } } }]
+  inboxFrom: [{ namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: ingress } } }]

@@ -12,8 +12,8 @@ null key only where the chart has a default for it.
 {{- toYaml $config -}}
 {{- end }}
 
-{{/* The sidecar's config file: the user's, with the keys that the pod's shape decides. */}}
-{{- define "assent.config.sidecar" -}}
+{{/* The whole config: the user's, with the keys that the pod's shape decides. */}}
+{{- define "assent.config.whole" -}}
 {{- $own := dict
   "listen" (printf "127.0.0.1:%d" (int .Values.ports.mcp))
   "admin" (dict "listen" (printf "%s:%d" .Values.adminAddress (int .Values.ports.admin)))
@@ -31,14 +31,23 @@ null key only where the chart has a default for it.
 {{- mergeOverwrite $own (include "assent.config.user" . | fromYaml) | toYaml -}}
 {{- end }}
 
+{{/* The sidecar's config. Where the inbox takes the decisions, an agent's pod gets no reviewer's credentials. */}}
+{{- define "assent.config.sidecar" -}}
+{{- $config := include "assent.config.whole" . | fromYaml -}}
+{{- if .Values.inbox.enabled -}}
+  {{- $_ := set $config "admin" (omit $config.admin "token" "approvers" "oidc") -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end }}
+
 {{/*
-The inbox's config file. It keeps each server's policy, to show the budgets. The inbox may face the internet, so it
-gets nothing that reaches a server or pays for a model.
+The inbox's config. It keeps each server's policy, to show the budgets, and its webhook, to take its callbacks.
+The inbox may face the internet, so it gets nothing that reaches a server or pays for a model.
 */}}
 {{- define "assent.config.inbox" -}}
-{{- $config := omit (include "assent.config.sidecar" . | fromYaml) "listen" "listen_token" -}}
+{{- $config := omit (include "assent.config.whole" . | fromYaml) "listen" "listen_token" -}}
 {{- range $name, $server := $config.servers -}}
-  {{- $_ := set $config.servers $name (set (pick $server "policy") "url" "http://unused.invalid") -}}
+  {{- $_ := set $config.servers $name (set (pick $server "policy" "approvals") "url" "http://unused.invalid") -}}
 {{- end -}}
 {{- range $name, $provider := $config.providers -}}
   {{- $_ := set $config.providers $name (set (omit $provider "api_key" "headers") "base_url" "http://unused.invalid") -}}
@@ -62,24 +71,11 @@ http://{{ include "assent.fullname" . }}-inbox.{{ .Release.Namespace }}.svc
 {{- end -}}
 {{- end }}
 
-{{/* The variables that a config's text reads, as a map from each name to whether it has no fallback. */}}
-{{- define "assent.variables" -}}
-{{- $found := dict -}}
-{{- range regexFindAll `\$\{\w+(\}|:-)` (replace "$${" "" .) -1 -}}
-  {{- $name := regexFind `\w+` . -}}
-  {{- $_ := set $found $name (or (hasSuffix "}" .) (get $found $name | default false)) -}}
+{{/* The config file of the sidecar or the inbox, which reads its secrets from files. Takes (list $ ROLE). */}}
+{{- define "assent.config.file" -}}
+{{- $files := dict -}}
+{{- range $name, $ref := include "assent.secrets.mounted" . | fromYaml -}}
+  {{- $_ := set $files $name (printf "file:/etc/assent-secrets/%s/%s" $ref.name $ref.key) -}}
 {{- end -}}
-{{- toYaml $found -}}
-{{- end }}
-
-{{/* Every variable that assent gets from a Secret, as a map from its name to { name, key }. */}}
-{{- define "assent.secrets" -}}
-{{- $secrets := deepCopy (.Values.secrets | default dict) -}}
-{{- if .Values.listenToken.enabled -}}
-  {{- $_ := set $secrets "ASSENT_TOKEN" (include "assent.listenTokenRef" . | fromYaml) -}}
-{{- end -}}
-{{- with .Values.ledger.postgres -}}
-  {{- $_ := set $secrets "ASSENT_LEDGER_URL" . -}}
-{{- end -}}
-{{- toYaml $secrets -}}
+{{- include "assent.renameVariables" (list (include (printf "assent.config.%s" (last .)) (first .)) $files) -}}
 {{- end }}

@@ -6,9 +6,13 @@ runAsNonRoot: true
 seccompProfile: { type: RuntimeDefault }
 {{- end }}
 
-{{/* One of the user's containers, which is "restricted" except where it says otherwise. */}}
+{{/*
+One of the user's containers, which is "restricted" except where it says otherwise. Takes (list CONTAINER USER), where USER
+has the `runAsUser` and `runAsGroup` that it has by default, if any.
+*/}}
 {{- define "assent.userContainer" -}}
-{{- mergeOverwrite (dict "securityContext" (include "assent.restricted" . | fromYaml)) (deepCopy .) | toYaml -}}
+{{- $defaults := merge (include "assent.restricted" . | fromYaml) (last .) -}}
+{{- mergeOverwrite (dict "securityContext" $defaults) (deepCopy (first .)) | toYaml -}}
 {{- end }}
 
 {{/* What the sidecar's container and the inbox's share. Takes (list $ ROLE), where ROLE is sidecar or inbox. */}}
@@ -17,12 +21,7 @@ seccompProfile: { type: RuntimeDefault }
 {{- $values := $root.Values -}}
 {{- $image := $values.image -}}
 {{- $repository := required "set image.repository: there is no published image, so build the Dockerfile and push it (docs/kubernetes.md)" $image.repository -}}
-{{- $secrets := include "assent.secrets" $root | fromYaml -}}
-{{- $reads := include (printf "assent.config.%s" (last .)) $root | include "assent.variables" | fromYaml -}}
-{{- /* A secret that only the sidecar's config reads stays out of the inbox. */ -}}
-{{- range $name, $_ := include "assent.config.sidecar" $root | include "assent.variables" | fromYaml -}}
-  {{- if not (hasKey $reads $name) }}{{ $_ := unset $secrets $name }}{{ end -}}
-{{- end -}}
+{{- $own := get $values (last .) -}}
 name: assent
 image: {{ ternary (printf "%s:%s" $repository ($image.tag | default $root.Chart.AppVersion)) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
@@ -36,12 +35,7 @@ env:
   {{- if $values.ca }}
   - { name: SSL_CERT_DIR, value: "/etc/ssl/certs:/etc/assent-ca" }
   {{- end }}
-  {{- range $name, $ref := $secrets }}
-  - { name: {{ quote $name }}, valueFrom: { secretKeyRef: {{ toJson $ref }} } }
-  {{- end }}
-  {{- range $name, $value := $values.env }}
-  - { name: {{ quote $name }}, value: {{ toJson $value }} }
-  {{- end }}
+  {{- include "assent.secrets.env" . | trim | nindent 2 }}
 ports:
   - { name: assent-admin, containerPort: {{ $values.ports.admin }} }
 startupProbe:
@@ -56,12 +50,8 @@ livenessProbe:
   httpGet: { path: /healthz, port: {{ $values.ports.admin }} }
   timeoutSeconds: 5
   failureThreshold: 6
-resources: {{- (get $values (last .)).resources | toYaml | nindent 2 }}
-securityContext:
-  {{- include "assent.restricted" . | nindent 2 }}
-  readOnlyRootFilesystem: true
-  runAsUser: 65532
-  runAsGroup: 65532
+resources: {{- toYaml $own.resources | nindent 2 }}
+securityContext: {{- mergeOverwrite (include "assent.restricted" . | fromYaml) (deepCopy ($own.securityContext | default dict)) | toYaml | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 volumeMounts:
   {{- /* The whole folder, because Kubernetes never updates a subPath. */}}
@@ -73,9 +63,43 @@ volumeMounts:
   {{- if $values.ca }}
   - { name: assent-ca, mountPath: /etc/assent-ca, readOnly: true }
   {{- end }}
-  {{- range $values.volumeMounts }}
+  {{- range $name, $secret := include "assent.secrets.volumes" . | fromYaml }}
+  - { name: {{ $name }}, mountPath: /etc/assent-secrets/{{ $secret.secretName }}, readOnly: true }
+  {{- end }}
+  {{- range concat ($values.volumeMounts | default list) ($own.volumeMounts | default list) }}
   - {{ toJson . }}
   {{- end }}
+{{- end }}
+
+{{/* The volumes of that container. Takes (list $ ROLE). */}}
+{{- define "assent.container.volumes" -}}
+{{- $root := first . -}}
+- name: assent-config
+  configMap: { name: {{ include "assent.fullname" $root }}-config }
+- name: assent-tmp
+  emptyDir: {}
+{{- if not $root.Values.ledger.postgres }}
+- name: assent-ledger
+  persistentVolumeClaim:
+    claimName: {{ $root.Values.ledger.volume.existingClaim | default (printf "%s-ledger" (include "assent.fullname" $root)) | quote }}
+{{- end }}
+{{- with $root.Values.ca }}
+{{- /* Only the named keys, since an authority's Secret often holds its private key too. */}}
+- name: assent-ca
+  projected:
+    sources:
+      {{- range $index, $ca := . }}
+      - {{ ternary "secret" "configMap" (hasKey $ca "secret") }}:
+          name: {{ $ca.secret | default $ca.configMap | quote }}
+          items: [{ key: {{ quote $ca.key }}, path: {{ $index }}.pem }]
+      {{- end }}
+{{- end }}
+{{- range $name, $secret := include "assent.secrets.volumes" . | fromYaml }}
+- { name: {{ $name }}, secret: {{ toJson $secret }} }
+{{- end }}
+{{- range $root.Values.volumes }}
+- {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/*
@@ -85,7 +109,7 @@ Takes (list PATH CONTAINER SECRETS SHARED), where the keys of SHARED name the se
 {{- define "assent.checkIsolation" -}}
 {{- $path := index . 0 }}{{ $container := index . 1 }}{{ $secrets := index . 2 }}{{ $shared := index . 3 -}}
 {{- range $container.volumeMounts -}}
-  {{- if has .name (list "assent-config" "assent-ledger" "assent-tmp") -}}
+  {{- if regexMatch `^assent-(config|ledger|tmp|secret-\w+)$` .name -}}
     {{- fail (printf "%s may not mount %s, which is for assent alone" $path .name) -}}
   {{- end -}}
 {{- end -}}

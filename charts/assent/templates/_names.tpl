@@ -4,9 +4,10 @@
 {{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* An object's name, namespace and labels. Takes (list $ SUFFIX), and optionally more labels as a third item. */}}
+{{/* An object's metadata. Takes (list $ SUFFIX), and optionally its own labels and then its own annotations. */}}
 {{- define "assent.metadata" -}}
 {{- $root := first . -}}
+{{- $own := concat (slice . 2) (list dict dict) -}}
 {{- $labels := dict
   "app.kubernetes.io/name" $root.Chart.Name
   "app.kubernetes.io/instance" $root.Release.Name
@@ -15,7 +16,16 @@
   "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") -}}
 name: {{ include "assent.fullname" $root }}{{ index . 1 }}
 namespace: {{ $root.Release.Namespace | quote }}
-labels: {{- merge $labels (slice . 2 | first | default dict) | toYaml | nindent 2 }}
+{{ include "assent.labelsAndAnnotations" (list $root (merge $labels (index $own 0 | default dict)) (index $own 1)) }}
+{{- end }}
+
+{{/* Those of an object or a pod, over the common ones. Takes (list $ LABELS ANNOTATIONS). */}}
+{{- define "assent.labelsAndAnnotations" -}}
+{{- $values := (first .).Values -}}
+labels: {{ merge dict (index . 1) ($values.commonLabels | default dict) | toJson }}
+{{- with merge dict (index . 2 | default dict) ($values.commonAnnotations | default dict) }}
+annotations: {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{/* The labels of one of this chart's workloads. Takes (list $ COMPONENT). */}}

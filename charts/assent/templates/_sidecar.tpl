@@ -8,39 +8,23 @@ Items of `initContainers`. assent is first, so that it holds its ports before an
 The agent starts once all of them have.
 */}}
 {{- define "assent.sidecar" -}}
-- {{ include "assent.container" (list . "sidecar") | indent 2 | trim }}
+{{- include "assent.sidecarAndServers" (list . dict) -}}
+{{- end }}
+
+{{/* The same, with a default user for the servers. Takes (list $ USER). */}}
+{{- define "assent.sidecarAndServers" -}}
+- {{ include "assent.container" (list (first .) "sidecar") | indent 2 | trim }}
   args: [serve]
   restartPolicy: Always
-{{- range $name, $server := .Values.servers }}
-- {{ merge (dict "name" (printf "mcp-%s" $name) "restartPolicy" "Always") $server.container | include "assent.userContainer" | indent 2 | trim }}
+{{- range $name, $server := (first .).Values.servers }}
+{{- $container := merge (dict "name" (printf "mcp-%s" $name) "restartPolicy" "Always") $server.container }}
+- {{ include "assent.userContainer" (list $container (last $)) | indent 2 | trim }}
 {{- end }}
 {{- end }}
 
 {{/* Items of `volumes`. */}}
 {{- define "assent.volumes" -}}
-- name: assent-config
-  configMap: { name: {{ include "assent.fullname" . }}-config }
-- name: assent-tmp
-  emptyDir: {}
-{{- if not .Values.ledger.postgres }}
-- name: assent-ledger
-  persistentVolumeClaim:
-    claimName: {{ .Values.ledger.volume.existingClaim | default (printf "%s-ledger" (include "assent.fullname" .)) | quote }}
-{{- end }}
-{{- with .Values.ca }}
-{{- /* Only the named keys, since an authority's Secret often holds its private key too. */}}
-- name: assent-ca
-  projected:
-    sources:
-      {{- range $index, $ca := . }}
-      - {{ ternary "secret" "configMap" (hasKey $ca "secret") }}:
-          name: {{ $ca.secret | default $ca.configMap | quote }}
-          items: [{ key: {{ quote $ca.key }}, path: {{ $index }}.pem }]
-      {{- end }}
-{{- end }}
-{{- range .Values.volumes }}
-- {{ toJson . }}
-{{- end }}
+{{- include "assent.container.volumes" (list . "sidecar") -}}
 {{- end }}
 
 {{/* Items of the agent's `env`. The server NAME is at $(ASSENT_URL)/NAME/mcp. */}}

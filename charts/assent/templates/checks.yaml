@@ -1,6 +1,6 @@
 {{- /* What values.schema.json cannot say, or cannot say clearly. It renders nothing. */ -}}
 {{- $user := include "assent.config.user" . | fromYaml -}}
-{{- $config := include "assent.config.sidecar" . -}}
+{{- $config := include "assent.config.whole" . -}}
 {{- $secrets := include "assent.secrets" . | fromYaml -}}
 
 {{- if not (fromYaml $config).servers -}}
@@ -11,6 +11,10 @@
 {{- end -}}
 {{- if and .Values.inbox.ingress.enabled (not (and .Values.inbox.enabled .Values.inbox.ingress.host)) -}}
   {{- fail "inbox.ingress needs inbox.enabled and inbox.ingress.host" -}}
+{{- end -}}
+
+{{- if and .Values.networkPolicy.enabled .Values.monitoring.podMonitor.enabled (not .Values.networkPolicy.adminFrom) -}}
+  {{- fail "the NetworkPolicy would shut Prometheus out; name it in networkPolicy.adminFrom" -}}
 {{- end -}}
 
 {{- if and .Values.ca (hasKey (.Values.env | default dict) "SSL_CERT_DIR") -}}
@@ -33,6 +37,8 @@
 
 {{- $credentials := dict
   "admin.token" ($user.admin).token
+  "admin.oidc.client_secret" (($user.admin).oidc).client_secret
+  "ledger.signing_key" ($user.ledger).signing_key
   "approvals.webhook.secret" (($user.approvals).webhook).secret -}}
 {{- range $index, $approver := ($user.admin).approvers -}}
   {{- $_ := set $credentials (printf "admin.approvers[%d].token" $index) $approver.token -}}
@@ -40,9 +46,14 @@
 {{- range $name, $provider := $user.providers -}}
   {{- $_ := set $credentials (printf "providers.%s.api_key" $name) $provider.api_key -}}
 {{- end -}}
+{{- range $name, $server := $user.servers -}}
+  {{- $_ := set $credentials (printf "servers.%s.approvals.webhook.secret" $name) (($server.approvals).webhook).secret -}}
+  {{- $_ := set $credentials (printf "servers.%s.oauth.client_secret" $name) ($server.oauth).client_secret -}}
+  {{- $_ := set $credentials (printf "servers.%s.oauth.private_key" $name) ($server.oauth).private_key -}}
+{{- end -}}
 {{- range $path, $value := $credentials -}}
   {{- range kindIs "slice" $value | ternary $value (list $value) | compact -}}
-    {{- if not (regexMatch `^\$\{\w+\}$` (toString .)) -}}
+    {{- if not (regexMatch `^\$\{(\w+|file:[^}]+)\}$` (toString .)) -}}
       {{- fail (printf "config.%s would be readable in a ConfigMap; write ${NAME} there, and add NAME to secrets" $path) -}}
     {{- end -}}
   {{- end -}}
@@ -60,13 +71,18 @@
 {{- end -}}
 
 {{- /* The agent may share a model's key with assent, but nothing with which it could decide or spend. */ -}}
-{{- $shared := omit $user "admin" "approvals" | toYaml | include "assent.variables" | fromYaml -}}
+{{- $reaching := dict -}}
+{{- range $name, $server := $user.servers }}{{ $_ := set $reaching $name (omit $server "approvals") }}{{ end -}}
+{{- $shared := set (omit $user "admin" "approvals" "ledger") "servers" $reaching | toYaml | include "assent.variables" | fromYaml -}}
 {{- include "assent.checkIsolation" (list "agent.container" .Values.agent.container $secrets (set $shared "ASSENT_TOKEN" true)) -}}
 {{- range ((.Values.agent).pod).initContainers -}}
   {{- include "assent.checkIsolation" (list "agent.pod.initContainers" . $secrets $shared) -}}
 {{- end -}}
+{{- range .Values.agent.extraContainers -}}
+  {{- include "assent.checkIsolation" (list "agent.extraContainers" . $secrets $shared) -}}
+{{- end -}}
 {{- /* A server may know what assent sends to it, and no more. */ -}}
 {{- range $name, $server := .Values.servers -}}
-  {{- $shared := get ($user.servers | default dict) $name | toYaml | include "assent.variables" | fromYaml -}}
+  {{- $shared := get $reaching $name | toYaml | include "assent.variables" | fromYaml -}}
   {{- include "assent.checkIsolation" (list (printf "servers.%s.container" $name) $server.container $secrets $shared) -}}
 {{- end -}}

@@ -3,25 +3,35 @@
 {{- $selector := include "assent.selector" (list . "inbox") | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{- include "assent.metadata" (list . "-inbox") | nindent 2 }}
+metadata: {{- include "assent.metadata" (list . "-inbox" dict $inbox.annotations) | nindent 2 }}
 spec:
   replicas: {{ $inbox.replicas }}
   selector:
     matchLabels: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ merge dict $selector ($inbox.podLabels | default dict) | toJson }}
-      annotations: {{ toJson ($inbox.podAnnotations | default dict) }}
+      {{- include "assent.labelsAndAnnotations" (list . (merge dict $selector ($inbox.podLabels | default dict)) $inbox.podAnnotations) | nindent 6 }}
     spec:
-      {{- merge dict ($inbox.pod | default dict) (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
+      {{- merge dict (omit ($inbox.pod | default dict) "volumes") (dict "imagePullSecrets" .Values.imagePullSecrets) | toYaml | nindent 6 }}
       containers:
         - {{ include "assent.container" (list . "inbox") | indent 10 | trim }}
           args: [inbox]
-      volumes: {{- include "assent.volumes" . | nindent 8 }}
+          {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
+          {{- /* Requests keep coming until every proxy has heard that the pod is going. */}}
+          lifecycle: { preStop: { sleep: { seconds: 5 } } }
+          {{- end }}
+        {{- range $inbox.extraContainers }}
+        - {{ include "assent.userContainer" (list . dict) | indent 10 | trim }}
+        {{- end }}
+      volumes:
+        {{- include "assent.container.volumes" (list . "inbox") | nindent 8 }}
+        {{- range ($inbox.pod).volumes }}
+        - {{ toJson . }}
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service
-metadata: {{- include "assent.metadata" (list . "-inbox") | nindent 2 }}
+metadata: {{- include "assent.metadata" (list . "-inbox" dict $inbox.serviceAnnotations) | nindent 2 }}
 spec:
   selector: {{ toJson $selector }}
   ports:
@@ -30,9 +40,7 @@ spec:
 ---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
-metadata:
-  {{- include "assent.metadata" (list . "-inbox") | nindent 2 }}
-  annotations: {{ toJson $inbox.ingress.annotations }}
+metadata: {{- include "assent.metadata" (list . "-inbox" dict $inbox.ingress.annotations) | nindent 2 }}
 spec:
   {{- with $inbox.ingress.className }}
   ingressClassName: {{ quote . }}

@@ -1,11 +1,8 @@
 {{- if not (or .Values.ledger.postgres .Values.ledger.volume.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
-metadata:
-  {{- include "assent.metadata" (list . "-ledger") | nindent 2 }}
-  annotations:
-    {{- /* Receipts and spend outlive the release. */}}
-    helm.sh/resource-policy: keep
+{{- /* Receipts and spend outlive the release. */}}
+metadata: {{- include "assent.metadata" (list . "-ledger" dict (dict "helm.sh/resource-policy" "keep")) | nindent 2 }}
 spec:
   accessModes: [{{ .Values.ledger.volume.accessMode }}]
   {{- with .Values.ledger.volume.storageClass }}
