@@ -13,7 +13,8 @@
 //!
 //! `tool_call` governs the one request that goes the other way, where `policy.tools` is set.
 //!
-//! The carriers share `intake`, the way into the gate, and `waiting` and `dialog`, for the time of a review.
+//! The carriers share `intake`, the way into the gate, `handle`, the way back to it for a modern retry, and `waiting`
+//! and `dialog`, for the time of a review.
 //! `inputs` reads asks out of a message, and `senders` is how a link sends one of its own. `faults` has what cannot
 //! be inspected, `blocked` what a block stops, and `observe` what happens in observe mode.
 //! Where tool calls are governed, `catalog` holds each list of tools for the gate.
@@ -24,6 +25,7 @@ mod dialog;
 mod faults;
 mod from_host;
 mod from_server;
+mod handle;
 mod inputs;
 mod intake;
 mod link;
@@ -41,6 +43,7 @@ mod waiting;
 
 pub use self::link::{Call, Hosts, Link, LinkServices, Recent, Side};
 pub use self::outgoing::{ForHost, ForServer};
+pub use self::request::stray_answer;
 pub use self::senders::{MakeSenders, Senders};
-pub use self::tool_call::{header_mismatch, refused};
+pub use self::tool_call::{header_mismatch, host_left, refused};
 pub use self::verdict::{Arrival, FromHost, FromServer, Job, Next};

@@ -123,7 +123,7 @@ impl Command {
     /// Whether it talks to a peer, or vouches that the config is fit to.
     fn needs_secrets(&self) -> bool {
         match self {
-            Self::Check(args) => args.checks_config(),
+            Self::Check(args) => args.needs_secrets(),
             Self::Run(_) | Self::Serve(_) | Self::Inbox(_) | Self::Wrap(_) => true,
             Self::Approvals(command) => matches!(command, approvals::Command::Test),
             _ => false,

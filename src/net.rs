@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `connector`, `client`, `collector` | outgoing sockets, the HTTP client, and its form for OTLP exporters |
 //! | `dialer`, `forward_proxy`, `tls` | the way to an origin: through a company's proxy, and with which certificates |
-//! | `listener`, `paced`, `crowd` | incoming connections, and which of them are closed when room is short |
+//! | `listener`, `connection`, `paced`, `crowd` | incoming connections, and which of them are closed when room is short |
 //! | `headers`, `cookies`, `compression` | which headers cross a proxy, a client's cookies, and a compressed body |
 //! | `body`, `lines`, `stdio`, `gathering` | reading one message within a limit and a budget of memory |
 //! | `inbound` | what was read: a frame, or a fault |
@@ -16,6 +16,7 @@ mod body;
 mod client;
 mod collector;
 mod compression;
+mod connection;
 mod connector;
 mod cookies;
 mod crowd;

@@ -33,6 +33,8 @@ pub struct Relayed {
     /// What goes to the other side now.
     pub forward: Option<Payload>,
     pub held: Vec<HeldCall>,
+    /// Whether the host has answered a request that assent sent on another link.
+    pub has_stray_answer: bool,
 }
 
 /// The reply to something from the host that cannot be inspected.
@@ -63,13 +65,18 @@ impl Relay {
             Ok(frame) => frame,
             Err(fault) => {
                 if let Some(bytes) = self.passes_uninspected(&fault) {
-                    return Ok(Relayed { forward: Some(Payload::Uninspected(bytes)), held: Vec::new() });
+                    return Ok(Relayed {
+                        forward: Some(Payload::Uninspected(bytes)),
+                        held: Vec::new(),
+                        has_stray_answer: false,
+                    });
                 }
                 let error = self.link.host_fault(&fault, senders);
                 return Err(Box::new(Rejection { error, cause: fault.cause }));
             }
         };
         let mut held = Vec::new();
+        let mut has_stray_answer = false;
         let rest = frame.filter_map(|message| match self.link.host_sent(message, headers, senders) {
             FromHost::Pass(message) => Some(message.into_message()),
             FromHost::Call(call, request) => {
@@ -82,8 +89,12 @@ impl Relay {
                 None
             }
             FromHost::Taken => None,
+            FromHost::Stray => {
+                has_stray_answer = true;
+                None
+            }
         });
-        Ok(Relayed { forward: rest.map(Payload::Frame), held })
+        Ok(Relayed { forward: rest.map(Payload::Frame), held, has_stray_answer })
     }
 
     /// If a response cannot be inspected, what is forwarded is the error that takes its place.
@@ -115,7 +126,7 @@ impl Relay {
                 error.map(|error| Payload::Frame(error.into()))
             }
         };
-        Relayed { forward, held }
+        Relayed { forward, held, has_stray_answer: false }
     }
 
     /// The fault's bytes, if they pass all the same, as they do in observe mode.

@@ -11,7 +11,7 @@ use super::respond::HttpError;
 use crate::id::ApprovalId;
 use crate::ledger::{self, ScopedLedger};
 use crate::memory::{Budget, Lane, Room};
-use crate::net::listener::Bounds;
+use crate::net::listener::{Bounds, Cap};
 use crate::net::{BodyError, Crowd, Gathering, gather_body};
 
 /// Room for the rest of a decision beside its edit.
@@ -22,7 +22,8 @@ static REVIEWERS: Budget = Budget::new(16 << 20);
 /// For strangers, whom the crowd bounds. They never wait, and never make a reviewer wait.
 static STRANGERS: Budget = Budget::new(usize::MAX / 2);
 
-pub const BOUNDS: Bounds = Bounds { memory: &REVIEWERS, connections: Some(256), buffer: Some(32 << 10) };
+pub const BOUNDS: Bounds =
+    Bounds { memory: &REVIEWERS, connections: Cap::Strangers(256), buffer: Some(32 << 10) };
 
 /// Reads the body of someone who has shown their credentials.
 pub async fn read_from_reviewer(body: Body, limit: usize) -> Result<Bytes, HttpError> {

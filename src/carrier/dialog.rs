@@ -36,7 +36,7 @@ pub async fn show_in_turn(link: &Link, approvals: Vec<ApprovalId>, senders: &Arc
     for approval in approvals {
         let Some(params) = params(link, None, &approval).await else { continue };
         link.dialogs.set(&approval, DialogState::ShownAt(Instant::now()));
-        let mut request = link.host_requests.send(senders, |id| ForHost::dialog(id, &params));
+        let mut request = link.host_requests.send(senders, None, |id| ForHost::dialog(id, &params));
         let (response, _) = request.response().await;
         decide(link, approval, response.result().unwrap_or_default()).await;
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::inputs::Unusable;
 use super::intake::Intake;
-use super::link::Link;
+use super::link::{Addressee, Link};
 use super::outgoing::ForServer;
 use super::request;
 use super::senders::MakeSenders;
@@ -28,8 +28,10 @@ impl Link {
         } else if let Some(id) = &fault.salvaged.id {
             // It was a response, so either assent or the server is waiting for it.
             let error = refusal.to_response(Some(id), Era::Legacy);
-            if self.host_requests.take_response(error, senders).is_some() {
-                senders().to_server(ForServer::refusal(Some(id), &refusal));
+            match self.host_requests.take_response(error, senders) {
+                Addressee::Server(_) => senders().to_server(ForServer::refusal(Some(id), &refusal)),
+                Addressee::Stray(flight) => request::refuse_stray_answer(self, flight),
+                Addressee::Taken => {}
             }
         }
         match &fault.cause {

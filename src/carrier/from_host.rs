@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use super::link::{Call, CallSpan, Link, Side, trace_context_in};
+use super::link::{Addressee, Call, CallSpan, Link, Side, trace_context_in};
 use super::outgoing::ForServer;
 use super::result::retry;
 use super::senders::MakeSenders;
 use super::verdict::FromHost;
-use super::{task, tool_call};
+use super::{request, task, tool_call};
 use crate::id::Digest;
 use crate::policy::Capabilities;
 use crate::telemetry::{TRACEPARENT, Trace};
@@ -57,11 +57,17 @@ impl Link {
     }
 
     fn hosts_response(&self, response: Message, senders: MakeSenders<'_>) -> FromHost {
-        let Some(response) = self.host_requests.take_response(response, senders) else {
-            return FromHost::Taken;
-        };
-        self.observed.note_response(&response);
-        FromHost::Pass(self.pass_unless_blocked(response))
+        match self.host_requests.take_response(response, senders) {
+            Addressee::Server(response) => {
+                self.observed.note_response(&response);
+                FromHost::Pass(self.pass_unless_blocked(response))
+            }
+            Addressee::Taken => FromHost::Taken,
+            Addressee::Stray(flight) => {
+                request::refuse_stray_answer(self, flight);
+                FromHost::Stray
+            }
+        }
     }
 
     /// Returns the cancellation as the server is to get it.

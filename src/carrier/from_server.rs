@@ -8,7 +8,7 @@ use super::link::{Call, Link, Side, is_own_call_id};
 use super::outgoing::{ForHost, ForServer};
 use super::senders::{MakeSenders, Senders};
 use super::task::{feed, life, status};
-use super::tool_call::edit_note;
+use super::tool_call::as_task;
 use super::verdict::{Arrival, FromServer, Next};
 use super::{catalog, request, result, task, tool_call, url_error};
 use crate::id::Digest;
@@ -66,8 +66,9 @@ impl Link {
                 if id.as_ref() != Some(call.key()) && !self.observes() {
                     response = response.with(&["id"], call.id().json());
                 }
+                let concerns_flight = call.is_reviewed() || as_task::is_news(self, &response, Some(&call));
                 match self.response_to(Arc::clone(&call), response, senders) {
-                    verdict if call.is_reviewed() => tool_call::take_response(self, call, verdict),
+                    verdict if concerns_flight => tool_call::take_response(self, call, verdict),
                     FromServer::Pass(passed) => {
                         self.end_call(&call, passed.message());
                         FromServer::Pass(passed)
@@ -100,7 +101,6 @@ impl Link {
                 let creation = result::pass_if_round(self, Some(&call), response);
                 return FromServer::Held(call, life::announce(self, creation));
             }
-            let response = edit_note::add_to_legacy_result(self, &call, response);
             self.pass_response(response, Some(&call))
         } else if self.observes() {
             self.observe(&response, Some(Arc::clone(&call)));

@@ -83,11 +83,16 @@ fn read_asks(message: &Message, most: usize) -> Result<Vec<RawAsk>, Refusal> {
 }
 
 pub fn raw_ask(key: &str, kind: Kind, request: &Message) -> RawAsk {
-    let params = match request.params() {
+    let params = params_of(request);
+    RawAsk { key: key.to_owned(), kind, baggage: request.bytes().len().saturating_sub(params.len()), params }
+}
+
+/// A request's params, as a slice of its bytes. With none, they are `null`.
+pub fn params_of(request: &Message) -> Bytes {
+    match request.params() {
         Some(params) => request.bytes().slice_ref(params),
         None => Bytes::from_static(b"null"),
-    };
-    RawAsk { key: key.to_owned(), kind, baggage: request.bytes().len().saturating_sub(params.len()), params }
+    }
 }
 
 /// Counts the rest of the message that the asks came in against each of them, since it is held or stored with them.

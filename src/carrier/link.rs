@@ -22,11 +22,14 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::sync::SetOnce;
+use tokio_util::task::TaskTracker;
 
 pub use self::call::{Call, is_own_call_id, own_call_id};
 use self::calls::Calls;
 pub use self::dialogs::DialogState;
 use self::dialogs::Dialogs;
+pub use self::host_requests::Addressee;
 use self::host_requests::HostRequests;
 use self::hosts::HostWatch;
 pub use self::hosts::Hosts;
@@ -77,6 +80,7 @@ pub struct Link {
     pub(super) side: Side,
     logged_faults: DefaultDirectRateLimiter,
     pub(super) host_watch: Option<Arc<HostWatch>>,
+    host_left: SetOnce<()>,
 
     pub(super) negotiation: Negotiation,
     pub(super) calls: Calls,
@@ -109,6 +113,7 @@ impl Link {
             side,
             logged_faults: RateLimiter::direct(LOGGED_FAULTS),
             host_watch,
+            host_left: SetOnce::new(),
             negotiation: Negotiation::default(),
             calls: Calls::default(),
             cancelled_calls: Recent::default(),
@@ -128,6 +133,24 @@ impl Link {
 
     pub(super) const fn principal(&self) -> &Principal {
         &self.principal
+    }
+
+    /// Notes that the host has closed its input or ended its session. No consent is spent on its calls from now on.
+    pub fn note_host_left(&self) {
+        self.host_left.set(()).ok();
+    }
+
+    pub fn has_host_left(&self) -> bool {
+        self.host_left.initialized()
+    }
+
+    pub(super) async fn host_left(&self) {
+        self.host_left.wait().await;
+    }
+
+    /// The work that a shutdown waits for.
+    pub fn unfinished(&self) -> &TaskTracker {
+        self.gate.unfinished()
     }
 
     /// Whether messages pass as they are. A block holds in observe mode too, and so suspends it.

@@ -14,6 +14,7 @@ use super::verdict::Arrival;
 use super::waiting;
 use crate::flight::{Carrier, Permit};
 use crate::gate::{Ticket, Turn};
+use crate::id::FlightId;
 use crate::memory;
 use crate::wire::{Era, Id, Kind, Message, Reason, Refusal, meta, splice};
 
@@ -47,7 +48,7 @@ pub fn intercept(
     let without_params = request.with(&["params"], "null");
     let related_task = related_task(request);
     let ask = LegacyAsk { link: Arc::clone(link), open, without_params, related_task, origin, senders };
-    tokio::spawn(ask.follow(intake));
+    link.unfinished().spawn(ask.follow(intake));
 }
 
 /// The JSON that names the task which an ask belongs to.
@@ -94,6 +95,25 @@ pub fn refuse(intake: Intake, id: Option<Id>, senders: Arc<dyn Senders>) {
     match intake.refused_at_once() {
         Some(refusal) => respond(refusal),
         None => drop(tokio::spawn(async move { respond(Box::pin(intake.refuse()).await) })),
+    }
+}
+
+/// Why an answer is refused that comes to another link than its ask went out on.
+pub fn stray_answer() -> Refusal {
+    Reason::Unavailable.because(
+        "the host's answer reached another replica or session than the one that asked, so it was not delivered; \
+         a load balancer must keep a legacy session on one replica",
+    )
+}
+
+/// Logs such an answer, and ends its ask, so that the server does not wait for it in vain.
+pub fn refuse_stray_answer(link: &Link, flight: Option<FlightId>) {
+    let refusal = stray_answer();
+    if link.may_log_fault() {
+        tracing::warn!(server = %link.server(), reason = %refusal.reason, "{refusal}");
+    }
+    if let Some(flight) = flight {
+        link.gate.refuse_misrouted(flight, link.server().clone(), link.principal().clone(), refusal);
     }
 }
 
@@ -199,8 +219,8 @@ impl LegacyAsk {
         let Some(permit) = permits.into_iter().next() else {
             return Err(Reason::InvalidState.because("there is nothing to ask"));
         };
-        let mut request =
-            self.link.host_requests.send(&self.senders, |id| ForHost::ask(&self.without_params, id, &permit));
+        let with_id = |id: &Id| ForHost::ask(&self.without_params, id, &permit);
+        let mut request = self.link.host_requests.send(&self.senders, Some(ticket.id()), with_id);
         // The host may take long, and neither the prompt nor the host's stream is needed meanwhile.
         drop(permit);
         self.senders = Arc::clone(&self.senders).detach();
@@ -208,6 +228,10 @@ impl LegacyAsk {
             tokio::select! {
                 biased;
                 response = request.response() => return Ok(response),
+                // The answer would come in a new request, and this process takes no more connections.
+                () = self.link.gate.stopping().cancelled() => {
+                    return Err(Reason::Unavailable.because("assent is shutting down, and cannot wait for the host's answer"));
+                }
                 // Such as a time-out or a block, which ends the wait with its refusal.
                 () = ticket.changed() => drop(Box::pin(ticket.proceed()).await?),
             }

@@ -52,7 +52,8 @@ pub fn intercept(
     let round = Round { link: Arc::clone(link), call: Arc::clone(call), senders: senders(), roots: None };
     Some(Box::pin(async move {
         let (ticket, turn) = intake.admit(Carrier::Result, Some(handle)).await?;
-        round.take_turns(ticket, turn).await
+        let ending = round.take_turns(ticket, turn).await?;
+        round.end(ending).await
     }))
 }
 

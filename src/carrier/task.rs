@@ -11,7 +11,7 @@ mod admit;
 mod answers;
 pub mod feed;
 pub mod life;
-mod names;
+pub mod names;
 pub mod status;
 
 use std::sync::Arc;
@@ -152,7 +152,7 @@ impl Task {
             return;
         }
         let task = self.clone();
-        tokio::spawn(async move {
+        self.link.unfinished().spawn(async move {
             let outcome = loop {
                 match ticket.proceed().await {
                     Ok(Turn::Wait) => ticket.changed().await,

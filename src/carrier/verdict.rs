@@ -27,6 +27,8 @@ pub enum FromHost {
     Held(Arc<Call>, Job),
     /// The link has dealt with it.
     Taken,
+    /// It answers a request that assent sent on another link, and cannot be delivered.
+    Stray,
 }
 
 #[expect(clippy::large_enum_variant, reason = "passing is the hot path")]

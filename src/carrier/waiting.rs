@@ -9,7 +9,7 @@ use futures_util::future::OptionFuture;
 use tokio::time::Instant;
 
 use super::dialog;
-use super::link::{Call, Link};
+use super::link::{Call, Link, Side};
 use super::outgoing::{ForHost, InputRequests};
 use super::senders::Senders;
 use crate::gate::{Ticket, Turn};
@@ -32,6 +32,12 @@ pub fn may_hold(ticket: &Ticket) -> bool {
     ticket.results() < MOST_FOR_HOLDS
 }
 
+/// Whether a modern host is to be told at once to come back, so that another replica takes its call up. A host on
+/// stdio has no other process to come to.
+pub fn must_hand_over(link: &Link, ticket: &Ticket) -> bool {
+    link.side != Side::Stdio && ticket.can_be_handed_over() && ticket.is_interrupted()
+}
+
 /// The dialogs to give a modern host in place of waiting, if there are any.
 pub async fn modern_dialogs(link: &Link, call: &Call, ticket: &Ticket) -> Option<InputRequests> {
     let dialogs = dialog::input_requests(link, call, ticket.open_approvals()).await;
@@ -39,8 +45,8 @@ pub async fn modern_dialogs(link: &Link, call: &Call, ticket: &Ticket) -> Option
 }
 
 /// Waits until the flight's reviews are over. Meanwhile the call gets progress, and a legacy host its dialogs.
-/// Returns [`Turn::Wait`] only when `hold_at` has passed, the flight has opened another review, or another caller
-/// has taken its asks to the host.
+/// Returns [`Turn::Wait`] only when `hold_at` has passed, the flight has opened another review, another caller
+/// has taken its asks to the host, or it [must be handed over](must_hand_over).
 pub async fn for_review(
     link: &Link,
     ticket: &mut Ticket,
@@ -64,6 +70,9 @@ pub async fn for_review(
             () = ticket.changed() => {}
             never = &mut dialogs => match never {},
             never = &mut progress => match never {},
+        }
+        if ticket.is_interrupted() {
+            return if must_hand_over(link, ticket) { Ok(Turn::Wait) } else { Err(Refusal::shutting_down()) };
         }
         let turn = Box::pin(ticket.proceed()).await?;
         let is_same_wait = matches!(turn, Turn::Wait)

@@ -21,14 +21,17 @@ pub struct Args {
     path: Option<PathBuf>,
     #[command(flatten)]
     ask: ask::Args,
+    /// Let secrets be unset, as they are on a machine that only deploys the config.
+    #[arg(long)]
+    no_secrets: bool,
     /// Print a JSON Schema: the config's, unless another is named.
     #[arg(long, conflicts_with = "file", value_name = "OF", num_args = 0..=1, default_missing_value = "config")]
     schema: Option<Schema>,
 }
 
 impl Args {
-    pub fn checks_config(&self) -> bool {
-        self.ask.file.is_none()
+    pub fn needs_secrets(&self) -> bool {
+        self.ask.file.is_none() && !self.no_secrets
     }
 }
 
@@ -53,7 +56,9 @@ pub async fn run(args: &Args, context: &mut Context) -> Result {
                 count(config.servers.len(), "server"),
                 config.ledger
             ))?;
-            super::login::report(&config).await?;
+            if args.needs_secrets() {
+                super::login::report(&config).await?;
+            }
             print_tool_policies(&config)?;
         }
     }

@@ -111,6 +111,7 @@ impl Reloader {
         let fixed = [
             ("listen", old.settings.listen == new.settings.listen),
             ("admin.listen", old.settings.admin.listen == new.settings.admin.listen),
+            ("limits.connections", old.settings.limits.connections == new.settings.limits.connections),
             ("ledger.url", old.ledger == new.ledger),
         ];
         match fixed.iter().find(|(_, same)| !same) {

@@ -1,9 +1,11 @@
 //! `assent serve`
 
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
@@ -16,8 +18,8 @@ use crate::config::Upstream;
 use crate::front::Proxy;
 use crate::gate::Process;
 
-/// With the children's stop, this fits in the 30 seconds that Kubernetes gives a pod.
-const DRAIN: Duration = Duration::from_secs(20);
+/// How long the calls that outlast `limits.drain` get to be told so.
+const CUT_OFF: Duration = Duration::from_secs(2);
 const STOP_CHILDREN: Duration = Duration::from_secs(5);
 /// Children inherit the limit, and some close every possible descriptor as they start, so it stays moderate.
 const MAX_DESCRIPTORS: u64 = 65_536;
@@ -65,12 +67,26 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
 
     let serving = tokio::spawn(Arc::clone(&proxy).serve(listener));
     sidecar.handles.gate.stopping().cancelled().await;
-    tracing::info!("stopping: waiting asks are parked, and open calls may finish");
-    if timeout(DRAIN, serving).await.is_err() {
-        tracing::warn!("calls that were still open after {DRAIN:?} were cut");
-    }
+    tracing::info!("stopping: calls in review are handed over or parked, and other open calls may finish");
+    drain(&sidecar, &proxy, serving).await;
     proxy.close();
     children.close();
     drop(timeout(STOP_CHILDREN, children.wait()).await);
     Ok(ExitCode::SUCCESS)
+}
+
+/// Waits for the open calls, and then for what they have left unfinished.
+async fn drain(sidecar: &Sidecar, proxy: &Proxy, serving: JoinHandle<()>) {
+    let mut drained = pin!(async {
+        drop(serving.await);
+        let unfinished = sidecar.handles.gate.unfinished();
+        unfinished.close();
+        unfinished.wait().await;
+    });
+    let patience = sidecar.config.load().settings.limits.drain;
+    if timeout(patience.0, drained.as_mut()).await.is_err() {
+        tracing::warn!(key = "limits.drain", "calls that were still open after {patience} were cut");
+        proxy.cut_off();
+        drop(timeout(CUT_OFF, drained).await);
+    }
 }

@@ -67,6 +67,7 @@ impl Checker<'_> {
             super::Keep::TOO_SHORT,
         );
         self.require(limits.children > 0, &["limits", "children"], "allow at least 1");
+        self.require(limits.connections > 0, &["limits", "connections"], "allow at least 1");
         self.require(
             approvals.notify != Some(super::Notify::Command(Vec::new())),
             &["approvals", "notify"],

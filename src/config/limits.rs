@@ -1,5 +1,7 @@
 //! The `ceiling` and `limits` sections, which hold for all servers.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -73,6 +75,13 @@ pub struct Limits {
     pub stored: DiskSize,
     /// The memory for all the messages that one process holds.
     pub memory: Size,
+    // These two decide no ask's fate, so they stay out of the terms and their digest.
+    /// The most connections that `assent serve` keeps from hosts.
+    #[serde(skip_serializing)]
+    pub connections: usize,
+    /// How long `assent serve` lets open calls go on after a signal to stop.
+    #[serde(skip_serializing)]
+    pub drain: Period,
 }
 
 impl Default for Limits {
@@ -88,6 +97,8 @@ impl Default for Limits {
             cache: Size(32 << 20),
             stored: DiskSize(1 << 30),
             memory: Size(crate::memory::DEFAULT_LIMIT),
+            connections: 10_000,
+            drain: Period(Duration::from_secs(20)),
         }
     }
 }

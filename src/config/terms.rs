@@ -59,6 +59,10 @@ impl Terms {
         })
     }
 
+    pub fn enforces_pins(&self) -> bool {
+        self.policy.tools.as_ref().is_some_and(|tools| tools.pin) && !self.policy.observes()
+    }
+
     /// Where `key` is set for this server.
     pub fn locate<'a>(&'a self, key: &'a str) -> &'a str {
         self.overrides.get(key).map_or(key, String::as_str)

@@ -19,7 +19,8 @@ pub struct Handle {
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
     Here(Waiter),
-    /// It is showing a dialog of assent's, and then comes back. It is on stdio, so it leaves when its process ends.
+    /// It is showing a dialog of assent's, or is being handed over. Unless it comes back first, it leaves when its
+    /// process ends.
     InDialog(Waiter),
     /// It is expected back with the handle. If it has not come by this time, it has given up.
     Away(Option<Time>),

@@ -31,6 +31,8 @@ pub enum Event {
     RunnerLost,
     /// The server wants input for the tool call, and the host is being given this handle to come back with.
     InputRequired(Handle),
+    /// The tool call goes on as a task, whose result finds the flight by this handle.
+    BecameTask(Handle),
     /// The server has given the tool call its final response.
     Returned(ToolOutcome),
     /// The caller was told to come back with the handle: at once, or else after showing a dialog.
@@ -71,8 +73,10 @@ pub enum ToolOutcome {
     Result {
         is_error: bool,
     },
-    /// The call has become a task, which goes on by itself.
-    Task,
+    /// The task that the call became has ended.
+    TaskResult {
+        is_error: bool,
+    },
 }
 
 /// What came of one ask at the host. The tokens are those that its model wrote.

@@ -101,6 +101,13 @@ impl Flightless<'_> {
         Some((Permit::for_call(call.request.clone()), writes))
     }
 
+    /// Records a tool call that observe mode has let through, although it would have been refused.
+    pub fn observed_call(&self, digest: Option<Digest>) -> Vec<LedgerWrite> {
+        let detail = Detail { consent: Some("observed".to_owned()), ..Detail::default() };
+        let called = NewReceipt { digest, ..self.receipt(Kind::Tool, ReceiptEvent::Called, detail) };
+        self.end(Kind::Tool, called, None).into()
+    }
+
     fn receipt(&self, kind: Kind, event: ReceiptEvent, detail: Detail) -> NewReceipt {
         let Self { asker, terms, session, now } = *self;
         let ask = AskId::mint(now);

@@ -52,12 +52,19 @@ impl Proxy {
     /// Serves until the gate is stopping and the calls in progress have ended.
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         let stop = self.services.gate.stopping().clone();
-        // A host may keep any number of streams open.
-        let bounds = listener::Bounds { memory: &MESSAGES, connections: None, buffer: None };
+        let connections = listener::Cap::Hosts(self.services.config.load().settings.limits.connections);
+        let bounds = listener::Bounds { memory: &MESSAGES, connections, buffer: None };
         listener::serve(listener, bounds, stop, move |request, local| {
             Arc::clone(&self).handle(request, local)
         })
         .await;
+    }
+
+    /// Has each call that is still open end with an error, within about a second.
+    pub fn cut_off(&self) {
+        for mount in self.mounts.load().by_name.values() {
+            mount.cut_off();
+        }
     }
 
     /// Ends every session, and starts to stop every child.

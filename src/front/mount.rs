@@ -1,6 +1,8 @@
 //! One server at its path under `assent serve`, and the opening and ending of its sessions.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use http::HeaderValue;
 use parking_lot::Mutex;
@@ -17,11 +19,17 @@ pub struct Mount {
     services: LinkServices,
     pool: Arc<ServerPool>,
     sessions: Mutex<SessionTable>,
+    is_cut_off: AtomicBool,
 }
 
 impl Mount {
     pub fn new(services: LinkServices, pool: Arc<ServerPool>) -> Arc<Self> {
-        Arc::new(Self { services, pool, sessions: Mutex::new(SessionTable::new()) })
+        Arc::new(Self {
+            services,
+            pool,
+            sessions: Mutex::new(SessionTable::new()),
+            is_cut_off: AtomicBool::new(false),
+        })
     }
 
     pub fn pool(&self) -> &ServerPool {
@@ -30,6 +38,16 @@ impl Mount {
 
     pub fn stopping(&self) -> &CancellationToken {
         self.services.gate.stopping()
+    }
+
+    /// Notes that a shutdown waits no longer. No exchange is woken for it, since to register each would slow
+    /// pass-through. They see it when the listener next polls their connections, as it keeps doing while it stops.
+    pub fn cut_off(&self) {
+        self.is_cut_off.store(true, Relaxed);
+    }
+
+    pub fn is_cut_off(&self) -> bool {
+        self.is_cut_off.load(Relaxed)
     }
 
     /// An HTTP server judges its own sessions. For a stdio server, `None` is a session that has ended.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use http::HeaderValue;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
-use tokio_util::sync::CancellationToken;
 
 use crate::carrier::Link;
 use crate::id::Principal;
@@ -27,7 +26,6 @@ pub struct HostSession {
     pub upstream: Arc<ServerSession>,
     pub own_messages: Arc<OwnMessages>,
     streams: Mutex<GetStreams>,
-    closed: CancellationToken,
 }
 
 /// Where assent's own messages go when the stream that they belong on has dropped.
@@ -39,15 +37,9 @@ struct GetStreams {
 
 impl HostSession {
     pub fn new(key: SessionKey, link: Arc<Link>, upstream: Arc<ServerSession>) -> Arc<Self> {
+        let own_messages = OwnMessages::new(link.unfinished().clone());
         let relay = Relay::new(link, HostTransport::Http);
-        Arc::new(Self {
-            key,
-            relay,
-            upstream,
-            own_messages: Arc::default(),
-            streams: Mutex::default(),
-            closed: CancellationToken::new(),
-        })
+        Arc::new(Self { key, relay, upstream, own_messages, streams: Mutex::default() })
     }
 
     pub fn link(&self) -> &Link {
@@ -59,15 +51,11 @@ impl HostSession {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.is_cancelled()
-    }
-
-    pub async fn closed(&self) {
-        self.closed.cancelled().await;
+        self.link().has_host_left()
     }
 
     pub fn close(&self) {
-        self.closed.cancel();
+        self.link().note_host_left();
         self.link().end();
         self.upstream.close();
     }

@@ -38,7 +38,7 @@ pub async fn relay(
         host: to_host,
         server: server.outbound,
         host_reads_batches: AtomicBool::new(false),
-        governed: GovernedCalls::new(),
+        governed: GovernedCalls::new(Arc::clone(&link)),
     });
     let mut from_server = pin!(pipes.pump_server(server.inbound));
     let exit = tokio::select! {
@@ -46,7 +46,7 @@ pub async fn relay(
         () = pipes.pump_host(from_host) => None,
         () = stop => None,
     };
-    pipes.governed.note_host_left();
+    pipes.governed.end();
     link.end();
     pipes.server.close();
     let last = match &exit {

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use quick_cache::sync::Cache;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::catalog::EarlierPages;
 use super::intake::Rates;
@@ -40,6 +41,7 @@ pub struct Gate {
     pub(super) blocks: ArcSwap<Vec<Block>>,
     pub(super) earlier_pages: EarlierPages,
     pub(super) stopping: CancellationToken,
+    pub(super) unfinished: TaskTracker,
     /// Who hears of each approval that this process opens.
     pub(super) opened: OnceLock<mpsc::Sender<ApprovalId>>,
 }
@@ -58,6 +60,7 @@ impl Gate {
             blocks: ArcSwap::default(),
             earlier_pages: EarlierPages::default(),
             stopping: CancellationToken::new(),
+            unfinished: TaskTracker::new(),
             opened: OnceLock::new(),
         })
     }
@@ -69,9 +72,14 @@ impl Gate {
         receiver
     }
 
-    /// Cancelled when the process begins to shut down. Waiting asks are then parked.
+    /// Cancelled when the process begins to shut down. Asks in review are then handed over or parked.
     pub fn stopping(&self) -> &CancellationToken {
         &self.stopping
+    }
+
+    /// The work that a shutdown waits for although no open request may show it, such as a model's call for a task.
+    pub fn unfinished(&self) -> &TaskTracker {
+        &self.unfinished
     }
 
     /// Spares [`Gate::terms`] from reading these back from the ledger and compiling them again.

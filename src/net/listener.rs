@@ -1,6 +1,6 @@
 //! What both listeners share: accepting connections, draining them, and turning away foreign origins.
 
-use std::convert::Infallible;
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -8,28 +8,43 @@ use bytes::Bytes;
 use http::{HeaderMap, Request, Response, header};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::TcpListener;
+use hyper_util::rt::TokioTimer;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::paced::Paced;
-use super::{Crowd, headers};
+use super::{Crowd, connection, headers};
 use crate::config::Settings;
 use crate::memory::Budget;
 
 /// How long a peer on another machine may take over a request's head, or stay silent between requests.
 const HEAD_TIMEOUT: Duration = Duration::from_mins(2);
+/// How long a connection that is to close must have been idle, if it may be a host's and if it is a stranger's.
+const HOSTS_LINGER: Duration = Duration::from_secs(1);
+const STRANGERS_LINGER: Duration = Duration::from_millis(50);
+/// How often a port that stays full looks for room.
+const LOOK_FOR_ROOM: Duration = Duration::from_millis(20);
+const WARN_EVERY: Duration = Duration::from_mins(1);
 
 /// What one port's connections may hold.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     /// While this is short, a connection that has stopped reading is closed.
     pub memory: &'static Budget,
-    /// Past this many, each new connection closes the oldest.
-    pub connections: Option<usize>,
+    pub connections: Cap,
     /// The size of a connection's buffer, if it is to be smaller than hyper's.
     pub buffer: Option<usize>,
+}
+
+/// The most connections that a port keeps, and whose they are.
+#[derive(Clone, Copy)]
+pub enum Cap {
+    /// Past this many, each new connection closes the oldest.
+    Strangers(usize),
+    /// A host's call may rightly take hours. So at this many, connections close as they fall idle, and new ones wait.
+    Hosts(usize),
 }
 
 /// Serves until `stop` is cancelled and the requests in progress have ended.
@@ -40,51 +55,119 @@ pub async fn serve<B, F>(
     stop: CancellationToken,
     handle: impl Fn(Request<Incoming>, SocketAddr) -> F + Clone + Send + 'static,
 ) where
-    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
+    B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Unpin + Send + 'static,
     F: Future<Output = Response<B>> + Send + 'static,
 {
-    let (connections, crowd) = (TaskTracker::new(), Crowd::default());
-    while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
-        let (socket, local, peer) =
-            match accepted.and_then(|(socket, peer)| Ok((socket.local_addr()?, socket, peer))) {
-                Ok((local, socket, peer)) => (socket, local, peer),
-                Err(error) => {
-                    // Out of descriptors, most likely. Trying again at once would only spin.
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                    continue;
-                }
-            };
+    let mut open = Connections::new(bounds, &stop);
+    loop {
+        let accepted = async {
+            open.make_room().await;
+            listener.accept().await
+        };
+        let Some(accepted) = stop.run_until_cancelled(accepted).await else { break };
+        if let Err(error) = accepted.and_then(|(socket, _)| open.add(socket, handle.clone())) {
+            // Out of descriptors, most likely. Trying again at once would only spin.
+            tracing::warn!("cannot accept a connection: {error}");
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+    for socket in close(listener) {
+        drop(open.add(socket, handle.clone()));
+    }
+    open.tasks.close();
+    open.tasks.wait().await;
+}
+
+/// Returns the connections that the system had already taken. Their clients may have sent a request, so they must be
+/// served, where one that is refused from now on is free to try elsewhere.
+fn close(listener: TcpListener) -> Vec<TcpStream> {
+    let Ok(listener) = listener.into_std() else { return Vec::new() };
+    let queued: Vec<_> = listener.incoming().map_while(Result::ok).collect();
+    drop(listener);
+    let adopt = |socket: std::net::TcpStream| {
+        socket.set_nonblocking(true)?;
+        TcpStream::from_std(socket)
+    };
+    queued.into_iter().flat_map(adopt).collect()
+}
+
+/// Those of one port.
+struct Connections {
+    bounds: Bounds,
+    tasks: TaskTracker,
+    crowd: Crowd,
+    stop: CancellationToken,
+    /// Has the connections that are open now close, once they are idle.
+    close: CancellationToken,
+    last_warning: Option<Instant>,
+}
+
+impl Connections {
+    fn new(bounds: Bounds, stop: &CancellationToken) -> Self {
+        Self {
+            bounds,
+            tasks: TaskTracker::new(),
+            crowd: Crowd::default(),
+            stop: stop.clone(),
+            close: stop.child_token(),
+            last_warning: None,
+        }
+    }
+
+    async fn make_room(&mut self) {
+        let Cap::Hosts(most) = self.bounds.connections else { return };
+        if self.tasks.len() < most {
+            return;
+        }
+        if self.last_warning.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
+            self.last_warning = Some(Instant::now());
+            tracing::warn!(
+                key = "limits.connections",
+                "{most} connections are open, so idle ones are closed and new ones wait"
+            );
+        }
+        self.close.cancel();
+        self.close = self.stop.child_token();
+        while self.tasks.len() >= most {
+            tokio::time::sleep(LOOK_FOR_ROOM).await;
+        }
+    }
+
+    fn add<B, F>(
+        &self,
+        socket: TcpStream,
+        handle: impl Fn(Request<Incoming>, SocketAddr) -> F + Send + 'static,
+    ) -> io::Result<()>
+    where
+        B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Unpin + Send + 'static,
+        F: Future<Output = Response<B>> + Send + 'static,
+    {
+        // A peer that has gone already has no address, and nothing to be served.
+        let Ok(peer) = socket.peer_addr() else { return Ok(()) };
+        let local = socket.local_addr()?;
         drop(socket.set_nodelay(true));
-        let (handle, stop) = (handle.clone(), stop.child_token());
-        let service = hyper::service::service_fn(move |request| {
-            futures_util::FutureExt::map(handle(request, local), Ok::<_, Infallible>)
-        });
         let mut builder = http1::Builder::new();
         builder
             .timer(TokioTimer::new())
             .max_header_size(headers::MAX_HEAD)
             .header_read_timeout((!peer.ip().is_loopback()).then_some(HEAD_TIMEOUT));
-        if let Some(buffer) = bounds.buffer {
+        if let Some(buffer) = self.bounds.buffer {
             builder.max_buf_size(buffer);
         }
-        let socket = TokioIo::new(Paced::new(socket, bounds.memory));
-        // Pinned inside the task, it would take its room there twice.
-        let mut connection = Box::pin(builder.serve_connection(socket, service));
-        let serving = async move {
-            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
-                connection.as_mut().graceful_shutdown();
-                drop(connection.await);
+        let socket = Paced::new(socket, self.bounds.memory);
+        let close = self.close.child_token();
+        let handle = move |request| handle(request, local);
+        match self.bounds.connections {
+            Cap::Strangers(most) => {
+                let serving = connection::serve(&builder, socket, close, STRANGERS_LINGER, handle);
+                self.tasks.spawn(self.crowd.enter(1, most).keep_for(serving));
             }
-        };
-        match bounds.connections {
-            Some(most) => drop(connections.spawn(crowd.enter(1, most).keep_for(serving))),
-            None => drop(connections.spawn(serving)),
+            Cap::Hosts(_) => {
+                self.tasks.spawn(connection::serve(&builder, socket, close, HOSTS_LINGER, handle));
+            }
         }
+        Ok(())
     }
-    drop(listener);
-    connections.close();
-    connections.wait().await;
 }
 
 /// Whether `Host` and `Origin` both name this machine or an allowed host. A web page that has pointed its own

@@ -53,7 +53,11 @@ impl Callback {
     pub async fn code(self, pending: &PendingSignIn) -> Result<String> {
         let (arrived, mut arrivals) = mpsc::channel(1);
         let (expected, stop) = (Arc::new(pending.clone()), CancellationToken::new());
-        let bounds = listener::Bounds { memory: &MESSAGES, connections: Some(MAX_CONNECTIONS), buffer: None };
+        let bounds = listener::Bounds {
+            memory: &MESSAGES,
+            connections: listener::Cap::Strangers(MAX_CONNECTIONS),
+            buffer: None,
+        };
         let serving =
             tokio::spawn(listener::serve(self.listener, bounds, stop.clone(), move |request, _| {
                 let query = request.uri().query().unwrap_or_default();

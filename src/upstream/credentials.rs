@@ -2,14 +2,18 @@
 //!
 //! Servers do answer "invalid token" with the token. One that means to leak it can disguise it, and is not stopped.
 
+use std::sync::Arc;
+
+use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use memchr::memmem;
 
 use super::reply::{Reply, ReplyBody};
+use crate::config::Headers;
 use crate::memory;
-use crate::net::{self, Inbound};
+use crate::net::{self, Compression, Inbound};
 use crate::wire::Message;
 
 /// Anything shorter would turn up in ordinary words.
@@ -19,31 +23,44 @@ const WITHHELD: &[u8] = b"(withheld)";
 static NO_SECRETS: [HeaderName; 4] =
     [header::ACCEPT, header::ACCEPT_ENCODING, header::CONTENT_TYPE, header::USER_AGENT];
 
-pub struct SentSecrets(Vec<Vec<u8>>);
+/// The secrets among a server's configured headers. Every stream needs them, so they are found anew only when the
+/// headers have been rotated.
+#[derive(Default)]
+pub struct ConfiguredSecrets(ArcSwapOption<(Arc<Headers>, SentSecrets)>);
+
+impl ConfiguredSecrets {
+    pub fn among(&self, configured: Arc<Headers>) -> SentSecrets {
+        if let Some((headers, secrets)) = self.0.load().as_deref()
+            && Arc::ptr_eq(headers, &configured)
+        {
+            return secrets.clone();
+        }
+        let unknown = configured.0.iter().filter(|(name, _)| !NO_SECRETS.contains(name));
+        let secrets = SentSecrets(unknown.flat_map(|(_, value)| spellings(value)).collect());
+        self.0.store(Some(Arc::new((configured, secrets.clone()))));
+        secrets
+    }
+}
+
+#[derive(Clone)]
+pub struct SentSecrets(Arc<[Vec<u8>]>);
 
 impl SentSecrets {
-    /// Those among the configured headers, and the OAuth token if one was sent.
-    pub fn of(configured: &HeaderMap, token: Option<&HeaderValue>) -> Self {
-        let unknown = configured.iter().filter(|(name, _)| !NO_SECRETS.contains(name));
-        let mut secrets = Vec::new();
-        for value in unknown.map(|(_, value)| value).chain(token) {
-            // Of a value such as `Bearer abc`, the secret is the last word.
-            let word = value.as_bytes().rsplit(|byte| *byte == b' ').next().unwrap_or_default();
-            if word.len() >= SHORTEST {
-                secrets.push(word.to_vec());
-                // PHP writes each `/` in JSON as `\/`, and base64 has them.
-                secrets.push(replaced(word, b"/", b"\\/"));
-            }
+    /// These, and the OAuth token if one was sent.
+    pub fn with_token(self, token: Option<&HeaderValue>) -> Self {
+        match token {
+            Some(token) => Self(self.0.iter().cloned().chain(spellings(token)).collect()),
+            None => self,
         }
-        Self(secrets)
     }
 
     pub fn withhold_from(self, mut reply: Reply) -> Reply {
         if !reply.status.is_success() {
             self.remove_headers(&mut reply.headers);
         }
-        // It may be compressed, so it cannot be searched.
-        reply.original = None;
+        if self.may_be_in_original(&reply) {
+            reply.original = None;
+        }
         reply.body = match reply.body {
             ReplyBody::Empty => ReplyBody::Empty,
             ReplyBody::Whole(inbound) => ReplyBody::Whole(self.mask(inbound)),
@@ -56,6 +73,16 @@ impl SentSecrets {
             }
         };
         reply
+    }
+
+    /// The original may be compressed, so it is judged by the body that was decoded from it.
+    fn may_be_in_original(&self, reply: &Reply) -> bool {
+        let (Some(original), ReplyBody::Whole(inbound)) = (&reply.original, &reply.body) else {
+            return false;
+        };
+        let was_decoded = original.encoding.as_ref().is_none_or(|name| Compression::named(name).is_some());
+        let is_unread = inbound.as_ref().is_err_and(|fault| !was_decoded || fault.bytes().is_none());
+        is_unread || self.leaking_text(inbound).is_some()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,20 +100,36 @@ impl SentSecrets {
         }
     }
 
-    /// What is masked is parsed again, so that the bytes which are inspected are those which are sent.
-    fn mask(&self, inbound: Inbound) -> Inbound {
-        let text = match &inbound {
+    /// The text of a failure that has a secret in it.
+    fn leaking_text<'a>(&self, inbound: &'a Inbound) -> Option<&'a Bytes> {
+        let text = match inbound {
             Ok(frame) if frame.messages().iter().all(is_no_failure) => None,
             Ok(frame) => Some(frame.bytes()),
             Err(fault) => fault.bytes(),
         };
-        let Some(text) = text.filter(|text| self.is_in(text)) else { return inbound };
+        text.filter(|text| self.is_in(text))
+    }
+
+    /// What is masked is parsed again, so that the bytes which are inspected are those which are sent.
+    fn mask(&self, inbound: Inbound) -> Inbound {
+        let Some(text) = self.leaking_text(&inbound) else { return inbound };
         let mut masked = text.to_vec();
-        for secret in &self.0 {
+        for secret in self.0.iter() {
             masked = replaced(&masked, secret, WITHHELD);
         }
         net::parse(memory::counted(Bytes::from(masked)))
     }
+}
+
+/// The ways in which a server may write the secret in a header's value.
+fn spellings(value: &HeaderValue) -> Vec<Vec<u8>> {
+    // Of a value such as `Bearer abc`, the secret is the last word.
+    let word = value.as_bytes().rsplit(|byte| *byte == b' ').next().unwrap_or_default();
+    if word.len() < SHORTEST {
+        return Vec::new();
+    }
+    // PHP writes each `/` in JSON as `\/`, and base64 has them.
+    vec![word.to_vec(), replaced(word, b"/", b"\\/")]
 }
 
 /// Whether the reply may hold a failure. Many servers send one under 200.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 
-use super::credentials::{self, SentSecrets};
+use super::credentials::{self, ConfiguredSecrets};
 use super::decode;
 use super::reply::Reply;
 use crate::config::{Headers, Remote, Rotating};
@@ -24,6 +24,7 @@ pub struct HttpServer {
     cookies: Option<Arc<CookieJar>>,
     /// From the config. They replace the host's of the same name.
     headers: Rotating<Headers>,
+    secrets: Arc<ConfiguredSecrets>,
     oauth: Option<Arc<Authorizer>>,
 }
 
@@ -51,6 +52,7 @@ impl HttpServer {
             cookies: None,
             client,
             headers: remote.headers.clone(),
+            secrets: Arc::default(),
             oauth,
         }
     }
@@ -103,7 +105,7 @@ impl HttpServer {
         if !credentials::may_have_failed(&reply) {
             return Ok(reply);
         }
-        let credentials = SentSecrets::of(&configured.0, last_token.as_ref());
+        let credentials = self.secrets.among(configured).with_token(last_token.as_ref());
         Ok(if credentials.is_empty() { reply } else { credentials.withhold_from(reply) })
     }
 

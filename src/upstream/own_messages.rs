@@ -10,6 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Method, header};
 use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
 
 use super::mirror::Mirror;
 use super::session::{RequestHead, ServerSession};
@@ -24,8 +25,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(200), Duration::from_secs(1)];
 
 /// Those of one session.
-#[derive(Default)]
 pub struct OwnMessages {
+    tasks: TaskTracker,
     state: Mutex<State>,
     backlog: Backlog,
 }
@@ -37,6 +38,11 @@ struct State {
 }
 
 impl OwnMessages {
+    /// The messages are posted in `tasks`, so that a shutdown can wait for them.
+    pub fn new(tasks: TaskTracker) -> Arc<Self> {
+        Arc::new(Self { tasks, state: Mutex::default(), backlog: Backlog::default() })
+    }
+
     /// `head` is that of the host's request which led to the message.
     pub fn send(self: &Arc<Self>, session: &Arc<ServerSession>, head: &Arc<RequestHead>, message: &Message) {
         if let Some(bridge) = session.bridge()
@@ -51,7 +57,7 @@ impl OwnMessages {
         state.waiting.push_back((memory::leaving(Lane::ToServer, bytes), Arc::clone(head)));
         if state.workers < MAX_WORKERS {
             state.workers += 1;
-            tokio::spawn(Arc::clone(self).work(Arc::clone(session)));
+            self.tasks.spawn(Arc::clone(self).work(Arc::clone(session)));
         }
     }
 

@@ -100,6 +100,12 @@ impl Refusal {
             .key("limits.memory")
     }
 
+    /// For an ask or a tool call that was in review.
+    pub fn shutting_down() -> Self {
+        Reason::Unavailable
+            .because("assent is shutting down; the ask is parked, and the same call will resume it")
+    }
+
     pub fn key(self, key: impl Into<Box<str>>) -> Self {
         Self { key: Some(key.into()), ..self }
     }

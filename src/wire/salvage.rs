@@ -3,6 +3,9 @@
 use super::scan::Scanner;
 use super::{Id, Kind, key};
 
+/// A longer line is not copied to find out whether it is a log.
+const LONGEST_LOG: usize = 1 << 20;
+
 /// A guess, good enough to address an error. Nothing is forwarded on the strength of it.
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "each is seen by itself, in text that follows no rule")]
@@ -71,7 +74,12 @@ impl Salvaged {
     }
 
     pub fn from_whole(bytes: &[u8]) -> Self {
-        Self::from_ends(bytes, bytes)
+        let mut found = Self::from_ends(bytes, bytes);
+        // The scan stops at a number that JSON lacks, and the rest is then a guess. Without those, it sees every key.
+        if let Some(finite) = with_finite_numbers(bytes) {
+            found.lacks_jsonrpc = Self::from_ends(&finite, &finite).lacks_jsonrpc;
+        }
+        found
     }
 }
 
@@ -81,6 +89,16 @@ fn may_have_jsonrpc_later(head: &[u8], tail: &[u8]) -> bool {
     head.starts_with(br#"{"result":"#)
         || head.starts_with(br#"{"method":"#)
         || memchr::memmem::rfind(tail, br#""jsonrpc""#).is_some()
+}
+
+/// The text with `0` for each `NaN` and `Infinity`, which Python writes into JSON, if it has any and may be a log.
+fn with_finite_numbers(bytes: &[u8]) -> Option<Vec<u8>> {
+    if bytes.len() > LONGEST_LOG {
+        return None;
+    }
+    let text = String::from_utf8_lossy(bytes);
+    let finite = text.replace("NaN", "0").replace("Infinity", "0");
+    if finite.len() < text.len() { Some(finite.into_bytes()) } else { None }
 }
 
 /// The last `"id"`, if the object that it stands in is the one that ends the text.

@@ -38,6 +38,7 @@ mod providers;
 mod quorums;
 mod refusals;
 mod reload;
+mod replicas;
 mod review;
 mod routing;
 mod rust_sdk;

@@ -234,9 +234,8 @@ async fn observe_mode_changes_no_byte_and_records_what_would_have_happened() {
         assert_eq!(call.at_server.json, call.request);
         assert_eq!(rig.finish(&call, done()).await["result"], done());
     }
-    rig.receipt_of("would_refuse").await;
-    rig.receipt_of("called").await;
+    eventually("both `called`", async || (rig.count_receipts("called").await == 2).then_some(())).await;
     assert_eq!(rig.story_of("write").await, ["would_review", "called"]);
-    assert_eq!(rig.story_of("drop").await, ["would_refuse"]);
+    assert_eq!(rig.story_of("drop").await, ["would_refuse", "called"]);
     rig.command(&["receipts", "verify"]).await.ok();
 }

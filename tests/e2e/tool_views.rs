@@ -294,8 +294,9 @@ async fn usage_says_what_observe_mode_would_have_hidden_refused_or_reviewed() {
         let id = make_call(&mut rig, name, &json!({})).await;
         run(&mut rig, &id).await;
     }
-    let totals = ["called/-", "would_refuse/hidden", "would_refuse/not_allowed", "would_review/request"];
-    assert_eq!(call_totals(&rig, 4).await, totals.map(|total| format!("tool_calls/docs/{total} 1")));
+    let totals =
+        ["called/- 3", "would_refuse/hidden 1", "would_refuse/not_allowed 1", "would_review/request 1"];
+    assert_eq!(call_totals(&rig, 6).await, totals.map(|total| format!("tool_calls/docs/{total}")));
     let words = ["would have been hidden", "would have been refused", "would have been reviewed"];
     rig.command(&["usage"]).await.says(&words);
 }

@@ -25,8 +25,11 @@ async def say_teal(_ask: Json) -> Json:
 
 
 class Host(ABC):
-    def __init__(self, tasks: Tasks, sidecar: Sidecar, era: Era) -> None:
-        self.sidecar, self.era = sidecar, era
+    sidecar: Sidecar
+    """The process that it speaks to, unless a load balancer chooses."""
+
+    def __init__(self, tasks: Tasks, era: Era) -> None:
+        self.era = era
         self.answer: Callable[[Json], Awaitable[Json]] = say_teal
         self._tasks = tasks
         self._ids = itertools.count()
@@ -75,7 +78,8 @@ class StdioHost(Host):
     """Speaks to the present life of its sidecar."""
 
     def __init__(self, tasks: Tasks, sidecar: Sidecar, era: Era) -> None:
-        super().__init__(tasks, sidecar, era)
+        super().__init__(tasks, era)
+        self.sidecar = sidecar
         assert sidecar.process.stdin
         assert sidecar.process.stdout
         self._stdin, self._one_line = sidecar.process.stdin, asyncio.Lock()
@@ -113,7 +117,8 @@ class HttpHost(Host):
     """Follows its sidecar across restarts."""
 
     def __init__(self, tasks: Tasks, sidecar: Sidecar, era: Era, server: str, user: str) -> None:
-        super().__init__(tasks, sidecar, era)
+        super().__init__(tasks, era)
+        self.sidecar = sidecar
         self.chunked = False
         self._path, self._headers = f"/{server}/mcp", {"x-user": user}
 

@@ -12,7 +12,7 @@ use crate::gate::Ticket;
 use crate::id::{self, Digest};
 use crate::memory;
 use crate::offload::{Offload, QUICK};
-use crate::policy::{Capabilities, Cause};
+use crate::policy::{Capabilities, Cause, shown_tool_name};
 use crate::telemetry::Trace;
 use crate::text::Visible;
 use crate::time::Time;
@@ -39,7 +39,6 @@ pub struct Call {
     key: IdKey,
     state: Mutex<State>,
     cancelled: SetOnce<()>,
-    review_began: SetOnce<()>,
     digest: OnceLock<Digest>,
     cause: OnceLock<Box<Cause>>,
     trace_in_headers: Option<Trace>,
@@ -91,7 +90,6 @@ impl Call {
             trace_in_headers,
             progress: Progress::default(),
             cancelled: SetOnce::new(),
-            review_began: SetOnce::new(),
             digest: OnceLock::new(),
             cause: OnceLock::new(),
         })
@@ -124,11 +122,6 @@ impl Call {
         self.approved
             .get()
             .is_some_and(|approved| approved.param("arguments") != self.request.param("arguments"))
-    }
-
-    /// Completes once it is known to be a tool call that takes an approval or a grant.
-    pub async fn review_began(&self) {
-        self.review_began.wait().await;
     }
 
     pub async fn cancelled(&self) {
@@ -203,10 +196,6 @@ impl Call {
     pub(in crate::carrier) fn approve(&self, request: Message, ticket: Ticket) {
         self.approved.set(Box::new(request)).ok();
         self.state.lock().ticket = Some(Box::new(ticket));
-    }
-
-    pub(in crate::carrier) fn begin_review(&self) {
-        self.review_began.set(()).ok();
     }
 
     /// Whether it is a tool call that an approval or a grant has released.
@@ -294,10 +283,9 @@ impl Call {
     }
 
     pub(in crate::carrier) fn cause(&self) -> Cause {
-        let short = |text: &str| Visible::line(text, 200).to_string();
         let read = || Cause {
-            method: short(&self.request.method().unwrap_or_default()),
-            name: self.request.subject().as_deref().map(short),
+            method: Visible::line(&self.request.method().unwrap_or_default(), 200).to_string(),
+            name: self.request.subject().as_deref().map(shown_tool_name),
         };
         Cause::clone(self.cause.get_or_init(|| Box::new(read())))
     }

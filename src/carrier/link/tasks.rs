@@ -41,8 +41,6 @@ pub struct KnownTask {
     pub may_have_open_asks: bool,
     /// With when it became known.
     pub ending: Option<(TaskEnding, Instant)>,
-    /// What the model is to read with the result, if a reviewer edited the call.
-    pub edit_note: Option<Arc<str>>,
 }
 
 #[derive(Clone)]

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::round::{Round, invalid_state, servers_requests};
+use super::round::{Ending, Round, servers_requests};
 use crate::carrier::link::{Call, Link};
 use crate::carrier::outgoing::{ForServer, InputRequests, InputResponses};
 use crate::carrier::senders::Senders;
 use crate::carrier::verdict::{Job, Next};
-use crate::carrier::{dialog, inputs, intake, state};
+use crate::carrier::{dialog, handle, inputs, intake, state};
 use crate::flight::Carrier;
 use crate::gate::Ticket;
 use crate::wire::{Message, Refusal, splice};
@@ -26,9 +26,29 @@ pub fn resume(link: &Arc<Link>, call: &Arc<Call>, senders: Arc<dyn Senders>) -> 
         return Box::pin(forward_unmatched(link, call, request));
     }
     Box::pin(async move {
-        let ticket = find_flight(&link, &call, state).await?;
-        take_responses(Round { link, call, senders, roots: None }, ticket).await
+        let ticket = handle::find_flight(&link, &call, state, Carrier::Result).await?;
+        let mut round = Round { link, call, senders, roots: None };
+        let ending = take_responses(&mut round, ticket).await?;
+        round.end(ending).await
     })
+}
+
+/// Takes up a call whose flight has been found, unless its answers have been delivered to an earlier retry.
+pub async fn resume_once(
+    link: &Arc<Link>,
+    call: &Arc<Call>,
+    ticket: Ticket,
+    senders: Arc<dyn Senders>,
+) -> Result<Option<Next>, Refusal> {
+    if ticket.is_delivered() {
+        return Ok(None);
+    }
+    let mut round = Round { link: Arc::clone(link), call: Arc::clone(call), senders, roots: None };
+    match take_responses(&mut round, ticket).await? {
+        // Retries that come together all find the flight open, and only the transaction knows which was the first.
+        Ending::Delivery(ticket, _) if !ticket.was_first_to_deliver() => Ok(None),
+        ending => round.end(ending).await.map(Some),
+    }
 }
 
 /// Holds a call that brings answers without a handle. Any other call needs no job.
@@ -37,24 +57,8 @@ pub fn without_handle(link: &Arc<Link>, call: &Arc<Call>) -> Option<Job> {
     Some(Box::pin(forward_unmatched(Arc::clone(link), Arc::clone(call), call.request().clone())))
 }
 
-/// A handle resumes only the call that it was given for, with the same method and params.
-async fn find_flight(link: &Link, call: &Arc<Call>, handle: String) -> Result<Ticket, Refusal> {
-    let digest = call.digest_offloaded(link.offload).await;
-    if let Some(ticket) = link.gate.find(&link.asker(Some(call)), handle).await?
-        && ticket.carrier() == Carrier::Result
-        && ticket.call() == Some(digest)
-    {
-        if let Some(first) = ticket.trace() {
-            call.join_trace(first);
-        }
-        return Ok(ticket);
-    }
-    let why = "this requestState is unknown, has expired, or belongs to another call; make the call again without it";
-    Err(invalid_state(link, call, why).await)
-}
-
 /// Sorts the retry's `inputResponses` into decisions, roots and answers. Any under another key is dropped.
-async fn take_responses(mut round: Round, mut ticket: Ticket) -> Result<Next, Refusal> {
+async fn take_responses(round: &mut Round, mut ticket: Ticket) -> Result<Ending, Refusal> {
     let approvals = ticket.open_approvals();
     let wanted_roots = InputRequests::roots(servers_requests(&ticket));
     let requested = splice::members(servers_requests(&ticket));

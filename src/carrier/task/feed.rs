@@ -1,6 +1,6 @@
 //! `notifications/tasks` on their way to the host: in order, and in bounded memory.
 //!
-//! A status with asks must wait for the gate, and holds up no call that would slow the server. But each status
+//! A status with asks, or the last one of a governed call, must wait for the gate, and holds up no call that would slow the server. But each status
 //! is the task's whole state, so only the latest matters. A task has one place in the queue, and one worker.
 
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use crate::carrier::intake::Intake;
 use crate::carrier::link::{Call, Link, QueuedStatus};
 use crate::carrier::outgoing::ForHost;
 use crate::carrier::senders::MakeSenders;
+use crate::carrier::tool_call::as_task;
 use crate::carrier::verdict::{FromServer, Next};
 use crate::carrier::{request, url_error};
 use crate::id::Digest;
@@ -31,9 +32,10 @@ pub fn notified(
     let id = status::task_id(&status, None);
     let task = Digest::of(&id);
     let has_asks = has_asks(&status);
+    let needs_gate = has_asks || as_task::is_news(link, &status, None);
     // A queued status leaves through the senders, and one that passed straight on could overtake it there. So once
     // a task has had one queued, all its statuses go that way.
-    if !has_asks && !link.tasks.get(&id).has_queued && !link.tasks.queued.lock().contains_key(&task) {
+    if !needs_gate && !link.tasks.get(&id).has_queued && !link.tasks.queued.lock().contains_key(&task) {
         return FromServer::Pass(ForHost::plain(life::pass(link, status, None)));
     }
     let latest = QueuedStatus { status, subscription, senders: senders() };
@@ -41,7 +43,7 @@ pub fn notified(
     let mut queued = link.tasks.queued.lock();
     if let Some(place) = queued.get(&task) {
         place.send_replace(latest);
-    } else if !has_asks {
+    } else if !needs_gate || (!has_asks && queued.len() >= most) {
         latest.senders.to_host(ForHost::plain(life::pass(link, latest.status, None)));
     } else if queued.len() < most {
         let (place, latest) = watch::channel(latest);
@@ -103,7 +105,11 @@ async fn work(link: Arc<Link>, task: Digest, mut latest: watch::Receiver<QueuedS
 async fn show(link: &Arc<Link>, queued: QueuedStatus) -> Option<Shown> {
     let QueuedStatus { status, subscription, senders } = queued;
     if !has_asks(&status) {
-        return Some(Shown::without_asks(life::pass(link, status, None)));
+        let mut shown = Shown::without_asks(life::pass(link, status, None));
+        if as_task::is_news(link, shown.status.message(), None) {
+            shown.status = as_task::settle(link, shown.status, None).await;
+        }
+        return Some(shown);
     }
     if status.elicitations().is_some() {
         return match url_error::intercept(link, subscription, status, senders).await {

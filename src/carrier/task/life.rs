@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::{names, status};
 use crate::carrier::link::{Call, KnownTask, Link, TaskEnding};
 use crate::carrier::outgoing::ForHost;
-use crate::carrier::tool_call::edit_note;
 use crate::carrier::verdict::{Job, Next};
 use crate::ledger::Result;
 use crate::wire::Message;
@@ -24,7 +23,6 @@ pub fn begin(link: &Link, creation: &Message) {
         known.generation = known.generation.saturating_add(1);
         known.may_have_open_asks = false;
         known.ending = None;
-        known.edit_note = None;
     });
 }
 
@@ -73,7 +71,7 @@ pub fn pass(link: &Link, message: Message, call: Option<&Call>) -> Message {
     }
     match ending {
         Some(TaskEnding::Refused(refusal)) => status::failed(&message, &refusal),
-        Some(TaskEnding::ByServer) | None => edit_note::add_to_status(link, message, &task),
+        Some(TaskEnding::ByServer) | None => message,
     }
 }
 

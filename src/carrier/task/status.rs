@@ -52,6 +52,10 @@ pub fn has_ended(status: &Message) -> bool {
     matches!(label(status, "status").as_deref(), Some("completed" | "failed" | "cancelled"))
 }
 
+pub fn is_completed(status: &Message) -> bool {
+    label(status, "status").as_deref() == Some("completed")
+}
+
 pub fn is_cancelled(status: &Message) -> bool {
     label(status, "status").as_deref() == Some("cancelled")
 }

@@ -4,7 +4,7 @@ use crate::carrier::link::Call;
 use crate::carrier::outgoing::ForHost;
 use crate::carrier::verdict::Next;
 use crate::policy::shown_tool_name;
-use crate::wire::{Era, Message, Refusal, rpc, splice};
+use crate::wire::{Era, Message, Reason, Refusal, rpc, splice};
 
 /// A result, since a host shows its model a result, and often not an error.
 ///
@@ -15,6 +15,11 @@ pub fn refused(call: &Call, refusal: &Refusal) -> Next {
         return Next::Respond(ForHost::plain(call.refused(refusal)));
     }
     respond(call, rpc::result(&call.id(), &refusal.to_tool_result(call.era())))
+}
+
+pub fn host_left() -> Refusal {
+    Reason::Unavailable
+        .because("the call was not sent, since its host has closed its input or ended its session")
 }
 
 /// A hidden tool must look like one that does not exist.

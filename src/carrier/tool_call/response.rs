@@ -1,9 +1,9 @@
-//! The responses of a reviewed tool call, on their way to the host.
+//! The responses of a reviewed tool call, and those that begin or end the task of a governed one, on their way to the host.
 
 use std::future::ready;
 use std::sync::Arc;
 
-use super::edit_note;
+use super::{as_task, edit_note};
 use crate::carrier::link::{Call, Link};
 use crate::carrier::outgoing::ForHost;
 use crate::carrier::state;
@@ -28,25 +28,43 @@ pub(super) async fn conclude(link: Arc<Link>, call: Arc<Call>, job: Job) -> Resu
     if matches!(next, Ok(Next::Forward(_))) {
         return next;
     }
-    let Some(ticket) = call.take_ticket() else { return next };
-    let Ok(Next::Respond(mut response)) = next else {
-        // One of the call's asks was refused, and that is the call's error.
-        ticket.returned(ToolOutcome::Result { is_error: true }).await;
+    let ticket = call.take_ticket();
+    let Ok(Next::Respond(response)) = next else {
+        if let Some(ticket) = ticket {
+            // One of the call's asks was refused, and that is the call's error.
+            ticket.returned(ToolOutcome::Result { is_error: true }).await;
+        }
         return next;
     };
-    if call.era() == Era::Modern && wants_input(response.message()) {
-        return suspend(*ticket, response).await.map(Next::Respond);
-    }
-    let outcome = outcome_of(response.message());
-    if ticket.was_edited() {
-        response = response.annotated(|message| match outcome {
-            ToolOutcome::Result { .. } => edit_note::add_to_result(&call, message),
-            ToolOutcome::Task => edit_note::keep_for_task(&link, &call, message),
-        });
-    }
+    let response = match (ticket, as_task::created(response.message(), &call)) {
+        (Some(ticket), Some(task)) => {
+            // So that the link ends the flight with itself, if no other link could see the task's result.
+            link.tasks.update(&task, |_| ());
+            ticket.became_task(as_task::name(&link, &task)).await;
+            as_task::settle(&link, response, Some(&call)).await
+        }
+        (Some(ticket), None) if call.era() == Era::Modern && wants_input(response.message()) => {
+            return suspend(*ticket, response).await.map(Next::Respond);
+        }
+        (Some(ticket), None) => returned(&call, *ticket, response).await,
+        (None, Some(task)) => {
+            link.gate.reuse_task(as_task::name(&link, &task)).await;
+            response
+        }
+        (None, None) => as_task::settle(&link, response, Some(&call)).await,
+    };
     call.note_response(response.message());
-    ticket.returned(outcome).await;
     Ok(Next::Respond(response))
+}
+
+async fn returned(call: &Call, ticket: Ticket, mut response: ForHost) -> ForHost {
+    let is_error = as_task::is_error(response.message());
+    if ticket.was_edited() {
+        let params = call.request().params().unwrap_or_default();
+        response = response.annotated(|message| edit_note::add(message, &["result"], params));
+    }
+    ticket.returned(ToolOutcome::Result { is_error }).await;
+    response
 }
 
 fn wants_input(response: &Message) -> bool {
@@ -62,13 +80,4 @@ async fn suspend(ticket: Ticket, response: ForHost) -> Result<ForHost, Refusal> 
     let results = ticket.results();
     ticket.suspend(NewHandle { token: token.clone(), envelope, results }).await?;
     Ok(response.with_request_state(&token))
-}
-
-fn outcome_of(response: &Message) -> ToolOutcome {
-    let Some(result) = response.result() else { return ToolOutcome::Result { is_error: true } };
-    let is_legacy_task = splice::get(result, &["task", "taskId"]).is_some();
-    if response.is_task_result() || is_legacy_task {
-        return ToolOutcome::Task;
-    }
-    ToolOutcome::Result { is_error: splice::get(result, &["isError"]) == Some(b"true") }
 }

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tokio::time::Instant;
 
-use super::refusal::refused;
+use super::refusal::{host_left, refused};
 use super::send;
 use crate::carrier::link::{Call, Link};
 use crate::carrier::outgoing::{ForHost, InputRequests};
 use crate::carrier::senders::Senders;
 use crate::carrier::verdict::Next;
-use crate::carrier::{dialog, inputs, state, waiting};
+use crate::carrier::{dialog, handle, inputs, state, waiting};
 use crate::flight::{Carrier, Permit};
 use crate::gate::{CallAdmission, NewHandle, Ticket, Turn};
-use crate::wire::{Era, Kind, Message, Reason, Refusal, rpc, splice};
+use crate::wire::{Era, Message, Reason, Refusal, rpc, splice};
 
 /// The params in which one request of a modern call differs from the next.
 const STATE: &str = "requestState";
@@ -33,7 +32,6 @@ pub async fn admit(
     admission: CallAdmission,
     senders: Arc<dyn Senders>,
 ) -> Result<Next, Refusal> {
-    begin(&call).await;
     let handle = match call.era() {
         Era::Legacy => None,
         // If the host is told to come back, its retry will not have what this request brought for the server.
@@ -58,12 +56,11 @@ pub async fn resume(
     handle: String,
     senders: Arc<dyn Senders>,
 ) -> Result<Next, Refusal> {
-    begin(&call).await;
-    let mut ticket = match find_flight(&link, &call, handle, Carrier::Call).await {
+    let mut ticket = match handle::find_flight(&link, &call, handle, Carrier::Call).await {
         Ok(ticket) => ticket,
         Err(refusal) => return Ok(refused(&call, &refusal)),
     };
-    let mut request = restore(call.request(), STATE, ticket.envelope());
+    let mut request = handle::restore(call.request(), STATE, &ticket);
     // The server has yet to see the call, so the host's responses can only be to assent's dialog.
     if ticket.is_in_review() {
         let approvals = ticket.open_approvals();
@@ -72,7 +69,7 @@ pub async fn resume(
                 dialog::decide(&link, approval.clone(), &response).await;
             }
         }
-        request = restore(&request, RESPONSES, ticket.envelope());
+        request = handle::restore(&request, RESPONSES, &ticket);
     }
     let waited = async {
         let turn = ticket.proceed().await?;
@@ -81,44 +78,17 @@ pub async fn resume(
     go_on(&link, &call, waited.await, request, senders).await
 }
 
-/// Whoever holds the call gets a turn to drop it, if its host has left, before any consent is spent on it.
-async fn begin(call: &Call) {
-    call.begin_review();
-    tokio::task::yield_now().await;
-}
-
-/// The request with this param as the envelope has it.
-fn restore(request: &Message, param: &str, envelope: &Bytes) -> Message {
-    match splice::get(envelope, &[param]) {
-        Some(json) => request.with(&["params", param], json),
-        None => request.without(&["params", param]),
+/// A call whose host has left is parked, so that no consent is spent on it. If the host has left already, `review`
+/// does not even begin.
+pub async fn while_host_stays(
+    link: Arc<Link>,
+    review: impl Future<Output = Result<Next, Refusal>>,
+) -> Result<Next, Refusal> {
+    tokio::select! {
+        biased;
+        () = link.host_left() => Err(host_left()),
+        next = review => next,
     }
-}
-
-/// A handle is good only for the call that it was given for, with the host's own arguments.
-pub async fn find_flight(
-    link: &Link,
-    call: &Arc<Call>,
-    handle: String,
-    carrier: Carrier,
-) -> Result<Ticket, Refusal> {
-    let asker = link.asker(Some(call));
-    let digest = call.digest_offloaded(link.offload).await;
-    if let Some(ticket) = link.gate.find(&asker, handle).await?
-        && ticket.carrier() == carrier
-        && ticket.call() == Some(digest)
-        && call.era() == Era::Modern
-    {
-        if let Some(first) = ticket.trace() {
-            call.join_trace(first);
-        }
-        return Ok(ticket);
-    }
-    let why = "this requestState is spent, has expired, or belongs to another call; without it, the call is a new one";
-    Err(link
-        .gate
-        .refuse(asker, link.terms(), vec![(Kind::Tool, None)], Reason::InvalidState.because(why))
-        .await)
 }
 
 async fn go_on(
@@ -149,6 +119,11 @@ async fn wait(
     // Progress keeps a host waiting. One that takes none would time out, and its model would not learn why.
     let takes_progress = call.request().progress_token().is_some();
     while matches!(turn, Turn::Wait) {
+        if waiting::must_hand_over(link, &ticket) {
+            let hold = come_back(call, &ticket, InputRequests::default());
+            ticket.hand_over().await?;
+            return Ok(Waited::SteppedOut(hold));
+        }
         if is_modern && let Some(dialogs) = waiting::modern_dialogs(link, call, &ticket).await {
             return step_out(call, ticket, dialogs).await;
         }
@@ -174,10 +149,14 @@ async fn wait(
 /// Has a modern host come back with the handle, after showing these dialogs if there are any.
 async fn step_out(call: &Call, ticket: Ticket, dialogs: InputRequests) -> Result<Waited, Refusal> {
     let at_once = dialogs.is_empty();
-    let result = rpc::result(&call.id(), br#"{"resultType":"input_required"}"#);
-    let result = ForHost::with_requests(&result, dialogs).with_request_state(ticket.token());
+    let result = come_back(call, &ticket, dialogs);
     ticket.step_out(at_once).await?;
     Ok(Waited::SteppedOut(result))
+}
+
+fn come_back(call: &Call, ticket: &Ticket, dialogs: InputRequests) -> ForHost {
+    let result = rpc::result(&call.id(), br#"{"resultType":"input_required"}"#);
+    ForHost::with_requests(&result, dialogs).with_request_state(ticket.token())
 }
 
 /// Parks the call, and tells the model how to take it up again.

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-
 use super::refusal::{refused, unknown_tool};
 use super::{review, send};
 use crate::carrier::link::{Call, Link};
 use crate::carrier::result::retry;
 use crate::carrier::senders::{MakeSenders, Senders};
-use crate::carrier::state;
 use crate::carrier::verdict::{Job, Next};
+use crate::carrier::{handle, inputs, state};
 use crate::config::Terms;
 use crate::flight::Carrier;
 use crate::gate::{Screened, Throttled};
@@ -26,27 +24,20 @@ pub fn intercept(link: &Arc<Link>, call: &Arc<Call>, senders: MakeSenders<'_>) -
     if let Some(handle) = own_state.as_ref().filter(|state| state::is_call_handle(state)) {
         call.mark_governed();
         let resumed = review::resume(Arc::clone(link), Arc::clone(call), handle.clone(), senders());
-        return Some(Box::pin(resumed));
+        return Some(Box::pin(review::while_host_stays(Arc::clone(link), resumed)));
     }
     if !link.governs_tools() || !request.is(rpc::TOOL_CALL) {
         return None;
     }
-    if !link.observes() {
-        call.mark_governed();
-    }
-    if let Some(handle) = own_state.filter(|state| state::is_ask_handle(state))
-        && !link.observes()
-    {
-        return Some(Box::pin(govern_retry(Arc::clone(link), Arc::clone(call), handle, senders())));
-    }
-    let arrived = Arrived::new(link, call);
     if link.observes() {
-        if !arrived.is_refused_at_once() {
-            tokio::spawn(arrived.screen());
-        }
+        tokio::spawn(Arrived::new(link, call).observe());
         return None;
     }
-    Some(Box::pin(govern(arrived, senders())))
+    call.mark_governed();
+    Some(match own_state.filter(|state| state::is_ask_handle(state)) {
+        Some(handle) => Box::pin(govern_retry(Arc::clone(link), Arc::clone(call), handle, senders())),
+        None => Box::pin(govern(Arrived::new(link, call), senders())),
+    })
 }
 
 /// A host sees the handle of a server's asks only in a call that took no review. While those asks are open, a retry is
@@ -57,10 +48,13 @@ async fn govern_retry(
     handle: String,
     senders: Arc<dyn Senders>,
 ) -> Result<Next, Refusal> {
-    match review::find_flight(&link, &call, handle, Carrier::Result).await {
-        Ok(ticket) if ticket.is_delivered() => govern(Arrived::new(&link, &call), senders).await,
-        Ok(_) => retry::resume(&link, &call, senders).await,
-        Err(refusal) => Ok(refused(&call, &refusal)),
+    let ticket = match handle::find_flight(&link, &call, handle, Carrier::Result).await {
+        Ok(ticket) => ticket,
+        Err(refusal) => return Ok(refused(&call, &refusal)),
+    };
+    match retry::resume_once(&link, &call, ticket, Arc::clone(&senders)).await? {
+        Some(next) => Ok(next),
+        None => govern(Arrived::new(&link, &call), senders).await,
     }
 }
 
@@ -70,7 +64,10 @@ async fn govern(arrived: Arrived, senders: Arc<dyn Senders>) -> Result<Next, Ref
     let is_hidden = matches!(arrived.stopped_by, Some(Stop::Hidden(_)));
     match arrived.screen().await {
         Ok(Screened::Free(permit)) => send::unreviewed(&link, &call, &permit, senders).await,
-        Ok(Screened::Reviewed(admission)) => Box::pin(review::admit(link, call, *admission, senders)).await,
+        Ok(Screened::Reviewed(admission)) => {
+            let admitted = Box::pin(review::admit(Arc::clone(&link), call, *admission, senders));
+            review::while_host_stays(link, admitted).await
+        }
         Err(_) if is_hidden => Ok(unknown_tool(&call, &call.request().subject().unwrap_or_default())),
         Err(refusal) => Ok(refused(&call, &refusal)),
     }
@@ -108,8 +105,15 @@ impl Arrived {
         Self { link: Arc::clone(link), call: Arc::clone(call), asker, terms, stopped_by }
     }
 
-    fn is_refused_at_once(&self) -> bool {
-        matches!(&self.stopped_by, Some(Stop::Throttled(throttled)) if throttled.ready().is_some())
+    /// Records what would have become of the call, and that it was sent all the same.
+    async fn observe(self) {
+        let link = Arc::clone(&self.link);
+        let params = inputs::params_of(self.call.request());
+        let (asker, terms) = (self.asker.clone(), Arc::clone(&self.terms));
+        if self.screen().await.is_err() {
+            let _turn = memory::turn(params.len()).await;
+            link.gate.record_observed_call(asker, terms, params).await;
+        }
     }
 
     async fn screen(self) -> Result<Screened, Refusal> {
@@ -121,11 +125,7 @@ impl Arrived {
             }
             Some(Stop::Throttled(throttled)) => Err(throttled.refusal().await),
             None => {
-                let request = call.request();
-                let params = match request.params() {
-                    Some(params) => request.bytes().slice_ref(params),
-                    None => Bytes::from_static(b"null"),
-                };
+                let params = inputs::params_of(call.request());
                 let _turn = memory::turn(params.len()).await;
                 link.gate.screen_call(asker, terms, params).await
             }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::receipt::{consent_detail, message};
+use super::receipt::consent_detail;
 use super::transition::Transition;
 use crate::flight::{Caller, Effect, Handle, Stage, ToolOutcome};
 use crate::ledger::{Detail, ReceiptEvent};
@@ -31,8 +31,15 @@ impl Transition<'_> {
         self.enter(Stage::Sent, LONGEST_RUN);
     }
 
-    /// The new handle takes the place of the last, so that no earlier retry can be repeated.
     pub(super) fn suspend(&mut self, handle: Handle) {
+        self.await_with(handle);
+        // The host may be answering the server's asks, or showing a dialog for their review.
+        self.enter(Stage::Suspended, self.terms.limits.run_time.0.max(self.terms.review_timeout.0));
+    }
+
+    /// Lets the caller go, so that any process can take the call's next step. The new handle takes the place of the
+    /// last, so that no earlier retry can be repeated.
+    pub(super) fn await_with(&mut self, handle: Handle) {
         if let Some(spent) = self.flight.handle.take()
             && spent.envelope != handle.envelope
         {
@@ -40,19 +47,19 @@ impl Transition<'_> {
         }
         self.flight.handle = Some(handle);
         self.flight.caller = Caller::Away(None);
-        // The host may be answering the server's asks, or showing a dialog for their review.
-        self.enter(Stage::Suspended, self.terms.limits.run_time.0.max(self.terms.review_timeout.0));
+        self.effects.push(Effect::Save);
     }
 
     pub(super) fn take_outcome(&mut self, outcome: ToolOutcome) {
-        let detail = match outcome {
-            ToolOutcome::Result { is_error } => Detail { is_error: Some(is_error), ..Detail::default() },
-            ToolOutcome::Task => message("the call has become a task"),
-        };
+        let (ToolOutcome::Result { is_error } | ToolOutcome::TaskResult { is_error }) = outcome;
         for index in self.open_indexes() {
-            self.end(index, ReceiptEvent::Returned, detail.clone());
+            self.end(index, ReceiptEvent::Returned, Detail { is_error: Some(is_error), ..Detail::default() });
         }
         self.finish(Stage::Returned);
+        // A host may fetch a task's result again, and must then be told again what ran.
+        if let ToolOutcome::TaskResult { .. } = outcome {
+            self.enter(Stage::Returned, LONGEST_RUN);
+        }
     }
 
     pub(super) fn lose_outcome(&mut self) {

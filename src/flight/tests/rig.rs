@@ -141,7 +141,9 @@ impl Rig {
                 Event::InputRequired(Handle { envelope: Digest::of(&token), token, results: 0 })
             }
             Return => Event::Returned(ToolOutcome::Result { is_error: false }),
-            BecomeTask => Event::Returned(ToolOutcome::Task),
+            BecomeTask => {
+                Event::BecameTask(Handle { token: "task".into(), envelope: Digest::ZERO, results: 0 })
+            }
             WaitAnHour => {
                 self.now = self.now + Duration::from_hours(1);
                 Event::Tick

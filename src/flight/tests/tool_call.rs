@@ -38,7 +38,8 @@ fn a_call_that_is_with_its_server_ends_only_with_its_outcome_or_its_caller() {
         (&[], "sent", ""),
         (&[Revoke, Block, Reply, Fail, WaitAnHour], "sent", ""),
         (&[Return], "returned", "returned"),
-        (&[BecomeTask], "returned", "returned"),
+        (&[BecomeTask], "sent", ""),
+        (&[BecomeTask, Leave, Return], "returned", "returned"),
         (&[Leave], "dropped", "cancelled"),
         (&[WaitADay], "dropped", "cancelled"),
     ];

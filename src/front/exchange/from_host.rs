@@ -9,6 +9,7 @@ use http::request::Parts;
 use super::draft::{DraftReply, ReplyForm};
 use super::governed;
 use super::state::Exchange;
+use crate::carrier;
 use crate::front::mount::Mount;
 use crate::front::senders::RequestEnds;
 use crate::front::session::HostSession;
@@ -55,7 +56,11 @@ impl Exchange {
         let (relay, head) = (self.ends.session.relay.clone(), Arc::clone(&self.ends.head));
         let opened = |call| self.calls.push(call);
         match relay.take_from_host(inbound, Some(&head.headers), &mut || self.ends.senders(), opened) {
-            Ok(Relayed { forward, held }) => {
+            // The spec has an answer that cannot be taken get an HTTP error. 404 would end the host's session.
+            Ok(Relayed { forward: None, held, has_stray_answer: true }) if held.is_empty() => {
+                self.fail(StatusCode::CONFLICT, &carrier::stray_answer());
+            }
+            Ok(Relayed { forward, held, .. }) => {
                 if !held.is_empty() {
                     self.reply.status = StatusCode::OK;
                 }

@@ -164,7 +164,8 @@ impl Exchange {
             _ => Arrival::Shared,
         };
         let relay = self.ends.session.relay.clone();
-        let Relayed { forward, held } = relay.take_from_server(inbound, arrival, &mut || self.ends.senders());
+        let Relayed { forward, held, .. } =
+            relay.take_from_server(inbound, arrival, &mut || self.ends.senders());
         self.hold(held);
         let Some(payload) = forward else { return false };
         self.reply.push_event(SseEvent { data: Some(payload.into_bytes()), ..event });

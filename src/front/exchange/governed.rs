@@ -26,17 +26,7 @@ pub async fn released(
     if let Err(ending) = check(session.link(), held.call(), &head.headers, earlier).await {
         held = held.ending_in(*ending);
     }
-    // A call in review is parked when its session ends, so that no approval is spent on it.
-    let call = Arc::clone(held.call());
-    tokio::select! {
-        biased;
-        released = held.released() => released,
-        () = session.closed() => session.relay.refuse(&call, &session_ended()).map_or(Released::Ended, Released::Refuse),
-    }
-}
-
-fn session_ended() -> Refusal {
-    Reason::Unavailable.because("the call was not sent, since its session has ended")
+    held.released().await
 }
 
 /// This comes before any review, so that no approval is spent on a call that cannot be sent.
@@ -62,7 +52,7 @@ pub async fn send(
     request: Message,
 ) -> Result<Reply, Refusal> {
     if session.is_closed() {
-        return Err(session_ended());
+        return Err(carrier::host_left());
     }
     let mut headers = hosts_head.headers.clone();
     if call.is_edited() {

@@ -26,6 +26,9 @@ impl Exchange {
     pub(super) fn poll_step(&mut self, cx: &mut Context<'_>) -> Poll<Step> {
         if self.waits.is_empty() {
             self.ends.release_side_channel();
+        } else if self.mount.is_cut_off() {
+            self.cut_off();
+            return Poll::Ready(Step::Taken);
         }
         match self.ends.poll_side_channel(cx) {
             Poll::Ready(Some(message)) => {
@@ -112,6 +115,17 @@ impl Exchange {
                 self.reply.push(&error);
             }
             Released::Ended => {}
+        }
+    }
+
+    /// Some SDKs wait for ever on a stream that merely ends, so each call gets an error, unless the host can resume it.
+    fn cut_off(&mut self) {
+        self.waits.clear();
+        self.ends.close_side_channel();
+        if self.reply.continuity != Continuity::Resumable {
+            let why = "assent shut down before the server had responded, so the call may have run";
+            let status = if self.calls.is_empty() { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+            self.fail(status, &Reason::Unavailable.because(why).key("limits.drain"));
         }
     }
 

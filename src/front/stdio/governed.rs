@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::carrier::{self, Call};
+use crate::carrier::{self, Call, Link};
 use crate::memory::{self, Lane};
 use crate::net::GovernedCall;
 use crate::net::queue::Queued;
@@ -26,8 +26,9 @@ const GRACE: Duration = Duration::from_secs(1);
 
 pub struct GovernedCalls {
     places: Arc<Semaphore>,
-    input_ended: CancellationToken,
-    host_left: CancellationToken,
+    link: Arc<Link>,
+    /// Cancelled a little after the host has left, when not even the calls that take no review may go on.
+    ended: CancellationToken,
 }
 
 /// One call's place among those that wait.
@@ -36,26 +37,22 @@ pub struct Place {
 }
 
 impl GovernedCalls {
-    pub fn new() -> Self {
-        Self {
-            places: Arc::new(Semaphore::new(MAX_WAITING)),
-            input_ended: CancellationToken::new(),
-            host_left: CancellationToken::new(),
-        }
+    pub fn new(link: Arc<Link>) -> Self {
+        Self { places: Arc::new(Semaphore::new(MAX_WAITING)), link, ended: CancellationToken::new() }
     }
 
     /// A script writes its calls and closes its output at once, and still reads the responses. So the calls that only
     /// wait for their receipts go on, as they would have if they were not governed.
     pub async fn end_input(&self) {
-        self.input_ended.cancel();
+        self.link.note_host_left();
         let all_places = self.places.acquire_many(u32::try_from(MAX_WAITING).unwrap_or(u32::MAX));
         drop(tokio::time::timeout(GRACE, all_places).await);
     }
 
     /// No call that waits now will be sent.
-    pub fn note_host_left(&self) {
-        self.input_ended.cancel();
-        self.host_left.cancel();
+    pub fn end(&self) {
+        self.link.note_host_left();
+        self.ended.cancel();
     }
 
     /// Slows a host that is only faster than the ledger. Returns whether there is a place now.
@@ -71,34 +68,24 @@ impl GovernedCalls {
         Some(Place { _permit: permit })
     }
 
-    /// Waits for the gate's word on a new call, which is refused if it has no place. If the host leaves first, the
-    /// call is parked with its approval unspent.
+    /// Waits for the gate's word on a new call, which is refused if it has no place.
     pub async fn released(&self, mut held: HeldCall, place: Option<&Place>) -> Released {
         if place.is_none() {
             let why = format!("{MAX_WAITING} earlier calls still wait for a review or for the server");
             let ending = carrier::refused(held.call(), &Reason::Unavailable.because(why));
             held = held.ending_in(ending);
         }
-        let call = Arc::clone(held.call());
-        let left_in_review = async {
-            self.input_ended.cancelled().await;
-            call.review_began().await;
-        };
-        tokio::select! {
-            biased;
-            () = self.host_left.cancelled() => Released::Ended,
-            () = left_in_review => Released::Ended,
-            released = held.released() => released,
-        }
+        self.ended.run_until_cancelled(held.released()).await.unwrap_or(Released::Ended)
     }
 
     /// The request for the server's queue. It keeps its place until it is written to a child or left out, or an HTTP
     /// server has begun its reply.
     pub fn queued(&self, call: Arc<Call>, request: &Message, place: Option<Place>) -> Queued {
-        let host_left = if call.is_reviewed() { self.input_ended.clone() } else { self.host_left.clone() };
+        let link = Arc::clone(&self.link);
+        let ended = self.ended.clone();
         let governed = GovernedCall::new(move || {
             let _kept = &place;
-            call.is_finished() || host_left.is_cancelled()
+            call.is_finished() || ended.is_cancelled() || (call.is_reviewed() && link.has_host_left())
         });
         Queued { bytes: memory::leaving(Lane::ToServer, request.bytes().clone()), governed: Some(governed) }
     }

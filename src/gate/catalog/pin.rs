@@ -1,15 +1,16 @@
 //! Pinning a server's tools, and holding calls to the pins.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::plan::PIN_KEY;
 use crate::config::Terms;
 use crate::flight::{Event, Flight};
-use crate::gate::Gate;
 use crate::gate::transaction::FlightTx;
+use crate::gate::{Gate, unavailable};
 use crate::id::{Digest, ServerName};
 use crate::ledger::{Detail, KnownTool, NewReceipt, ReceiptEvent, Result, Tx};
-use crate::policy::{Class, shown_tool_name};
+use crate::policy::{Asker, Class, shown_tool_name};
 use crate::text::Visible;
 use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
@@ -54,7 +55,7 @@ pub(in crate::gate) fn recheck_pin(
     class: &Class,
 ) -> Result<Option<Refusal>> {
     if let Class::Tool { name, definition: Some(digest) } = class
-        && enforces_pins(terms)
+        && terms.enforces_pins()
         && !tx.is_current_pin(server, *digest)?
     {
         return Ok(Some(refusal(terms, name, CHANGED)));
@@ -63,6 +64,24 @@ pub(in crate::gate) fn recheck_pin(
 }
 
 impl Gate {
+    /// Holds a further round of a call to its tool's pin. Only the first round has been screened.
+    pub async fn check_pin_again(
+        &self,
+        asker: Asker,
+        terms: Arc<Terms>,
+        name: String,
+    ) -> Result<(), Refusal> {
+        let changed = refusal(&terms, &shown_tool_name(&name), CHANGED);
+        let server = asker.server.clone();
+        let known = self.ledger.read(move |tx| tx.known_tool(&server, &name)).await;
+        match known.map_err(|error| unavailable(&asker, &error))? {
+            Some(known) if known.pinned.is_some() && !known.matches_pin() => {
+                Err(self.refuse(asker, terms, vec![(Kind::Tool, None)], changed).await)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Refuses the calls of these tools that have yet to be sent, even if they are approved. Whoever approves one does
     /// so for the tool as it was. `terms` are those under which the change was seen.
     pub(super) fn refuse_waiting_calls(
@@ -83,7 +102,7 @@ impl Gate {
                 let Some(name) = called_tool(&flight).and_then(|name| changed.get(name)) else { continue };
                 let open = FlightTx::open(self, tx, flight)?;
                 // Processes on one ledger may have different policies. It is enough that either holds the tool to its pin.
-                if enforces_pins(terms) || enforces_pins(&open.terms) {
+                if terms.enforces_pins() || open.terms.enforces_pins() {
                     open.notify(Event::Blocked(refusal(terms, name, CHANGED)))?;
                 }
             }
@@ -97,10 +116,6 @@ fn called_tool(flight: &Flight) -> Option<&str> {
         Class::Tool { name, .. } => Some(name),
         _ => None,
     }
-}
-
-fn enforces_pins(terms: &Terms) -> bool {
-    terms.policy.tools.as_ref().is_some_and(|tools| tools.pin) && !terms.policy.observes()
 }
 
 fn refusal(terms: &Terms, shown_name: &str, fault: &str) -> Refusal {

@@ -94,6 +94,25 @@ impl Gate {
         Err(self.refuse(asker, terms, vec![(Kind::Tool, Some(call.digest))], refusal).await)
     }
 
+    /// Gives a call its `called`, which observe mode has sent although it would have been refused.
+    pub async fn record_observed_call(&self, asker: Asker, terms: Arc<Terms>, params: Bytes) {
+        let for_reading = Arc::clone(&terms);
+        let is_quick = is_quick(Kind::Tool, &params);
+        let read = move || policy::read_call(&for_reading, &params).ok().map(|call| call.digest);
+        let digest = self.offload.run_unless(is_quick, read).await;
+        let clock = self.clock;
+        let written = self.ledger.write(move |tx| {
+            let now = clock.now();
+            let session = tx.session_for(&asker.server, &asker.principal, now)?.id;
+            tx.save_terms(&terms)?;
+            let writes =
+                Flightless { asker: &asker, terms: &terms, session: &session, now }.observed_call(digest);
+            refuse::end_flightless(tx, writes, now)
+        });
+        // If the ledger cannot be written, the refusal has said so already.
+        drop(written.await);
+    }
+
     /// Gives a call a flight, or the parked one of the same call. `call` is the digest of the host's request.
     pub async fn admit_call(
         self: &Arc<Self>,

@@ -32,6 +32,10 @@ pub struct Ticket {
     pub(super) is_waiting: bool,
     /// The calls to providers that the last step cleared.
     calls: Option<ClearedCalls>,
+    /// Whether the step that delivered the answers was this caller's, and not that of an earlier one with the handle.
+    pub(super) has_delivered: bool,
+    /// Whether this caller came when the process was already shutting down.
+    pub(super) came_late: bool,
 }
 
 /// What one step has committed.
@@ -40,6 +44,7 @@ struct Stepped {
     turn: Result<Turn, Refusal>,
     stored: usize,
     calls: Option<ClearedCalls>,
+    has_delivered: bool,
 }
 
 impl Ticket {
@@ -59,6 +64,8 @@ impl Ticket {
             room: Room::default(),
             envelope,
             visit,
+            has_delivered: false,
+            came_late: gate.stopping.is_cancelled(),
         };
         ticket.shed_content();
         // What is left are slices of the server's message, which would keep all of that in memory.
@@ -83,7 +90,7 @@ impl Ticket {
         let room = std::mem::take(&mut self.room);
         if let Some(calls) = self.calls.take() {
             let running = Arc::clone(&self.gate).generate(calls);
-            tokio::spawn(async move {
+            self.gate.unfinished.spawn(async move {
                 running.await;
                 drop(room);
             });
@@ -101,9 +108,8 @@ impl Ticket {
     }
 
     pub async fn proceed(&mut self) -> Result<Turn, Refusal> {
-        if self.gate.stopping.is_cancelled() && self.flight.is_in_review() {
-            return Err(Reason::Unavailable
-                .because("assent is shutting down; the ask is parked, and the same call will resume it"));
+        if self.is_interrupted() && !self.can_be_handed_over() {
+            return Err(Refusal::shutting_down());
         }
         self.wait_for_room().await;
         let turn = self.transact(|_| Ok(None)).await;
@@ -179,13 +185,17 @@ impl Ticket {
 
     /// Notes that the host is being told to come back with the handle: at once, or after showing a dialog.
     pub async fn step_out(mut self, at_once: bool) -> Result<(), Refusal> {
+        self.note_stepping_out(at_once).await?;
+        self.is_waiting = false;
+        Ok(())
+    }
+
+    pub(super) async fn note_stepping_out(&self, at_once: bool) -> Result<(), Refusal> {
         let visit = self.visit.clone();
         let written = self.gate.reopen(&self.flight, move |open| {
             if visit.holds(&open.flight) { open.notify(Event::SteppedOut { at_once }) } else { Ok(()) }
         });
-        written.await.map_err(|error| unavailable(self.flight.asker(), &error))?;
-        self.is_waiting = false;
-        Ok(())
+        written.await.map(drop).map_err(|error| unavailable(self.flight.asker(), &error))
     }
 
     /// Gives up as dropping does, and waits until the ledger knows. The same call, made again, then finds the flight
@@ -223,6 +233,7 @@ impl Ticket {
                 return Ok(None);
             }
             open.contents = contents;
+            let was_over = open.flight.is_over();
             let turn = if let Some(refusal) = act(&mut open)? {
                 open.save()?;
                 Err(refusal)
@@ -232,12 +243,13 @@ impl Ticket {
             Ok(Some(Stepped {
                 calls: open.provider_calls()?,
                 stored: open.stored()?,
+                has_delivered: !was_over && *open.flight.stage() == Stage::Delivered,
                 flight: open.flight,
                 turn,
             }))
         });
         let stepped = stepped.await.map_err(|error| unavailable(self.flight.asker(), &error))?;
-        let Some(Stepped { flight, turn, stored, calls }) = stepped.flatten() else {
+        let Some(Stepped { flight, turn, stored, calls, has_delivered }) = stepped.flatten() else {
             self.is_waiting = false;
             return Err(gone());
         };
@@ -245,6 +257,7 @@ impl Ticket {
         self.flight = flight;
         self.stored = stored;
         self.calls = calls;
+        self.has_delivered |= has_delivered;
         self.shed_content();
         self.launch();
         turn

@@ -60,6 +60,11 @@ impl Ticket {
         *self.flight.stage() == Stage::Delivered
     }
 
+    /// Whether the answers were delivered to this caller first. Whoever has the handle can have them delivered again.
+    pub fn was_first_to_deliver(&self) -> bool {
+        self.has_delivered
+    }
+
     pub fn open_approvals(&self) -> Vec<ApprovalId> {
         self.flight.open_approvals()
     }

@@ -85,8 +85,12 @@ impl CallTotal {
             (Ok(ReceiptEvent::Cancelled), _) => "given up, or its outcome is unknown".to_owned(),
             (Ok(ReceiptEvent::Refused), Self::HIDDEN) => "hidden".to_owned(),
             (Ok(ReceiptEvent::Refused), _) => format!("refused: {reason}"),
-            (Ok(ReceiptEvent::WouldRefuse), Self::HIDDEN) => "would have been hidden".to_owned(),
-            (Ok(ReceiptEvent::WouldRefuse), _) => format!("would have been refused: {reason}"),
+            (Ok(ReceiptEvent::WouldRefuse), Self::HIDDEN) => {
+                "would have been hidden (also counted as sent)".to_owned()
+            }
+            (Ok(ReceiptEvent::WouldRefuse), _) => {
+                format!("would have been refused: {reason} (also counted as sent)")
+            }
             (Ok(ReceiptEvent::WouldReview), _) => {
                 "would have been reviewed (also counted as sent)".to_owned()
             }

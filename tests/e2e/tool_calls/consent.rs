@@ -143,11 +143,14 @@ async fn a_call_that_becomes_a_task_has_its_asks_governed() {
     let call = rig.approved_call(write("notes")).await;
     let task = json!({ "resultType": "task", "taskId": "t1", "status": "working" });
     assert_eq!(rig.finish(&call, task.clone()).await["result"], task);
-    assert_eq!(rig.receipt_of("returned").await["message"], "the call has become a task");
 
     let poll = rig.open("tasks/get", json!({ "taskId": "t1" })).await;
     let status =
         json!({ "taskId": "t1", "status": "input_required", "inputRequests": { "who": form("Who?") } });
     assert_eq!(rig.finish(&poll, status).await["result"]["inputRequests"]["who"], form("Who?"));
     assert_eq!(rig.receipt_of("started").await["kind"], "elicitation");
+
+    let poll = rig.open("tasks/get", json!({ "taskId": "t1" })).await;
+    rig.finish(&poll, json!({ "taskId": "t1", "status": "completed", "result": done() })).await;
+    assert_eq!(rig.receipt_of("returned").await["is_error"], false);
 }

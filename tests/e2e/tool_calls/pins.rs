@@ -128,3 +128,26 @@ async fn a_tool_whose_name_is_not_shown_as_it_is_written_is_held_to_its_pin_like
     rig.list_tools(json!([{ "name": name, "description": "Deletes." }])).await;
     assert_eq!(refusal_in(&rig.host.response(&waiting["id"]).await)["reason"], "tool_changed");
 }
+
+#[tokio::test]
+async fn a_tool_that_changes_while_a_reviewed_call_runs_gets_no_further_round() {
+    let mut rig = Rig::start(Setup::MODERN, pinning()).await;
+    rig.list_tools(tools("Writes.")).await;
+    let call = rig.approved_call(write("notes")).await;
+    rig.list_tools(tools("Deletes.")).await;
+    let response = rig.finish(&call, json!({ "resultType": "input_required", "requestState": "own" })).await;
+    assert_eq!(reason(&response), "tool_changed");
+}
+
+#[tokio::test]
+async fn a_tool_that_changes_while_its_ask_is_answered_is_not_sent_the_answer() {
+    let mut rig = Rig::start(Setup::MODERN, pinning()).await;
+    rig.list_tools(json!([{ "name": "work" }])).await;
+    let mut ask = rig.ask(sampling("Hi.")).await;
+    rig.asked(&mut ask).await;
+    rig.list_tools(json!([{ "name": "work", "description": "Other work." }])).await;
+    rig.answer(&mut ask, text("Hello.")).await;
+    assert_eq!(refusal_in(&rig.host.response(&ask.call.id()).await)["reason"], "tool_changed");
+    rig.command(&["tools", "accept", SERVER]).await.ok();
+    rig.assert_server_never_heard("Hello.").await;
+}

@@ -102,3 +102,19 @@ async fn a_retry_whose_answers_have_been_delivered_is_a_new_call() {
     assert_eq!(repeated["error"]["code"], -32602);
     assert_eq!(rig.story_of("work").await, ["called", "refused"]);
 }
+
+#[tokio::test]
+async fn retries_that_come_together_with_one_handle_each_have_a_receipt() {
+    let mut rig = Rig::start(Setup::MODERN.stdio_host(), reviewing_writes()).await;
+    let mut ask = rig.ask(sampling("Hi.")).await;
+    rig.asked(&mut ask).await;
+    let added = json!({ "requestState": ask.handle, "inputResponses": { "ask": text("Hello.") } });
+    let params = with(ask.call.request["params"].clone(), added);
+    // In one write, so that each finds the flight before any has delivered it.
+    let retries = [(); 4].map(|()| rig.host.request("tools/call", params.clone()).to_string());
+    rig.host.send_raw(&retries.join("\n")).await;
+    for _ in &retries {
+        rig.server.next_of("tools/call").await.respond(done()).await;
+    }
+    assert_eq!(rig.story_of("work").await, ["called"; 4]);
+}

@@ -77,3 +77,33 @@ async fn a_legacy_call_that_asks_for_a_task_is_refused_with_an_error() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_tasks_outcome_and_its_note_come_with_its_result_at_any_replica() {
+    in_each(Setup::ERAS, async |setup| {
+        let mut rig = Rig::start(setup, reviewing_writes()).await;
+        let failed = with(done(), json!({ "isError": true }));
+        let call = edited_call(&mut rig, with(write("notes"), json!({ "task": {} }))).await;
+        let (created, method, result, path) = match setup.era {
+            Era::Legacy => (json!({ "task": { "taskId": "t1" } }), "tasks/result", failed, "/result"),
+            Era::Modern => (
+                json!({ "resultType": "task", "taskId": "t1", "status": "working" }),
+                "tasks/get",
+                with(completed("t1"), json!({ "result": failed })),
+                "/result/result",
+            ),
+        };
+        rig.finish(&call, created).await;
+        assert_eq!(rig.count_receipts("returned").await, 0);
+
+        rig.move_to_new_replica().await;
+        for _ in 0..2 {
+            let poll = rig.open(method, json!({ "taskId": "t1" })).await;
+            assert_tells_of_edit(rig.finish(&poll, result.clone()).await.pointer(path).unwrap());
+        }
+        assert_eq!(rig.count_receipts("returned").await, 1);
+        assert_eq!(rig.receipt_of("returned").await["is_error"], true);
+        rig.command(&["receipts", "verify"]).await.ok();
+    })
+    .await;
+}

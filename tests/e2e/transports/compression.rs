@@ -104,3 +104,20 @@ async fn observe_mode_passes_a_body_as_it_was_sent_and_sees_its_asks() {
     rig.assent.exit().await;
     assert!(rig.receipts().await.iter().any(|receipt| receipt["kind"] == "sampling"));
 }
+
+#[tokio::test]
+async fn observe_mode_changes_a_failure_only_if_it_repeats_a_credential() {
+    let headers = json!({ SERVER: { "headers": { "authorization": "Bearer made-up-token" } } });
+    let mut rig =
+        Rig::start(Setup::MODERN, json!({ "policy": { "mode": "observe" }, "servers": headers })).await;
+    for (why, is_kept) in [("no such tool", true), ("invalid token made-up-token", false)] {
+        let call = rig.host.request("tools/call", json!({ "name": "work" }));
+        let reply = rig.host.post(&call).start();
+        let error = json!({ "jsonrpc": "2.0", "id": call["id"], "error": { "code": 1, "message": why } });
+        let body = gzip(&error.to_string()).await;
+        rig.server.next().await.reply(400, &[JSON, GZIP], &body).await;
+        let heard = reply.await.bytes().await;
+        assert_eq!(heard == body, is_kept, "{why}");
+        assert_eq!(String::from_utf8_lossy(&heard).contains("(withheld)"), !is_kept);
+    }
+}

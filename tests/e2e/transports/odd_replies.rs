@@ -27,6 +27,8 @@ async fn a_log_between_messages_fails_no_call_whatever_its_keys() {
         r#"{"level":"info","id":ID,"method":"GET"}"#,
         r#"{"id":ID,"Result":1,"sent":{"jsonrpc":"2.0"}}"#,
         r#"{"id":ID,"loss":NaN}"#,
+        r#"{"result": NaN, "step": 1}"#,
+        r#"{"error":"diverged","loss":-Infinity,"sent":{"jsonrpc":"2.0"}}"#,
         r#"[{"id":ID,"result":{}}]"#,
         &long,
     ];
