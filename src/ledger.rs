@@ -4,6 +4,7 @@
 //! disk stalls no socket. A closure's result is returned only once its commit is durable.
 //!
 //! - `handle` takes a closure, as a `job`, to the `worker`, which runs it in a `tx`. `watch` wakes those who wait.
+//! - A transaction remembers each `lookup`, and gathers its `sums`, so that jobs which come together share the work.
 //! - `scoped` is the handle of a reader who may see only some servers, and `views` hides the rest from each query.
 //! - `store` is what lies under a transaction: SQLite or PostgreSQL.
 //! - `chain` is the receipts, which are the record of what happened. `tables` are all that is kept beside them.
@@ -18,12 +19,14 @@ mod chain;
 mod error;
 mod handle;
 mod job;
+mod lookup;
 mod retention;
 mod scoped;
 mod signer;
 #[cfg(test)]
 pub mod simulated;
 mod store;
+mod sums;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -53,7 +56,7 @@ pub use self::tables::grant::{Grant, GrantKey};
 pub use self::tables::host::LastHost;
 pub use self::tables::ids::IdKind;
 pub use self::tables::kept::ContentKey;
-pub use self::tables::outbox::{Notice, OutboxEvent, Topic};
+pub use self::tables::outbox::{Notice, OutboxEvent, Topic, Upcoming};
 pub use self::tables::pin::{ToolChange, ToolChanges};
 pub use self::tables::reasoning::KeptReasoning;
 pub use self::tables::session::Session;

@@ -12,9 +12,9 @@ use tokio::task::JoinSet;
 use super::retry::{self, CLOSED_ATTEMPTS, FIRST_POLL, FIRST_RETRY, LONGEST_RETRY_AFTER};
 use super::{ApprovalView, DecideError, Decider, Links, Reviewer, WebhookClient, WebhookReply, notice};
 use crate::config::{Config, Live, WebhookContent};
-use crate::id::Digest;
-use crate::ledger::{Approval, ApprovalState, Ledger, Notice, OutboxEvent, Result, ToolChanges, Topic};
-use crate::memory::{self, Budget, Lane};
+use crate::id::{ApprovalId, Digest};
+use crate::ledger::{Approval, ApprovalState, Ledger, Notice, OutboxEvent, Result, Topic, Tx, Upcoming};
+use crate::memory::{self, Budget, Lane, SMALL};
 use crate::net::Connector;
 use crate::time::{Clock, Time};
 
@@ -34,14 +34,14 @@ static SENDING: Budget = Budget::new(32 << 20);
 /// An event that this process has claimed.
 struct Claimed {
     event: OutboxEvent,
-    about: About,
     links: Links,
 }
 
-enum About {
-    /// With the size of the content that goes with it, if any does.
-    Approval(Box<Approval>, Option<usize>),
-    Tools(ToolChanges),
+/// An event's approval, as the ledger has it.
+enum Loaded {
+    Ready(ApprovalView),
+    /// Memory must first be found for its content, which has this size.
+    Large(Approval, usize),
 }
 
 /// What becomes of an event after an attempt.
@@ -121,54 +121,72 @@ impl<D: Decider> WebhookQueue<D> {
         client: &WebhookClient,
         room: usize,
     ) -> Result<(Vec<Claimed>, Option<Time>)> {
-        let (target, clock) = (client.webhook.target(), self.clock);
-        let next = self.ledger.read(move |tx| tx.next_due(target)).await?;
+        let clock = self.clock;
+        // An event that is due later than the next look is left to that look.
+        let which = Upcoming { target: client.webhook.target(), by: clock.now() + LOOK, limit: room };
+        let first_due = move |tx: &Tx<'_>| tx.next_due(Upcoming { limit: 1, ..which });
+        let reader = self.ledger.foreseeing(move |tx| first_due(tx).map(drop)).for_committed_reads();
+        let next = reader.read(first_due).await?;
         if next.is_none_or(|next| next > clock.now()) {
             return Ok((Vec::new(), next));
         }
         let (config, admin) = (Arc::clone(config), self.admin);
         let lease = client.webhook.timeout.0 + LEASE_MARGIN;
-        let sends_content = client.webhook.content == WebhookContent::Full;
-        let claimed = self.ledger.write(move |tx| -> Result<_> {
+        let writer = self.ledger.foreseeing(move |tx| tx.next_due(which).and(tx.link_key()).map(drop));
+        let claimed = writer.write(move |tx| -> Result<_> {
             let links = Links::new(&config.settings.admin, admin, tx.link_key()?);
-            let mut due = Vec::new();
-            for event in tx.claim(target, clock.now(), clock.now() + lease, room)? {
-                let has_content = sends_content && event.notice == Notice::Requested && event.poll.is_none();
-                let about = match &event.topic {
-                    Topic::Approval(id) => {
-                        let Some(approval) = tx.approval(id)? else {
-                            tx.discard(&event.topic, event.notice)?;
-                            continue;
-                        };
-                        let content = if has_content { Some(tx.approval_size(&approval)?) } else { None };
-                        About::Approval(Box::new(approval), content)
-                    }
-                    Topic::Tools(changes) => About::Tools(changes.clone()),
-                };
-                due.push(Claimed { event, about, links: links.clone() });
-            }
-            Ok((due, tx.next_due(target)?))
+            let due = tx.claim(which, clock.now(), lease)?.into_iter();
+            Ok((due.map(|event| Claimed { event, links: links.clone() }).collect(), tx.next_due(which)?))
         });
         claimed.await
     }
 
-    /// The event's body, which holds its memory until it has been sent. `None` if that cannot be had while the
-    /// claim is still fresh, or if the approval has closed since, which withdraws the event and may erase its content.
-    async fn body(
+    /// `None` if the approval is gone, or if it has closed since the event that asks for a decision was claimed.
+    async fn load(
         &self,
         client: &WebhookClient,
-        claimed: &Claimed,
-        approval: Approval,
-        content: Option<usize>,
-    ) -> Option<Bytes> {
+        event: &OutboxEvent,
+        id: &ApprovalId,
+    ) -> Result<Option<Loaded>> {
+        let is_request = event.notice == Notice::Requested;
+        let has_content =
+            is_request && event.poll.is_none() && client.webhook.content == WebhookContent::Full;
+        let (id, foreseen) = (id.clone(), id.clone());
+        let reader = self.ledger.foreseeing(move |tx| tx.foresee_approval(&foreseen)).for_committed_reads();
+        let loaded = reader.read(move |tx| {
+            let Some(approval) = tx.approval(&id)? else { return Ok(None) };
+            if !has_content {
+                return Ok(Some(Loaded::Ready(ApprovalView::without_content(approval))));
+            }
+            if approval.state != ApprovalState::Open {
+                return Ok(None);
+            }
+            Ok(Some(match tx.approval_size(&approval)? {
+                ..=SMALL => Loaded::Ready(ApprovalView::load(tx, approval)?),
+                size => Loaded::Large(approval, size),
+            }))
+        });
+        loaded.await
+    }
+
+    /// The event's body, which holds its memory until it has been sent. `None` if that cannot be had while the
+    /// claim is still fresh, or if the approval has closed since, which withdraws the event and may erase its content.
+    async fn body(&self, client: &WebhookClient, claimed: &Claimed, loaded: Loaded) -> Option<Bytes> {
         let write = |view| notice::body(claimed.event.notice, &view, &claimed.links, client.webhook.format);
-        let Some(size) = content else { return Some(write(ApprovalView::without_content(approval))) };
+        let (approval, size) = match loaded {
+            Loaded::Ready(view) => return Some(write(view)),
+            Loaded::Large(approval, size) => (approval, size),
+        };
         // The content is read, and then copied into the body.
         let room =
             tokio::time::timeout(LEASE_MARGIN / 2, SENDING.room(Lane::ToAssent, 2 * size)).await.ok()?;
-        let loaded = self.ledger.read(move |tx| match tx.unchecked_approval(&approval.id)? {
-            Some(stored) if stored.state == ApprovalState::Open => ApprovalView::load(tx, approval).map(Some),
-            _ => Ok(None),
+        let loaded = self.ledger.clone().for_committed_reads().read(move |tx| {
+            match tx.unchecked_approval(&approval.id)? {
+                Some(stored) if stored.state == ApprovalState::Open => {
+                    ApprovalView::load(tx, approval).map(Some)
+                }
+                _ => Ok(None),
+            }
         });
         let view = loaded.await.ok()??;
         Some(room.attach(memory::counted(write(view))))
@@ -207,17 +225,27 @@ impl<D: Decider> WebhookQueue<D> {
 
     /// Polls, or else posts. `None` if the event's body could not be had.
     async fn attempt(&self, client: &WebhookClient, claimed: &Claimed) -> Option<WebhookReply> {
-        let (approval, content) = match &claimed.about {
-            About::Approval(approval, content) => (&**approval, *content),
-            About::Tools(changes) => return Some(client.post_tools(changes, &claimed.links).await),
+        let Claimed { event, links } = claimed;
+        let id = match &event.topic {
+            Topic::Approval(id) => id,
+            Topic::Tools(changes) => return Some(client.post_tools(changes, links).await),
         };
-        if let Some(target) = &claimed.event.poll
+        let Some(loaded) = self.load(client, event, id).await.ok()? else {
+            let OutboxEvent { topic, notice, .. } = event.clone();
+            drop(self.ledger.write(move |tx| tx.discard(&topic, notice)));
+            return None;
+        };
+        let approval = match &loaded {
+            Loaded::Ready(view) => view.approval.clone(),
+            Loaded::Large(approval, _) => approval.clone(),
+        };
+        if let Some(target) = &event.poll
             && let Ok(target) = target.parse()
         {
-            return Some(client.poll(target, approval).await);
+            return Some(client.poll(target, &approval).await);
         }
-        let body = self.body(client, claimed, approval.clone(), content).await?;
-        Some(client.send(claimed.event.notice, approval, body).await)
+        let body = self.body(client, claimed, loaded).await?;
+        Some(client.send(event.notice, &approval, body).await)
     }
 
     /// Acts on the reply to an attempt that started at `began`.

@@ -7,4 +7,5 @@ mod reopen;
 mod write;
 
 pub(super) use self::flight::{Contents, FlightTx, Recipient};
+pub(super) use self::reopen::foresight;
 pub(super) use self::write::perform;

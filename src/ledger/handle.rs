@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::job::{self, Mail, Mailbox};
+use super::job::{self, Foresight, Mail, Mailbox};
 use super::signer::Signer;
 use super::store::postgres::{self, Postgres};
 use super::store::sqlite::{self, Sqlite};
@@ -31,6 +31,8 @@ pub struct Ledger {
     pub(super) signer: Signer,
     pub(super) outbox_changed: Arc<Notify>,
     pub(super) threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
+    /// What the jobs that come through this handle will look up.
+    pub(super) foresight: Option<Foresight>,
 }
 
 impl Ledger {
@@ -88,6 +90,7 @@ impl Ledger {
             signer,
             outbox_changed,
             threads: Arc::new(Mutex::new(threads)),
+            foresight: None,
         })
     }
 
@@ -108,13 +111,28 @@ impl Ledger {
         &self.location
     }
 
+    /// A handle for jobs that make the lookups of `reads`. Those are then [foreseen](Tx::foresee) for all the jobs of
+    /// a transaction together, and as far as possible in the round trip that begins it.
+    pub fn foreseeing(&self, reads: impl Fn(&Tx<'_>) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { foresight: Some(Arc::new(reads)), ..self.clone() }
+    }
+
+    /// A handle for reads that need only what is committed. Where writers wait for a lock across a network, these do
+    /// not wait with them. On one machine they do, since the connection that writes has the pages in its cache.
+    pub fn for_committed_reads(mut self) -> Self {
+        if matches!(*self.location, Location::Postgres(_)) {
+            self.main = Arc::clone(&self.aside);
+        }
+        self
+    }
+
     /// Runs `job` on a snapshot, which has every write that was queued before it.
     pub fn read<T, F>(&self, job: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
     {
-        job::submit(&*self.main, Access::Read, job)
+        job::submit(&*self.main, Access::Read, self.foresight.clone(), job)
     }
 
     /// Runs `job` on a snapshot of what is committed, on a connection of its own.
@@ -126,7 +144,7 @@ impl Ledger {
         T: Send + 'static,
         F: FnOnce(&Tx<'_>) -> Result<T> + Send + 'static,
     {
-        job::submit(&*self.aside, Access::Read, job)
+        job::submit(&*self.aside, Access::Read, self.foresight.clone(), job)
     }
 
     /// Runs `job` with the ledger to itself. If it fails, nothing that it did is kept.
@@ -138,7 +156,7 @@ impl Ledger {
         E: From<LedgerError> + Send + 'static,
         F: FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
     {
-        job::submit(&*self.main, Access::Write, job)
+        job::submit(&*self.main, Access::Write, self.foresight.clone(), job)
     }
 
     /// Like [`Ledger::write`], but while the database is away it is tried again, for up to `patience`.
@@ -200,14 +218,14 @@ impl Ledger {
         T: Send + 'static,
         F: FnOnce(&Tx<'_>) -> Result<T> + Clone + Send + 'static,
     {
-        let mailbox = Arc::clone(&self.main);
-        let first = job::submit(&*mailbox, access, job.clone());
+        let (mailbox, foresight) = (Arc::clone(&self.main), self.foresight.clone());
+        let first = job::submit(&*mailbox, access, foresight.clone(), job.clone());
         let began = tokio::time::Instant::now();
         async move {
             let mut result = first.await;
             while result.as_ref().is_err_and(LedgerError::may_pass) && began.elapsed() < patience {
                 tokio::time::sleep(RETRY).await;
-                result = job::submit(&*mailbox, access, job.clone()).await;
+                result = job::submit(&*mailbox, access, foresight.clone(), job.clone()).await;
             }
             result
         }

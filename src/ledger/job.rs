@@ -1,6 +1,6 @@
 //! A caller's closure on its way to a worker, and its result on the way back.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use tokio::sync::oneshot;
 
@@ -27,8 +27,12 @@ impl Mailbox for mpsc::Sender<Mail> {
     }
 }
 
+/// The lookups that a job is going to make, for [`Tx::foresee`].
+pub type Foresight = Arc<dyn Fn(&Tx<'_>) -> Result<()> + Send + Sync>;
+
 pub trait Job: Send {
     fn access(&self) -> Access;
+    fn foresight(&self) -> Option<&Foresight>;
     /// Returns whether to keep what it did.
     fn run(&mut self, tx: &Tx<'_>) -> bool;
     /// Tells the caller, now that the fate of the whole transaction is known.
@@ -39,6 +43,7 @@ pub trait Job: Send {
 pub fn submit<T, E, F>(
     mailbox: &dyn Mailbox,
     access: Access,
+    foresight: Option<Foresight>,
     work: F,
 ) -> impl Future<Output = Result<T, E>> + use<T, E, F>
 where
@@ -47,12 +52,13 @@ where
     F: FnOnce(&Tx<'_>) -> Result<T, E> + Send + 'static,
 {
     let (reply, result) = oneshot::channel();
-    mailbox.post(Mail::Job(Box::new(Closure { access, work: Some(work), result: None, reply })));
+    mailbox.post(Mail::Job(Box::new(Closure { access, foresight, work: Some(work), result: None, reply })));
     async { result.await.unwrap_or_else(|_| Err(LedgerError::Closed.into())) }
 }
 
 struct Closure<F, T, E> {
     access: Access,
+    foresight: Option<Foresight>,
     /// Until it has run.
     work: Option<F>,
     /// Once it has run.
@@ -68,6 +74,10 @@ where
 {
     fn access(&self) -> Access {
         self.access
+    }
+
+    fn foresight(&self) -> Option<&Foresight> {
+        self.foresight.as_ref()
     }
 
     fn run(&mut self, tx: &Tx<'_>) -> bool {

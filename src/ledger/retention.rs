@@ -122,6 +122,7 @@ impl Tx<'_> {
             "DELETE FROM outbox WHERE due < ?1",
             "DELETE FROM negotiations WHERE keep_until < ?1",
             "DELETE FROM tasks WHERE keep_until < ?1",
+            "DELETE FROM rates WHERE full_at / 1000 < ?1",
         ] {
             rows += self.execute(sql, params![long_over])?;
         }

@@ -96,6 +96,7 @@ impl Disk {
             signer,
             outbox_changed,
             threads: Arc::default(),
+            foresight: None,
         };
         (ledger, Drive { worker, messages, first: None, bell: Arc::clone(&self.bell) })
     }
@@ -139,7 +140,9 @@ impl Drive {
 
     /// Runs the waiting jobs as one commit.
     pub fn work(&mut self) {
-        let _ = self.worker.take(self.first.take().into_iter().chain(self.messages.try_iter()));
+        if let Some(first) = self.first.take().or_else(|| self.messages.try_recv().ok()) {
+            let _ = self.worker.take(first, &self.messages);
+        }
     }
 }
 
@@ -155,6 +158,11 @@ struct Mount {
 }
 
 impl Store for Mount {
+    /// So jobs are rehearsed, and work on answers that were read before the earlier jobs of their group had run.
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     fn begin(&mut self, access: Access) -> Result<()> {
         self.access = access;
         if self.death.is_cancelled() {

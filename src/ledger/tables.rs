@@ -4,7 +4,7 @@
 //! - Consent: an `approval`, the `outbox` that announces it, the `grant` that it may leave, and a `block`.
 //! - What a server offers: each `tool`, and the `pin` that it is held to.
 //! - What operators do: a change of `policy`, and the `erasure` of a principal's content.
-//! - Cost: each `budget`, and the daily `usage`.
+//! - Cost: each `rate`, each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
 //! - The inbox: each browser's `sign_out`.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
@@ -25,6 +25,7 @@ mod owner;
 pub mod page;
 pub mod pin;
 mod policy;
+mod rate;
 pub mod reasoning;
 pub mod session;
 mod sign_out;

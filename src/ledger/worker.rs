@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 use super::job::{Job, Mail};
+use super::lookup::Known;
 use super::signer::Signer;
 use super::store::{Access, News, Store};
 use super::tx::{Sequel, Tx, WorkerState};
@@ -31,6 +32,58 @@ pub struct Worker {
     outbox_changed: Arc<Notify>,
     /// When the log was last free of erased content, or an attempt was made to free it.
     log_cleared: Instant,
+}
+
+/// The mail that is dealt with together.
+#[derive(Default)]
+struct Group {
+    writes: Vec<Box<dyn Job>>,
+    reads: Vec<Box<dyn Job>>,
+    has_outbox_news: bool,
+    is_last: bool,
+}
+
+impl Group {
+    fn add(&mut self, mail: Mail) {
+        match mail {
+            Mail::Job(job) if job.access() == Access::Write => self.writes.push(job),
+            Mail::Job(job) => self.reads.push(job),
+            Mail::News(news) => self.has_outbox_news |= news == News::Outbox,
+            Mail::Close => self.is_last = true,
+        }
+    }
+
+    fn fill(&mut self, queue: &Receiver<Mail>) {
+        let room = MAX_GROUP.saturating_sub(self.writes.len() + self.reads.len());
+        queue.try_iter().take(room).for_each(|mail| self.add(mail));
+    }
+
+    const fn jobs(&mut self, access: Access) -> &mut Vec<Box<dyn Job>> {
+        match access {
+            Access::Write => &mut self.writes,
+            Access::Read => &mut self.reads,
+        }
+    }
+}
+
+/// The lookups of all these jobs.
+fn foresee(tx: &Tx<'_>, jobs: &[Box<dyn Job>]) -> Result<()> {
+    for foresight in jobs.iter().filter_map(|job| job.foresight()) {
+        // The job will meet the same error, and the others go on.
+        drop(foresight(tx));
+    }
+    if jobs.iter().any(|job| job.access() == Access::Write) {
+        tx.head()?;
+    }
+    Ok(())
+}
+
+fn run_all(tx: &Tx<'_>, access: Access, jobs: &mut [Box<dyn Job>]) -> Result<()> {
+    tx.foresee(|tx| foresee(tx, jobs))?;
+    if access == Access::Write {
+        tx.check_key()?;
+    }
+    jobs.iter_mut().try_for_each(|job| tx.attempt(|tx| job.run(tx)))
 }
 
 impl Worker {
@@ -69,8 +122,7 @@ impl Worker {
                     if matches!(&first, Mail::Job(job) if job.access() == Access::Write) {
                         quiet_for = Duration::ZERO;
                     }
-                    let group = std::iter::once(first).chain(queue.try_iter()).take(MAX_GROUP);
-                    if self.take(group).is_break() {
+                    if self.take(first, queue).is_break() {
                         break;
                     }
                 }
@@ -88,60 +140,61 @@ impl Worker {
     }
 
     /// Runs a group of jobs: its writes as one commit, and then its reads on one snapshot.
-    pub fn take(&mut self, messages: impl Iterator<Item = Mail>) -> ControlFlow<()> {
-        let mut writes = Vec::new();
-        let mut reads = Vec::new();
-        let mut next = ControlFlow::Continue(());
-        for message in messages {
-            match message {
-                Mail::Job(job) if job.access() == Access::Write => writes.push(job),
-                Mail::Job(job) => reads.push(job),
-                Mail::News(News::Outbox) => self.outbox_changed.notify_one(),
-                Mail::News(News::Receipts) => {}
-                Mail::Close => next = ControlFlow::Break(()),
-            }
-        }
-        self.work(Access::Write, writes);
+    pub fn take(&mut self, first: Mail, queue: &Receiver<Mail>) -> ControlFlow<()> {
+        let mut group = Group::default();
+        group.add(first);
+        group.fill(queue);
+        self.work(Access::Write, &mut group, queue);
         // A read may check many large prompts, so it must not share the lock that a write takes.
-        self.work(Access::Read, reads);
+        self.work(Access::Read, &mut group, queue);
+        if group.has_outbox_news {
+            self.outbox_changed.notify_one();
+        }
         self.announce();
-        next
+        if group.is_last { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn work(&mut self, access: Access, mut jobs: Vec<Box<dyn Job>>) {
-        if jobs.is_empty() {
+    fn work(&mut self, access: Access, group: &mut Group, queue: &Receiver<Mail>) {
+        if group.jobs(access).is_empty() {
             return;
         }
         let began = Instant::now();
-        let outcome = self.transact(access, &mut jobs);
+        let committed = self.begin(access, group.jobs(access)).and_then(|known| {
+            // The wait for the lock may have been long, and the writes that came meanwhile need not wait for it again.
+            if access == Access::Write {
+                group.fill(queue);
+            }
+            self.transact(access, known, group.jobs(access))
+        });
         if access == Access::Write {
             crate::telemetry::ledger_written(began.elapsed());
         }
-        let commit = match outcome {
-            Ok(sequels) => {
-                sequels.into_iter().for_each(|sequel| sequel());
-                Ok(())
-            }
-            Err(error) => Err(error),
-        };
-        jobs.into_iter().for_each(|job| job.finish(commit.clone()));
+        let commit = committed.map(|sequels| sequels.into_iter().for_each(|sequel| sequel()));
+        group.jobs(access).drain(..).for_each(|job| job.finish(commit.clone()));
     }
 
-    fn transact(&mut self, access: Access, jobs: &mut [Box<dyn Job>]) -> Result<Vec<Sequel>> {
-        if let Err(error) = self.store.begin(access) {
+    /// Begins a transaction, and makes with it those lookups of the jobs that depend on no other.
+    fn begin(&mut self, access: Access, jobs: &[Box<dyn Job>]) -> Result<Known> {
+        let wanted = Tx::new(&*self.store, &self.state).rehearse(|tx| foresee(tx, jobs));
+        let mut known = Known::default();
+        let begun = wanted.fetch(&mut known, |queries, visit| self.store.begin_with(access, queries, visit));
+        if begun.is_err() {
             self.store.roll_back();
-            return Err(error);
         }
+        begun.map(|()| known)
+    }
+
+    fn transact(&mut self, access: Access, known: Known, jobs: &mut [Box<dyn Job>]) -> Result<Vec<Sequel>> {
         let tx = Tx::new(&*self.store, &self.state);
-        let allowed = if access == Access::Write { tx.check_key() } else { Ok(()) };
-        let run = |()| jobs.iter_mut().try_for_each(|job| tx.attempt(|tx| job.run(tx)));
-        if let Err(error) = allowed.and_then(run) {
+        tx.known.replace(known);
+        if let Err(error) = run_all(&tx, access, jobs) {
             self.store.roll_back();
             return Err(error);
         }
         let last_receipt = tx.head.get();
         let sequels = tx.sequels.take();
         let Err(error) = tx.commit() else { return Ok(sequels) };
+        drop(tx);
         self.store.roll_back();
         if error.may_pass()
             && let Some(receipt) = last_receipt
@@ -180,10 +233,10 @@ impl Worker {
 
     /// Every change to an ask leaves a receipt, so the new receipts say whom to wake.
     fn announce(&mut self) {
-        // If the ledger cannot be read now, the next job tries again, and each waiter still has its deadline.
-        drop(Tx::new(&*self.store, &self.state).wake_watchers());
         if self.state.posted.take() {
             self.outbox_changed.notify_one();
         }
+        // If the ledger cannot be read now, the next job tries again, and each waiter still has its deadline.
+        drop(Tx::new(&*self.store, &self.state).wake_watchers());
     }
 }

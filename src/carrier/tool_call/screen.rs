@@ -79,6 +79,8 @@ struct Arrived {
     call: Arc<Call>,
     asker: Asker,
     terms: Arc<Terms>,
+    /// Whether it counts against the rate.
+    is_counted: bool,
     stopped_by: Option<Stop>,
 }
 
@@ -97,12 +99,13 @@ impl Arrived {
             (Some(tools), Some(name)) => tools.hiding_key(&name),
             _ => None,
         };
+        let is_counted = hiding_key.is_none() && !was_told_to_repeat(link, call, &terms);
         let stopped_by = match hiding_key {
             Some(key) => Some(Stop::Hidden(key)),
-            None if was_told_to_repeat(link, call, &terms) => None,
+            None if !is_counted => None,
             None => link.gate.throttle(&asker, &terms, &[Kind::Tool]).err().map(Stop::Throttled),
         };
-        Self { link: Arc::clone(link), call: Arc::clone(call), asker, terms, stopped_by }
+        Self { link: Arc::clone(link), call: Arc::clone(call), asker, terms, is_counted, stopped_by }
     }
 
     /// Records what would have become of the call, and that it was sent all the same.
@@ -117,7 +120,7 @@ impl Arrived {
     }
 
     async fn screen(self) -> Result<Screened, Refusal> {
-        let Self { link, call, asker, terms, stopped_by } = self;
+        let Self { link, call, asker, terms, is_counted, stopped_by } = self;
         match stopped_by {
             Some(Stop::Hidden(key)) => {
                 let refusal = Reason::NotAllowed.because("the tool is hidden").key(key);
@@ -127,7 +130,7 @@ impl Arrived {
             None => {
                 let params = inputs::params_of(call.request());
                 let _turn = memory::turn(params.len()).await;
-                link.gate.screen_call(asker, terms, params).await
+                link.gate.screen_call(asker, terms, params, is_counted).await
             }
         }
     }

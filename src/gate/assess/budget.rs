@@ -6,7 +6,7 @@ use crate::config::{Allowance, Terms};
 use crate::cost::{Cost, Tokens, Usd};
 use crate::flight::{Accounts, Ask};
 use crate::id::Principal;
-use crate::ledger::{Account, Result, Tx};
+use crate::ledger::{Account, Result, Spend, Tx};
 use crate::time::Time;
 use crate::wire::{Reason, Refusal};
 
@@ -102,7 +102,9 @@ impl Balances {
             if most == Allowance::default() {
                 continue;
             }
-            let spend = tx.spend(account)?;
+            // The loop that an ask begins has had no other, so there is nothing to read.
+            let is_new_loop = matches!(account, Account::Loop(_)) && ask.position.tool_loop == ask.id;
+            let spend = if is_new_loop { Spend::default() } else { tx.spend(account)? };
             let mut used = spend.total - ask.charged;
             for other in earlier {
                 if !matches!(account, Account::Loop(_)) || other.position.tool_loop == ask.position.tool_loop

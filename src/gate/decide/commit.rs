@@ -29,7 +29,12 @@ impl Decider for Arc<Gate> {
             Choice::Decline => Proposal::default(),
         };
         let (gate, judgements) = (Arc::clone(self), std::mem::take(&mut proposal.judgements));
-        self.write_judged(judgements, move |tx, judgements| {
+        let (id, about) = (submission.id.clone(), proposal.about.take());
+        let ledger = self.ledger.foreseeing(move |tx| {
+            tx.foresee_approval(&id)?;
+            about.iter().try_for_each(|(flight, ask)| tx.foresee_review(flight, ask))
+        });
+        self.write_judged(&ledger, judgements, move |tx, judgements| {
             commit(&gate, tx, &submission, &proposal, judgements)
         })
         .await

@@ -13,6 +13,7 @@ use crate::config::{Phase, Terms};
 use crate::flight::Ask;
 use crate::gate::Gate;
 use crate::gate::prepare::{JudgedCall, Judgements, RequestCase, judge_answer};
+use crate::id::{AskId, FlightId};
 use crate::ledger::{Approval, LedgerError, Tx};
 use crate::policy::{self, Asker, Capabilities, CheckedAnswer, Route, ToolDefinition};
 use crate::wire::{Kind, Reason, Refusal, splice};
@@ -26,6 +27,8 @@ pub(super) struct Proposal {
     /// An edited response, or the approver's own answer to a request.
     pub answer: Option<CheckedAnswer>,
     pub judgements: Judgements,
+    /// The flight and the ask that the approval is about, if it has been read.
+    pub about: Option<(FlightId, AskId)>,
 }
 
 /// What the ledger has of an ask in review.
@@ -52,7 +55,9 @@ impl Gate {
         submission: &Arc<Submission>,
     ) -> Result<Proposal, DecideError> {
         let (gate, wanted) = (Arc::clone(self), Arc::clone(submission));
-        let under_review = match self.ledger.read(move |tx| find(&gate, tx, &wanted)).await? {
+        let id = submission.id.clone();
+        let reader = self.ledger.foreseeing(move |tx| tx.foresee_approval(&id)).for_committed_reads();
+        let under_review = match reader.read(move |tx| find(&gate, tx, &wanted)).await? {
             Found::Open(under_review) => under_review,
             Found::Repeat => return Ok(Proposal::default()),
             Found::Rejected(error) => return Err(error),
@@ -119,7 +124,8 @@ fn read_reviewed(tx: &Tx<'_>, approval: &Approval) -> Result<(Option<Bytes>, Opt
 
 impl UnderReview {
     fn check(mut self, decision: &Decision) -> Result<Proposal, DecideError> {
-        let mut proposal = Proposal { revision: Some(self.approval.revision), ..Proposal::default() };
+        let about = Some((self.approval.flight.clone(), self.approval.ask.clone()));
+        let mut proposal = Proposal { revision: Some(self.approval.revision), about, ..Proposal::default() };
         match (&decision.edit, self.approval.phase) {
             (Some(edit), Phase::Request) => {
                 let edited = match self.approval.kind {

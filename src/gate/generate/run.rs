@@ -64,7 +64,10 @@ impl Gate {
         let changed = Arc::<Notify>::default();
         loop {
             let (id, watcher) = (id.clone(), Arc::clone(&changed));
-            let still_holds = self.ledger.read(move |tx| match tx.flight::<Flight>(&id)? {
+            let foreseen = id.clone();
+            let ledger =
+                self.ledger.foreseeing(move |tx| tx.foresee_flight(&foreseen).and(tx.head().map(drop)));
+            let still_holds = ledger.read(move |tx| match tx.flight::<Flight>(&id)? {
                 Some(flight) if holds(&flight) => {
                     tx.watch(flight.asks().iter().map(|ask| &ask.id), &watcher).map(|()| true)
                 }

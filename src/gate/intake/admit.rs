@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
+
+use super::rate::{self, OverRate};
 use super::refuse;
 use crate::flight::{Ask, Denial, Event, Flight, NewFlight, Resumption, Stage};
 use crate::gate::assess::{Assessed, Assessor, Halt};
 use crate::gate::prepare::{Abort, Judgements, PreparedAdmission};
 use crate::gate::transaction::{Contents, FlightTx};
 use crate::gate::{Admission, Gate, Ticket, Turn, catalog, stop, unavailable};
-use crate::id::{Digest, FlightId, SessionId};
+use crate::id::{Digest, SessionId};
 use crate::ledger::{LedgerError, Result, Session, Tx};
 use crate::policy::{CheckedAsk, Profile};
 use crate::time::Time;
@@ -18,6 +21,7 @@ use crate::wire::{Reason, Refusal};
 pub(in crate::gate) enum Entered {
     Flight(Box<Ticket>, Turn),
     Refused(Refusal),
+    OverRate(OverRate),
 }
 
 /// The flight that the asks belong to, or why they have none.
@@ -29,7 +33,9 @@ enum Placement<'a> {
 impl Gate {
     pub async fn admit(self: &Arc<Self>, admission: Admission) -> Result<(Ticket, Turn), Refusal> {
         let (asker, terms) = (admission.asker.clone(), Arc::clone(&admission.terms));
-        let prepared = self.offload.run_unless(admission.is_quick(), move || admission.prepare()).await;
+        let arrived = self.clock.now();
+        let prepared =
+            self.offload.run_unless(admission.is_quick(), move || admission.prepare(arrived)).await;
         let (prepared, judgements) = match prepared {
             Ok(prepared) => prepared,
             Err((refusal, asks)) => return Err(self.refuse(asker, terms, asks, refusal).await),
@@ -42,19 +48,23 @@ impl Gate {
         prepared: PreparedAdmission,
         judgements: Judgements,
     ) -> Result<(Ticket, Turn), Refusal> {
-        let asker = prepared.asker.clone();
         self.remember_terms(&prepared.terms);
-        let gate = Arc::clone(self);
+        let prepared = Arc::new(prepared);
+        let (foreseen, known, clock) = (Arc::clone(&prepared), judgements.clone(), self.clock);
+        let ledger = self.ledger.foreseeing(move |tx| foreseen.foresee(tx, &known, clock.now()));
+        let (gate, entering) = (Arc::clone(self), Arc::clone(&prepared));
         // The ticket is made in the transaction, so that it is dropped, and the flight parked, if its caller has gone.
-        let entered =
-            self.write_judged(judgements, move |tx, judgements| prepared.enter(&gate, tx, judgements));
+        let entered = self
+            .write_judged(&ledger, judgements, move |tx, judgements| entering.enter(&gate, tx, judgements));
+        let PreparedAdmission { asker, terms, .. } = &*prepared;
         match entered.await {
             Ok(Entered::Flight(mut ticket, turn)) => {
                 ticket.launch();
                 Ok((*ticket, turn))
             }
             Ok(Entered::Refused(refusal)) => Err(refusal),
-            Err(error) => Err(unavailable(&asker, &error)),
+            Ok(Entered::OverRate(over)) => Err(self.over_rate(asker, terms, &over).refusal().await),
+            Err(error) => Err(unavailable(asker, &error)),
         }
     }
 }
@@ -66,10 +76,12 @@ impl PreparedAdmission {
         tx: &Tx<'_>,
         judgements: &Judgements,
     ) -> Result<Entered, Abort<LedgerError>> {
+        if let Some(over) = self.count_against_rate(tx)? {
+            return Ok(Entered::OverRate(over));
+        }
         let now = gate.clock.now();
         tx.save_terms(&self.terms)?;
-        let new_id = || self.new_session.get_or_init(|| SessionId::mint(now)).clone();
-        let session = tx.session_or_new(&self.asker.server, &self.asker.principal, now, new_id)?;
+        let session = self.session(tx, now)?;
         let mut open = match self.place(gate, tx, &session, judgements)? {
             Placement::In(open) => *open,
             Placement::Denied(denial) => {
@@ -91,6 +103,59 @@ impl PreparedAdmission {
             (ticket, Ok(turn)) => Entered::Flight(Box::new(ticket), turn),
             (_, Err(refusal)) => Entered::Refused(refusal),
         })
+    }
+
+    /// The lookups that [`Self::enter`] is going to make.
+    fn foresee(&self, tx: &Tx<'_>, judgements: &Judgements, now: Time) -> Result<()> {
+        self.count_against_rate(tx)?;
+        tx.save_terms(&self.terms)?;
+        let session = self.session(tx, now)?;
+        stop::stop_order(tx, &session, now)?;
+        self.holder_of_handle(tx)?;
+        self.lack_of_room(tx)?;
+        if let Some(fingerprint) = self.fingerprint(&session.id) {
+            tx.unattended_flights::<IgnoredAny>(fingerprint)?;
+        }
+        let session_budget = session.budget_at(now);
+        for (key, CheckedAsk { params, profile }) in &self.asks {
+            catalog::recheck_pin(tx, &self.terms, &self.asker.server, &profile.class)?;
+            let mut ask = self.new_ask(tx, &session.id, key, profile, now)?;
+            drop(self.assessor(tx, &session, &session_budget, now).request(
+                &mut ask,
+                params,
+                &[],
+                judgements,
+            ));
+        }
+        Ok(())
+    }
+
+    fn count_against_rate(&self, tx: &Tx<'_>) -> Result<Option<OverRate>> {
+        let Some(arrived) = self.arrived else { return Ok(None) };
+        let kinds: Vec<_> = self.profiles().map(Profile::kind).collect();
+        rate::count_for_all(tx, &self.asker, &self.terms, &kinds, arrived)
+    }
+
+    fn session(&self, tx: &Tx<'_>, now: Time) -> Result<Session> {
+        let new_id = || self.new_session.get_or_init(|| SessionId::mint(now)).clone();
+        tx.session_or_new(&self.asker.server, &self.asker.principal, now, new_id)
+    }
+
+    fn assessor<'a>(
+        &'a self,
+        tx: &'a Tx<'a>,
+        session: &'a Session,
+        session_budget: &'a SessionId,
+        admitted: Time,
+    ) -> Assessor<'a> {
+        Assessor {
+            tx,
+            terms: &self.terms,
+            asker: &self.asker,
+            session: &session.id,
+            session_budget,
+            admitted,
+        }
     }
 
     fn profiles(&self) -> impl Iterator<Item = &Profile> {
@@ -212,16 +277,9 @@ impl PreparedAdmission {
         judgements: &Judgements,
     ) -> Result<Placement<'a>, Abort<LedgerError>> {
         let now = gate.clock.now();
-        let id = FlightId::mint(now);
+        let id = tx.new_flight_id(now);
         let session_budget = session.budget_at(now);
-        let assessor = Assessor {
-            tx,
-            terms: &self.terms,
-            asker: &self.asker,
-            session: &session.id,
-            session_budget: &session_budget,
-            admitted: now,
-        };
+        let assessor = self.assessor(tx, session, &session_budget, now);
         let (mut asks, mut consents, mut contents) = (Vec::new(), Vec::new(), Contents::new());
         for (key, CheckedAsk { params, profile }) in &self.asks {
             let mut ask = self.new_ask(tx, &session.id, key, profile, now)?;
@@ -239,7 +297,7 @@ impl PreparedAdmission {
             }
         }
         let is_metered = self.profiles().any(|ask| ask.kind().is_metered());
-        tx.asks_opened(session, asks.len(), is_metered, now)?;
+        tx.asks_opened(session, asks.len(), is_metered, now);
         let new = NewFlight {
             id,
             asker: self.asker.clone(),

@@ -1,4 +1,7 @@
-//! Rate limits, for each server, principal and kind of ask. They come first and touch no disk.
+//! Rate limits, for each server, principal and kind of ask.
+//!
+//! Each process counts asks as they arrive, which touches no disk, and so a flood costs little. Those that pass are
+//! counted again in the ledger, where the rate holds for all processes together.
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -14,7 +17,10 @@ use super::refuse;
 use crate::config::{Rate, Terms};
 use crate::flight::{Counted, LedgerWrite, located, refusal_event};
 use crate::gate::Gate;
+use crate::id::Digest;
+use crate::ledger::{self, Tx};
 use crate::policy::Asker;
+use crate::time::Time;
 use crate::wire::{Kind, Reason, Refusal};
 
 /// Past this many refusals that wait for their receipt, the next go without it.
@@ -59,6 +65,36 @@ fn count_by_kind(terms: &Terms, asks: &[Kind]) -> impl Iterator<Item = (Kind, Ra
     })
 }
 
+/// Asks that do not fit a rate now.
+pub(in crate::gate) struct OverRate {
+    kind: Kind,
+    rate: Rate,
+    wait: Duration,
+}
+
+/// Counts asks in the ledger. `arrived` is when this process counted them.
+pub(in crate::gate) fn count_for_all(
+    tx: &Tx<'_>,
+    asker: &Asker,
+    terms: &Terms,
+    asks: &[Kind],
+    arrived: Time,
+) -> ledger::Result<Option<OverRate>> {
+    for (kind, rate, count) in count_by_kind(terms, asks) {
+        // A rate that is changed starts full, as it does in each process.
+        let bucket = Digest::of_parts([
+            asker.server.as_str(),
+            asker.principal.as_str(),
+            kind.name(),
+            &rate.to_string(),
+        ]);
+        if let Some(wait) = tx.take_from_rate(bucket, rate, count.get(), arrived)? {
+            return Ok(Some(OverRate { kind, rate, wait }));
+        }
+    }
+    Ok(None)
+}
+
 impl Gate {
     /// Counts the asks that came together, all or none. Call it in the order in which asks arrive.
     pub fn throttle(
@@ -78,18 +114,31 @@ impl Gate {
         }
         for (kind, rate, count) in count_by_kind(terms, asks) {
             if let Err(wait) = self.rates.with_bucket(asker, kind, rate, |bucket| bucket.take(count)) {
-                let millis = u64::try_from(wait.as_micros().div_ceil(1000).max(1)).unwrap_or(u64::MAX);
-                let why = match kind {
-                    Kind::Sampling | Kind::Elicitation => {
-                        format!("{kind} is limited to {rate} for this server")
-                    }
-                    Kind::Tool => format!("tool calls are limited to {rate} for this server"),
-                };
-                let refusal = Reason::RateLimited.because(why).with("retryAfterMs", millis);
-                return Err(self.throttled(asker, terms, kind, rate, refusal));
+                return Err(self.over_rate(asker, terms, &OverRate { kind, rate, wait }));
             }
         }
         Ok(())
+    }
+
+    pub(in crate::gate) fn over_rate(
+        self: &Arc<Self>,
+        asker: &Asker,
+        terms: &Arc<Terms>,
+        over: &OverRate,
+    ) -> Throttled {
+        let OverRate { kind, rate, wait } = *over;
+        let millis = u64::try_from(wait.as_micros().div_ceil(1000).max(1)).unwrap_or(u64::MAX);
+        let why = match kind {
+            Kind::Sampling | Kind::Elicitation => format!("{kind} is limited to {rate} for this server"),
+            Kind::Tool => format!("tool calls are limited to {rate} for this server"),
+        };
+        self.throttled(
+            asker,
+            terms,
+            kind,
+            rate,
+            Reason::RateLimited.because(why).with("retryAfterMs", millis),
+        )
     }
 
     /// Counts the refusal in the window that is open, or opens one and writes its receipt.

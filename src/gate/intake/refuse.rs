@@ -22,8 +22,12 @@ impl Gate {
     ) -> Refusal {
         let (clock, server, unrecorded) =
             (self.clock, asker.server.clone(), located(refusal.clone(), &terms));
-        let recorded =
-            self.ledger.write(move |tx| record(tx, &asker, &terms, &asks, refusal, clock.now())).await;
+        let (foreseen, under) = (asker.clone(), Arc::clone(&terms));
+        let ledger = self.ledger.foreseeing(move |tx| {
+            tx.session_for(&foreseen.server, &foreseen.principal, clock.now())?;
+            tx.save_terms(&under)
+        });
+        let recorded = ledger.write(move |tx| record(tx, &asker, &terms, &asks, refusal, clock.now())).await;
         recorded.unwrap_or_else(|error| {
             tracing::error!(%server, reason = %unrecorded.reason, "refused with no receipt: {unrecorded}; {error}");
             unrecorded

@@ -9,9 +9,13 @@ use crate::wire::{Reason, Refusal};
 impl PreparedAdmission {
     /// The refusal, if these asks would take their server past `limits.stored`.
     pub(super) fn lack_of_room(&self, tx: &Tx<'_>) -> Result<Option<Refusal>> {
-        let stored = tx.stored(&self.asker.server)?;
         let limit = self.terms.limits.stored;
-        if stored.saturating_add(self.size as u64) <= limit.0 {
+        let fits = |stored: u64| stored.saturating_add(self.size as u64) <= limit.0;
+        if fits(tx.stored_at_most(&self.asker.server)?) {
+            return Ok(None);
+        }
+        let stored = tx.stored(&self.asker.server)?;
+        if fits(stored) {
             return Ok(None);
         }
         let why = format!(

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use super::rate::{self, OverRate};
 use super::refuse;
 use crate::config::Terms;
 use crate::flight::{Carrier, Flightless, Permit};
@@ -39,18 +40,23 @@ pub struct CallAdmission {
 enum Recorded {
     Screened(Screened),
     Refused(Refusal),
+    OverRate(OverRate),
     /// The call was judged by another definition than the ledger's, which is this.
     Misjudged(Box<CallAdmission>, Option<Bytes>),
 }
 
 impl Gate {
-    /// Holds a call to its pin and its rules. `params` are those of the `tools/call`.
+    /// Holds a call to its pin and its rules. `params` are those of the `tools/call`. `is_counted` says whether it
+    /// counts against the rate.
     pub async fn screen_call(
-        &self,
+        self: &Arc<Self>,
         asker: Asker,
         terms: Arc<Terms>,
         params: Bytes,
+        is_counted: bool,
     ) -> Result<Screened, Refusal> {
+        let counted = if is_counted { [Kind::Tool].as_slice() } else { &[] };
+        let arrived = self.clock.now();
         let is_quick = is_quick(Kind::Tool, &params);
         let for_reading = Arc::clone(&terms);
         let call =
@@ -64,7 +70,10 @@ impl Gate {
         // checks that against the ledger, where another process may have put a newer one.
         let key = Digest::of_parts([asker.server.as_str(), &call.name]);
         let mut definition = self.tool_definitions.get(&key);
-        let for_errors = asker.clone();
+        let subject =
+            Arc::new(Subject { asker: asker.clone(), terms: Arc::clone(&terms), tool: call.name.clone() });
+        let (foreseen, clock) = (Arc::clone(&subject), self.clock);
+        let ledger = self.ledger.foreseeing(move |tx| foreseen.foresee(tx, clock.now()));
         let mut unjudged = (asker, terms, call);
         for _ in 0..MOST_TRIES {
             let judge = move || {
@@ -73,13 +82,15 @@ impl Gate {
                 Box::new(CallAdmission { asker, terms, judged })
             };
             let admission = self.offload.run_unless(is_quick, judge).await;
-            let clock = self.clock;
-            let (admission, json) = match self.ledger.write(move |tx| admission.record(tx, clock.now())).await
-            {
+            let recorded = ledger.write(move |tx| admission.record(tx, counted, arrived, clock.now()));
+            let (admission, json) = match recorded.await {
                 Ok(Recorded::Screened(screened)) => return Ok(screened),
                 Ok(Recorded::Refused(refusal)) => return Err(refusal),
                 Ok(Recorded::Misjudged(admission, json)) => (admission, json),
-                Err(error) => return Err(unavailable(&for_errors, &error)),
+                Ok(Recorded::OverRate(over)) => {
+                    return Err(self.over_rate(&subject.asker, &subject.terms, &over).refusal().await);
+                }
+                Err(error) => return Err(unavailable(&subject.asker, &error)),
             };
             definition = self.offload.run(move || json.map(ToolDefinition::read).map(Arc::new)).await;
             match &definition {
@@ -137,13 +148,33 @@ impl Gate {
             definition,
             size,
             new_session: OnceLock::new(),
+            arrived: None,
         };
         self.admit_prepared(prepared, Judgements::default()).await
     }
 }
 
+/// Who calls which tool.
+struct Subject {
+    asker: Asker,
+    terms: Arc<Terms>,
+    tool: String,
+}
+
+impl Subject {
+    /// The lookups that [`CallAdmission::record`] is going to make.
+    fn foresee(&self, tx: &Tx<'_>, now: Time) -> Result<()> {
+        let Self { asker, terms, tool } = self;
+        stop::stop_order(tx, &tx.session_for(&asker.server, &asker.principal, now)?, now)?;
+        tx.known_tool(&asker.server, tool)?;
+        tx.is_pinning(&asker.server)?;
+        rate::count_for_all(tx, asker, terms, &[Kind::Tool], now)?;
+        tx.save_terms(terms)
+    }
+}
+
 impl CallAdmission {
-    fn record(self: Box<Self>, tx: &Tx<'_>, now: Time) -> Result<Recorded> {
+    fn record(self: Box<Self>, tx: &Tx<'_>, counted: &[Kind], arrived: Time, now: Time) -> Result<Recorded> {
         let Self { asker, terms, judged } = &*self;
         let refuse = |refusal: Refusal| {
             let refused = [(Kind::Tool, Some(judged.call.digest))];
@@ -164,6 +195,9 @@ impl CallAdmission {
             let json = tx.tool_definition(&asker.server, name)?;
             return Ok(Recorded::Misjudged(self, json));
         }
+        if let Some(over) = rate::count_for_all(tx, asker, terms, counted, arrived)? {
+            return Ok(Recorded::OverRate(over));
+        }
         let review = match &judged.review {
             Ok(review) => *review,
             Err(refusal) => return refuse(refusal.clone()),
@@ -173,7 +207,7 @@ impl CallAdmission {
             return Ok(Recorded::Screened(Screened::Reviewed(self)));
         };
         tx.save_terms(terms)?;
-        tx.keep_alive(&session, now)?;
+        tx.keep_alive(&session, now);
         refuse::end_flightless(tx, writes, now)?;
         Ok(Recorded::Screened(Screened::Free(permit)))
     }

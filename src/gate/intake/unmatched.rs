@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::rate::{self, OverRate};
 use super::refuse;
 use crate::config::Terms;
 use crate::flight::{Delivery, Flightless};
@@ -17,12 +18,13 @@ use crate::wire::{Kind, Refusal};
 enum Recorded {
     Delivered(Delivery),
     Refused(Refusal),
+    OverRate(OverRate),
 }
 
 impl Gate {
     /// Filters and records it, and returns it as it may be forwarded.
     pub async fn pass_unmatched(
-        &self,
+        self: &Arc<Self>,
         asker: Asker,
         terms: Arc<Terms>,
         kind: Kind,
@@ -37,11 +39,18 @@ impl Gate {
             Ok(checked) => checked,
             Err(refusal) => return Err(self.refuse(asker, terms, vec![(kind, None)], refusal).await),
         };
-        let (clock, recorded) = (self.clock, asker.clone());
-        let written = self.ledger.write(move |tx| record(tx, &recorded, &terms, kind, checked, clock.now()));
+        let (clock, arrived, recorded, under) =
+            (self.clock, self.clock.now(), asker.clone(), Arc::clone(&terms));
+        let written = self.ledger.write(move |tx| {
+            match rate::count_for_all(tx, &recorded, &under, &[kind], arrived)? {
+                Some(over) => Ok(Recorded::OverRate(over)),
+                None => record(tx, &recorded, &under, kind, checked, clock.now()),
+            }
+        });
         match written.await {
             Ok(Recorded::Delivered(delivery)) => Ok(delivery),
             Ok(Recorded::Refused(refusal)) => Err(refusal),
+            Ok(Recorded::OverRate(over)) => Err(self.over_rate(&asker, &terms, &over).refusal().await),
             Err(error) => Err(unavailable(&asker, &error)),
         }
     }

@@ -10,9 +10,10 @@ use crate::flight::{Carrier, Handle, Refused};
 use crate::id::{Digest, SessionId};
 use crate::offload::QUICK;
 use crate::policy::{self, Asker, CheckedAsk, Route, ToolDefinition};
+use crate::time::Time;
 use crate::wire::{Kind, Node, Refusal};
 
-/// Asks that are admitted all or none. Each has been counted against the rate already.
+/// Asks that are admitted all or none. Each has been counted against the rate in this process already.
 pub struct Admission {
     pub asker: Asker,
     pub terms: Arc<Terms>,
@@ -66,6 +67,8 @@ pub struct PreparedAdmission {
     /// The id of the session that they begin, if they begin one. The id decides a roll-out, so every try at the
     /// transaction must have the same. If each drew anew, the tries would tend to end on the more common model.
     pub new_session: OnceLock<SessionId>,
+    /// When they arrived, unless the ledger has counted them against the rate already.
+    pub arrived: Option<Time>,
 }
 
 impl Admission {
@@ -74,7 +77,10 @@ impl Admission {
             && self.envelope().len() < QUICK
     }
 
-    pub(in crate::gate) fn prepare(self) -> Result<(PreparedAdmission, Judgements), (Refusal, Vec<Refused>)> {
+    pub(in crate::gate) fn prepare(
+        self,
+        arrived: Time,
+    ) -> Result<(PreparedAdmission, Judgements), (Refusal, Vec<Refused>)> {
         let mut asks = Vec::new();
         for ask in &self.asks {
             match self.check(ask) {
@@ -114,6 +120,7 @@ impl Admission {
             definition: None,
             size,
             new_session,
+            arrived: Some(arrived),
         };
         Ok((prepared, judgements))
     }

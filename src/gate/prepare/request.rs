@@ -13,7 +13,7 @@ use crate::config::{Phase, Terms};
 use crate::cost::{Cost, Tokens};
 use crate::gate::Gate;
 use crate::id::Digest;
-use crate::ledger::{LedgerError, Tx};
+use crate::ledger::{Ledger, LedgerError, Tx};
 use crate::policy::{self, Asker, Facts, Findings, Profile, Review, Route};
 use crate::wire::{Node, Refusal, splice};
 
@@ -186,6 +186,7 @@ impl Gate {
     /// Runs `job` in a transaction, as often as it takes to have the judgements that it needs.
     pub(in crate::gate) async fn write_judged<T, E, F>(
         &self,
+        ledger: &Ledger,
         mut judgements: Judgements,
         job: F,
     ) -> Result<T, E>
@@ -197,7 +198,7 @@ impl Gate {
         let job = Arc::new(job);
         loop {
             let (job, known) = (Arc::clone(&job), judgements.clone());
-            let case = match self.ledger.write(move |tx| job(tx, &known)).await {
+            let case = match ledger.write(move |tx| job(tx, &known)).await {
                 Ok(done) => return Ok(done),
                 Err(Abort::Failed(error)) => return Err(error),
                 Err(Abort::Unjudged(case)) => case,

@@ -10,7 +10,7 @@ use super::damaged;
 use crate::config::{Live, Period};
 use crate::flight::{Event, Flight, Stage};
 use crate::gate::Gate;
-use crate::gate::transaction::FlightTx;
+use crate::gate::transaction::{FlightTx, foresight};
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
 
@@ -135,7 +135,9 @@ impl Gate {
                 FlightTx::open(self, tx, flight)?.notify(event)?;
             }
         }
-        for due in tx.flights_due::<Flight>(now, STEP)? {
+        let due = tx.flights_due::<Flight>(now, STEP)?;
+        tx.foresee(|tx| due.iter().flatten().try_for_each(|flight| foresight(flight)(tx)))?;
+        for due in due {
             match due {
                 Ok(flight) if flight.is_over() => FlightTx::open(self, tx, flight)?.delete()?,
                 Ok(flight) => FlightTx::open(self, tx, flight)?.notify(Event::Tick)?,

@@ -23,7 +23,7 @@ async fn every_try_at_a_sessions_first_ask_is_on_the_same_side_of_a_rollout() {
         handle: None,
         asks: vec![RawAsk { key: String::new(), kind: Kind::Sampling, params: bytes(&prompt()), baggage: 0 }],
     };
-    let prepared = Arc::new(admission.prepare().unwrap());
+    let prepared = Arc::new(admission.prepare(rig.gate.clock.now()).unwrap());
     let mut models = BTreeSet::new();
     for _ in 0..30 {
         let (gate, prepared) = (Arc::clone(&rig.gate), Arc::clone(&prepared));

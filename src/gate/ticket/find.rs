@@ -19,7 +19,10 @@ impl Gate {
     /// The flight behind a handle, if it is this asker's.
     pub async fn find(self: &Arc<Self>, asker: &Asker, token: String) -> Result<Option<Ticket>, Refusal> {
         let (gate, server, principal) = (Arc::clone(self), asker.server.clone(), asker.principal.clone());
-        let found = self.ledger.read_patiently(RETRY_PATIENCE, move |tx| {
+        let foreseen = token.clone();
+        // A host is given a handle only once that is committed.
+        let ledger = self.ledger.foreseeing(move |tx| tx.foresee_handle(&foreseen)).for_committed_reads();
+        let found = ledger.read_patiently(RETRY_PATIENCE, move |tx| {
             let Some(flight) = tx.flight_with_handle::<Flight>(&token)? else { return Ok(None) };
             if flight.asker().server != server || flight.asker().principal != principal {
                 return Ok(None);

@@ -4,12 +4,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::FlightTx;
-use crate::flight::Flight;
+use crate::flight::{Ask, Flight};
 use crate::gate::Gate;
-use crate::ledger::{LedgerError, Result};
+use crate::ledger::{LedgerError, Result, Tx};
 
 /// The pause between tries at a ledger that cannot be written.
 const AGAIN: Duration = Duration::from_millis(500);
+
+/// The lookups that a step of this flight is likely to make.
+pub(in crate::gate) fn foresight(flight: &Flight) -> impl Fn(&Tx<'_>) -> Result<()> + use<> {
+    let (id, approvals) = (flight.id().clone(), flight.open_approvals());
+    let keeps_reasoning = |ask: &&Ask| ask.position.previous.is_some() || ask.profile.model().is_some();
+    let loops: Vec<_> =
+        flight.asks().iter().filter(keeps_reasoning).map(|ask| ask.position.tool_loop.clone()).collect();
+    move |tx| {
+        tx.foresee_flight(&id)?;
+        loops.iter().try_for_each(|tool_loop| tx.foresee_reasoning(tool_loop))?;
+        approvals.iter().try_for_each(|approval| tx.unchecked_approval(approval).map(drop))
+    }
+}
 
 impl Gate {
     /// Opens the flight as the ledger has it now, or gives `None` if it is gone. Until its deadline, a flight
@@ -24,9 +37,11 @@ impl Gate {
         F: FnOnce(FlightTx<'_>) -> Result<T> + Clone + Send + 'static,
     {
         let (gate, id) = (Arc::clone(self), flight.id().clone());
-        self.ledger.write_patiently(flight.deadline().since(self.clock.now()), move |tx| {
-            tx.flight(&id)?.map(|flight| act(FlightTx::open(&gate, tx, flight)?)).transpose()
-        })
+        self.ledger
+            .foreseeing(foresight(flight))
+            .write_patiently(flight.deadline().since(self.clock.now()), move |tx| {
+                tx.flight(&id)?.map(|flight| act(FlightTx::open(&gate, tx, flight)?)).transpose()
+            })
     }
 
     /// Like [`Gate::reopen`], for news that nobody would bring again. It also outlasts a locked file or a full

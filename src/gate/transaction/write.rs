@@ -10,15 +10,14 @@ pub fn perform(tx: &Tx<'_>, write: LedgerWrite, now: Time) -> Result<()> {
         LedgerWrite::Receipt(receipt) => {
             tx.append(&receipt)?;
             tx.after_commit(move || report::log_receipt(&receipt));
-            Ok(())
         }
         LedgerWrite::Charge { accounts, from, to } => {
-            accounts.all().try_for_each(|account| tx.recharge(account, from, to, now))
+            accounts.all().for_each(|account| tx.recharge(account, from, to, now));
         }
-        LedgerWrite::CloseApproval(id, state, ruling) => tx.close_approval(&id, state, ruling, now),
-        LedgerWrite::ReviseApproval(approval) => tx.revise_approval(&approval),
-        LedgerWrite::Unpark(id) => tx.unpark_approval(&id, now),
-        LedgerWrite::EndLoop(session, tool_loop) => tx.end_loop(&session, &tool_loop),
+        LedgerWrite::CloseApproval(id, state, ruling) => tx.close_approval(&id, state, ruling, now)?,
+        LedgerWrite::ReviseApproval(approval) => tx.revise_approval(&approval)?,
+        LedgerWrite::Unpark(id) => tx.unpark_approval(&id, now)?,
+        LedgerWrite::EndLoop(session, tool_loop) => tx.end_loop(&session, &tool_loop)?,
         LedgerWrite::AskEnded(session) => tx.ask_ended(&session),
         LedgerWrite::Tally(counted) => {
             let Counted { time, server, principal, kind, model, outcome, reason, asks, cost } = *counted;
@@ -32,7 +31,8 @@ pub fn perform(tx: &Tx<'_>, write: LedgerWrite, now: Time) -> Result<()> {
                 reason,
                 asks,
                 cost,
-            })
+            });
         }
     }
+    Ok(())
 }

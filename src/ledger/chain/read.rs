@@ -69,9 +69,4 @@ impl Tx<'_> {
         };
         self.receipts_of(&ask)
     }
-
-    pub fn receipts_of(&self, ask: &AskId) -> Result<Vec<Receipt>> {
-        let sql = format!("{} WHERE id > ?1 AND id < ?2 AND ask = ?3 ORDER BY seq", Receipt::SELECT);
-        self.rows(&sql, params![ask.receipt_prefix(), ask.receipt_prefix() + "~", ask], Receipt::read)
-    }
 }

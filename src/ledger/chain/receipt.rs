@@ -1,5 +1,7 @@
 //! Receipts: the append-only record of what happened to each ask.
 
+use std::sync::LazyLock;
+
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
@@ -7,6 +9,7 @@ use super::checkpoint::{Checkpoint, Head};
 use super::detail::Detail;
 use super::event::ReceiptEvent;
 use crate::id::{AskId, Digest, Principal, ReceiptId, ServerName, SessionId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{LedgerError, Result, Tx};
 use crate::time::Time;
@@ -137,32 +140,41 @@ impl Receipt {
     }
 }
 
+static OF_ASK: LazyLock<Lookup<Receipt>> = LazyLock::new(|| {
+    let sql = format!("{} WHERE ask = ?1 AND id > ?2 AND id < ?3 ORDER BY seq", Receipt::SELECT);
+    Lookup::formatted(sql, Receipt::read)
+});
+
 impl Tx<'_> {
     /// The newest receipt's place in the chain.
     pub fn head(&self) -> Result<Checkpoint> {
         match self.head.get() {
             Some(appended) => Ok(appended),
-            None => Ok(self.first_head()?.place),
+            None => Ok(self.last_written()?.place),
         }
     }
 
-    fn first_head(&self) -> Result<Head> {
-        if let Some(head) = self.first_head.get() {
-            return Ok(head);
-        }
-        let sql = "SELECT seq, hash, signature IS NOT NULL FROM receipts ORDER BY seq DESC LIMIT 1";
-        let head = self.row(sql, params![], |row| {
-            let place = Checkpoint { seq: row.get::<i64>(0)?.cast_unsigned(), hash: row.get(1)? };
-            Ok(Head { place, is_signed: row.get(2)? })
-        })?;
-        let head = head.unwrap_or(Head { place: Checkpoint::START, is_signed: false });
-        self.first_head.set(Some(head));
-        Ok(head)
+    /// The newest receipt, unless this transaction has appended any.
+    fn last_written(&self) -> Result<Head> {
+        static NEWEST: Lookup<Head> = Lookup::new(
+            "SELECT seq, hash, signature IS NOT NULL FROM receipts ORDER BY seq DESC LIMIT 1",
+            |row| {
+                let place = Checkpoint { seq: row.get::<i64>(0)?.cast_unsigned(), hash: row.get(1)? };
+                Ok(Head { place, is_signed: row.get(2)? })
+            },
+        );
+        let newest = self.look_up(&NEWEST, params![])?.pop();
+        Ok(newest.unwrap_or(Head { place: Checkpoint::START, is_signed: false }))
+    }
+
+    /// The receipts of one ask, oldest first.
+    pub fn receipts_of(&self, ask: &AskId) -> Result<Vec<Receipt>> {
+        self.look_up(&OF_ASK, params![ask, ask.receipt_prefix(), ask.receipt_prefix() + "~"])
     }
 
     /// Every write begins with this. One unsigned receipt in a signed chain would look like a forgery for ever.
     pub(in crate::ledger) fn check_key(&self) -> Result<()> {
-        if !self.worker.signer.has_key() && self.first_head()?.is_signed {
+        if !self.worker.signer.has_key() && self.last_written()?.is_signed {
             return Err(LedgerError::NoKey);
         }
         Ok(())
@@ -184,7 +196,7 @@ impl Tx<'_> {
 
     pub fn append(&self, entry: &NewReceipt) -> Result<()> {
         let head = self.head()?;
-        let receipt = Receipt {
+        let mut receipt = Receipt {
             id: entry.id.to_string(),
             seq: head.seq.saturating_add(1),
             time: entry.time.to_string(),
@@ -201,7 +213,9 @@ impl Tx<'_> {
             detail: serde_json::to_string(&entry.detail.clone().bounded())?,
         };
         let hash = receipt.true_hash().map_err(|error| LedgerError::Record(error.to_string()))?;
-        self.execute(
+        receipt.hash = hash.into();
+        receipt.signature = self.worker.signer.sign_receipt(hash);
+        self.send(
             "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
             params![
                 int(receipt.seq),
@@ -216,10 +230,13 @@ impl Tx<'_> {
                 receipt.config,
                 receipt.detail,
                 receipt.prev_hash,
-                hash,
-                self.worker.signer.sign_receipt(hash)
+                receipt.hash,
+                receipt.signature
             ],
         )?;
+        if let Some(ask) = &entry.ask {
+            self.amend(&OF_ASK, params![ask], |receipts| receipts.push(receipt.clone()));
+        }
         self.head.set(Some(Checkpoint { seq: receipt.seq, hash }));
         Ok(())
     }

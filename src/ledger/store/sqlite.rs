@@ -144,7 +144,7 @@ impl Columns for rusqlite::Row<'_> {
             ValueRef::Null => Some(Value::Null),
             ValueRef::Integer(number) => Some(Value::Int(number)),
             ValueRef::Text(text) => Some(Value::Text(str::from_utf8(text).ok()?.into())),
-            ValueRef::Blob(bytes) => Some(Value::Bytes(bytes)),
+            ValueRef::Blob(bytes) => Some(Value::Bytes(bytes.into())),
             ValueRef::Real(_) => None,
         }
     }

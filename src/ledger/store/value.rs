@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::de::DeserializeOwned;
+
 use crate::cost::{Tokens, Usd};
 use crate::id::{
     ApprovalId, AskId, Digest, FlightId, GrantId, OwnerId, Principal, ReceiptId, ServerName, SessionId,
@@ -9,13 +11,53 @@ use crate::id::{
 use crate::ledger::{LedgerError, Result};
 use crate::time::Time;
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value<'a> {
     Null,
     /// Also a boolean, as 0 or 1.
     Int(i64),
     Text(Cow<'a, str>),
-    Bytes(&'a [u8]),
+    Bytes(Cow<'a, [u8]>),
+}
+
+impl Value<'_> {
+    /// About how many bytes it takes.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Null | Self::Int(_) => size_of::<i64>(),
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+        }
+    }
+
+    fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Int(number) => Value::Int(number),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+            Self::Bytes(bytes) => Value::Bytes(bytes.into_owned().into()),
+        }
+    }
+}
+
+/// A statement with its parameters, kept to be run later.
+pub struct Statement {
+    pub sql: &'static str,
+    pub values: Vec<Value<'static>>,
+}
+
+impl Statement {
+    pub fn new(sql: &'static str, params: Params<'_>) -> Self {
+        Self { sql, values: owned(params) }
+    }
+
+    pub fn params(&self) -> Vec<&dyn ToValue> {
+        self.values.iter().map(|value| value as &dyn ToValue).collect()
+    }
+}
+
+pub fn owned(params: Params<'_>) -> Vec<Value<'static>> {
+    params.iter().map(|param| param.to_value().into_owned()).collect()
 }
 
 pub trait ToValue {
@@ -47,6 +89,11 @@ impl Row<'_> {
         self.0.value(column).and_then(T::from_value).ok_or_else(|| unexpected(column))
     }
 
+    /// The value that a column holds as JSON.
+    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T> {
+        Ok(serde_json::from_str(&self.text(column)?)?)
+    }
+
     pub fn text(&self, column: usize) -> Result<Cow<'_, str>> {
         match self.0.value(column) {
             Some(Value::Text(text)) => Ok(text),
@@ -62,6 +109,17 @@ fn unexpected(column: usize) -> LedgerError {
 /// A count as SQL takes it.
 pub fn int(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
+}
+
+impl ToValue for Value<'_> {
+    fn to_value(&self) -> Value<'_> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Int(number) => Value::Int(*number),
+            Self::Text(text) => Value::Text(Cow::Borrowed(text)),
+            Self::Bytes(bytes) => Value::Bytes(Cow::Borrowed(bytes)),
+        }
+    }
 }
 
 impl<T: ToValue + ?Sized> ToValue for &T {
@@ -90,7 +148,7 @@ impl ToValue for str {
 
 impl ToValue for [u8] {
     fn to_value(&self) -> Value<'_> {
-        Value::Bytes(self)
+        Value::Bytes(self.into())
     }
 }
 
@@ -123,7 +181,7 @@ stored! {
     u32 as Int: |number| (*number).into(), |number| number.try_into().ok()?;
     bool as Int: |flag| (*flag).into(), |number| number != 0;
     String as Text: |text| text.into(), |text| text.into_owned();
-    Vec<u8> as Bytes: |bytes| bytes, |bytes| bytes.to_vec();
+    Vec<u8> as Bytes: |bytes| bytes.into(), |bytes| bytes.into_owned();
     Time as Int: |time| time.millis(), |number| Time::from_millis(number);
     Tokens as Int: |tokens| int(tokens.0), |number| Tokens(number.max(0).cast_unsigned());
     Usd as Int: |usd| int(usd.0), |number| Usd(number.max(0).cast_unsigned());

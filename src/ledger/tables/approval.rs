@@ -12,6 +12,7 @@ use self::vote::is_same_person;
 use crate::config::{Phase, Quorum};
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Digest, FlightId, Principal, ServerName, SessionId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Params, int, params};
 use crate::ledger::{Notice, Result, Scope, Topic, Tx};
 use crate::policy::{Cause, Class, Route};
@@ -191,11 +192,26 @@ impl Ruling {
     }
 }
 
+static BY_ID: Lookup<Approval> = Lookup::new("SELECT record FROM approvals WHERE id = ?1", |row| row.json(0));
+
 impl Tx<'_> {
+    /// The lookups of showing or deciding an approval.
+    pub fn foresee_approval(&self, id: &ApprovalId) -> Result<()> {
+        let Some(approval) = self.look_up(&BY_ID, params![id])?.pop() else { return Ok(()) };
+        self.foresee_review(&approval.flight, &approval.ask)
+    }
+
+    /// Those of them that depend on the approval, for a caller who knows what it is about.
+    pub fn foresee_review(&self, flight: &FlightId, ask: &AskId) -> Result<()> {
+        self.foresee_flight(flight)?;
+        self.receipts_of(ask).map(drop)
+    }
+
     pub fn open_approval(&self, approval: &Approval) -> Result<()> {
         let Approval { id, state, created_at, expires_at, .. } = approval;
         let params = params![id, state.name(), created_at, expires_at, serde_json::to_string(approval)?];
-        self.execute("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5)", params)?;
+        self.send("INSERT INTO approvals VALUES (?1, ?2, ?3, ?4, ?5)", params)?;
+        self.learn(&BY_ID, params![id], vec![approval.clone()]);
         self.post(&Topic::Approval(id.clone()), approval.webhook, Notice::Requested, *created_at)
     }
 
@@ -221,7 +237,8 @@ impl Tx<'_> {
         let parked_from = if open.is_parked(now) { Some(now) } else { None };
         let closed = Approval { state, ruling, closed_at: Some(now), parked_from, ..open };
         let params = params![id, state.name(), serde_json::to_string(&closed)?];
-        self.execute("UPDATE approvals SET state = ?2, record = ?3 WHERE id = ?1", params)?;
+        self.send("UPDATE approvals SET state = ?2, record = ?3 WHERE id = ?1", params)?;
+        self.learn(&BY_ID, params![id], vec![closed.clone()]);
         let topic = Topic::Approval(id.clone());
         self.discard(&topic, Notice::Requested)?;
         self.post(&topic, closed.webhook, Notice::Closed, now)
@@ -242,7 +259,7 @@ impl Tx<'_> {
     /// find. It is also for a step that has the approval checked at another point, since a check reads and hashes
     /// the ask's receipts, and costs several times the read.
     pub fn unchecked_approval(&self, id: &ApprovalId) -> Result<Option<Approval>> {
-        let approval = self.record("SELECT record FROM approvals WHERE id = ?1", params![id])?;
+        let approval = self.look_up(&BY_ID, params![id])?.pop();
         // Another approval's record, copied into this row, must not pass the check as that other approval.
         approval.map(|approval| self.with_news_of_caller(Approval { id: id.clone(), ..approval })).transpose()
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{Principal, ReceiptId, ServerName};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::params;
 use crate::ledger::{Result, Tx};
 use crate::text::Visible;
@@ -83,7 +84,9 @@ impl Tx<'_> {
 
     /// The blocks that hold now. Those that have run out stay in the table, in case the clock is wrong.
     pub fn blocks(&self, now: Time) -> Result<Vec<Block>> {
-        let mut blocks: Vec<Block> = self.records("SELECT record FROM blocks ORDER BY target", params![])?;
+        static ALL: Lookup<Block> =
+            Lookup::new("SELECT record FROM blocks ORDER BY target", |row| row.json(0));
+        let mut blocks = self.look_up(&ALL, params![])?;
         blocks.retain(|block| block.holds_at(now));
         Ok(blocks)
     }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use crate::cost::Cost;
+use crate::cost::{Cost, Tokens, Usd};
 use crate::id::{AskId, Principal, ServerName, SessionId};
-use crate::ledger::store::value::{Row, int, params};
+use crate::ledger::lookup::Lookup;
+use crate::ledger::store::value::{int, params};
+use crate::ledger::sums::Addition;
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
 
@@ -79,6 +81,12 @@ impl Spend {
     }
 }
 
+/// An account's tokens and dollars, and then those of them that are reserved.
+static TOTALS: Lookup<[i64; 4]> = Lookup::summed(
+    "SELECT tokens, usd, reserved_tokens, reserved_usd FROM spend WHERE account = ?1",
+    |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?]),
+);
+
 impl Tx<'_> {
     /// What is spent or reserved.
     pub fn spent(&self, account: Account<'_>) -> Result<Cost> {
@@ -86,12 +94,12 @@ impl Tx<'_> {
     }
 
     pub fn spend(&self, account: Account<'_>) -> Result<Spend> {
-        let read = |row: &Row<'_>| {
-            let total = Cost { tokens: row.get(0)?, usd: row.get(1)? };
-            Ok(Spend { total, reserved: Cost { tokens: row.get(2)?, usd: row.get(3)? } })
-        };
-        let sql = "SELECT tokens, usd, reserved_tokens, reserved_usd FROM spend WHERE account = ?1";
-        Ok(self.row(sql, params![account.key()], read)?.unwrap_or_default())
+        let totals = self.look_up(&TOTALS, params![account.key()])?.pop().unwrap_or_default();
+        let [tokens, usd, reserved_tokens, reserved_usd] = totals.map(|total| total.max(0).cast_unsigned());
+        Ok(Spend {
+            total: Cost { tokens: Tokens(tokens), usd: Some(Usd(usd)) },
+            reserved: Cost { tokens: Tokens(reserved_tokens), usd: Some(Usd(reserved_usd)) },
+        })
     }
 
     /// The principals that have had an ask in this UTC month, or may have one open, by name.
@@ -102,17 +110,29 @@ impl Tx<'_> {
     }
 
     /// Replaces one charge with another. A reservation replaces nothing, and a release puts nothing in its place.
-    pub fn recharge(&self, account: Account<'_>, from: Spend, to: Spend, now: Time) -> Result<()> {
+    pub fn recharge(&self, account: Account<'_>, from: Spend, to: Spend, now: Time) {
         let change = |from: Cost, to: Cost| {
             (int(to.tokens.0) - int(from.tokens.0), int(to.dollars().0) - int(from.dollars().0))
         };
         let (tokens, usd) = change(from.total, to.total);
         let (reserved_tokens, reserved_usd) = change(from.reserved, to.reserved);
-        let sql = "INSERT INTO spend VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (account) \
+        let sql = "INSERT INTO spend (account, tokens, usd, reserved_tokens, reserved_usd, expires) \
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (account) \
                    DO UPDATE SET tokens = spend.tokens + ?2, usd = spend.usd + ?3, \
-                   reserved_tokens = spend.reserved_tokens + ?5, reserved_usd = spend.reserved_usd + ?6";
-        let expires = now + account.lifetime();
-        self.execute(sql, params![account.key(), tokens, usd, expires, reserved_tokens, reserved_usd])
-            .map(drop)
+                   reserved_tokens = spend.reserved_tokens + ?4, reserved_usd = spend.reserved_usd + ?5";
+        let (key, amounts) = (account.key(), [tokens, usd, reserved_tokens, reserved_usd]);
+        self.add(&Addition {
+            sql,
+            key: params![key],
+            amounts: &amounts,
+            latest: params![now + account.lifetime()],
+        });
+        self.amend(&TOTALS, params![key], |rows| {
+            let mut totals = rows.pop().unwrap_or_default();
+            for (total, amount) in totals.iter_mut().zip(amounts) {
+                *total = total.saturating_add(amount);
+            }
+            rows.push(totals);
+        });
     }
 }

@@ -1,8 +1,11 @@
 //! Prompts, answers and servers' states, by digest. They are the only content that the ledger ever holds.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 
 use crate::id::{Digest, FlightId, ServerName};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::retention::spells::{DAY, Spells};
 use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{LedgerError, Result, Tx};
@@ -12,14 +15,51 @@ use crate::wire::Node;
 
 /// The most rows that one statement erases, since each may be large.
 const STEP: usize = 200;
-/// From this size on, asking whether the ledger has some content costs less than sending it again.
-const LARGE: usize = 64 << 10;
+/// Content up to this size is read along with the list of its flight's content.
+const SMALL: usize = 4 << 10;
 /// Content whose flight began at `?1` or later, and is gone, and whose time is up at `?3`. `?2` is `?1` as ids
 /// spell it.
 const STALE: &str = "FROM contents WHERE keep_until BETWEEN ?1 AND ?3 AND substr(flight, 5, 11) >= ?2 \
                      AND flight NOT IN (SELECT id FROM flights)";
 
+/// One row of `contents`, as a transaction remembers it.
+#[derive(Clone)]
+pub(super) struct Item {
+    pub digest: Digest,
+    pub size: usize,
+    is_kept: bool,
+    /// Left out unless it is [`SMALL`]. It has not been checked against the digest.
+    body: Option<Bytes>,
+}
+
+static OF_FLIGHT: LazyLock<Lookup<Item>> = LazyLock::new(|| {
+    let sql = format!(
+        "SELECT digest, CAST(length(body) AS BIGINT), keep_until IS NOT NULL, \
+         CASE WHEN length(body) <= {SMALL} THEN body END FROM contents WHERE flight = ?1"
+    );
+    Lookup::formatted(sql, |row| {
+        let body = row.get::<Vec<u8>>(3).ok().map(Bytes::from);
+        Ok(Item { digest: row.get(0)?, size: row.get::<u32>(1)? as usize, is_kept: row.get(2)?, body })
+    })
+});
+
+const STORED: &str = "SELECT bytes FROM stored WHERE server = ?1";
+/// No write amends this. What the transaction has added since is in [`Tx::grown`].
+static STORED_EARLIER: Lookup<i64> = Lookup::new(STORED, |row| row.get(0));
+
 impl Tx<'_> {
+    pub(super) fn items(&self, flight: &FlightId) -> Result<Vec<Item>> {
+        self.look_up(&OF_FLIGHT, params![flight])
+    }
+
+    fn item(&self, flight: &FlightId, digest: Digest) -> Result<Option<Item>> {
+        Ok(self.items(flight)?.into_iter().find(|item| item.digest == digest))
+    }
+
+    pub(super) fn note_no_contents(&self, flight: &FlightId) {
+        self.learn(&OF_FLIGHT, params![flight], Vec::new());
+    }
+
     /// `digest` must be of `body`, as it is or in canonical form. It counts towards the server's `limits.stored`.
     pub fn put_content(
         &self,
@@ -28,21 +68,31 @@ impl Tx<'_> {
         digest: Digest,
         body: &[u8],
     ) -> Result<()> {
-        if body.len() >= LARGE && self.has_content(flight, digest)? {
+        if self.has_content(flight, digest)? {
             return Ok(());
         }
-        let sql = "INSERT INTO contents (server, flight, digest, body) VALUES (?1, ?2, ?3, ?4) \
-                   ON CONFLICT DO NOTHING";
-        self.execute(sql, params![server, flight, digest, body]).map(drop)
+        let sql = "INSERT INTO contents (server, flight, digest, body) VALUES (?1, ?2, ?3, ?4)";
+        self.send(sql, params![server, flight, digest, body])?;
+        self.grown.update(|bytes| bytes + body.len() as u64);
+        self.amend(&OF_FLIGHT, params![flight], |items| {
+            let small = if body.len() <= SMALL { Some(Bytes::copy_from_slice(body)) } else { None };
+            items.push(Item { digest, size: body.len(), is_kept: false, body: small });
+        });
+        Ok(())
     }
 
     pub fn has_content(&self, flight: &FlightId, digest: Digest) -> Result<bool> {
-        let sql = "SELECT 1 FROM contents WHERE flight = ?1 AND digest = ?2";
-        Ok(self.row(sql, params![flight, digest], |_| Ok(()))?.is_some())
+        Ok(self.item(flight, digest)?.is_some())
     }
 
     /// The one way to read content. If it is not what its digest names, the error is [`LedgerError::Altered`].
     pub fn content(&self, flight: &FlightId, digest: Digest) -> Result<Option<Bytes>> {
+        let Some(item) = self.item(flight, digest)? else { return Ok(None) };
+        if let Some(body) = item.body
+            && self.matches(&body, digest)
+        {
+            return Ok(Some(body));
+        }
         let sql = "SELECT body FROM contents WHERE flight = ?1 AND digest = ?2";
         self.row(sql, params![flight, digest], |row| self.checked_body(row, digest))
     }
@@ -72,24 +122,32 @@ impl Tx<'_> {
 
     /// The bytes that count towards this server's `limits.stored`.
     pub fn stored(&self, server: &ServerName) -> Result<u64> {
-        let bytes =
-            self.row("SELECT bytes FROM stored WHERE server = ?1", params![server], |row| row.get(0))?;
+        let bytes = self.row(STORED, params![server], |row| row.get(0))?;
         Ok(bytes.map_or(0, |bytes: i64| bytes.max(0).cast_unsigned()))
+    }
+
+    /// No less than [`Tx::stored`], and cheaper to know.
+    pub fn stored_at_most(&self, server: &ServerName) -> Result<u64> {
+        let earlier = self.look_up(&STORED_EARLIER, params![server])?.pop().unwrap_or(0);
+        Ok(earlier.max(0).cast_unsigned().saturating_add(self.grown.get()))
     }
 
     /// Lets reviewed content outlive its flight.
     pub fn keep_content(&self, flight: &FlightId, digest: Digest, until: Time) -> Result<()> {
         let sql =
             "UPDATE contents SET keep_until = ?3 WHERE flight = ?1 AND digest = ?2 AND keep_until IS NULL";
-        self.execute(sql, params![flight, digest, until]).map(drop)
+        self.send(sql, params![flight, digest, until])?;
+        self.amend(&OF_FLIGHT, params![flight], |items| {
+            items.iter_mut().filter(|item| item.digest == digest).for_each(|item| item.is_kept = true);
+        });
+        Ok(())
     }
 
     /// Erases the flight's content, but for what is kept and what is `needed`.
     pub fn erase_contents(&self, flight: &FlightId, needed: &[Digest]) -> Result<()> {
-        let sql = "SELECT digest FROM contents WHERE flight = ?1 AND keep_until IS NULL";
-        for digest in self.rows(sql, params![flight], |row| row.get(0))? {
-            if !needed.contains(&digest) {
-                self.erase_content(flight, digest)?;
+        for item in self.items(flight)? {
+            if !item.is_kept && !needed.contains(&item.digest) {
+                self.erase_content(flight, item.digest)?;
             }
         }
         Ok(())
@@ -98,7 +156,29 @@ impl Tx<'_> {
     /// Erases one item, unless it is kept.
     pub fn erase_content(&self, flight: &FlightId, digest: Digest) -> Result<()> {
         let sql = "DELETE FROM contents WHERE flight = ?1 AND digest = ?2 AND keep_until IS NULL";
-        self.execute(sql, params![flight, digest])?;
+        self.send(sql, params![flight, digest])?;
+        self.amend(&OF_FLIGHT, params![flight], |items| {
+            items.retain(|item| item.is_kept || item.digest != digest)
+        });
+        self.note_erasure()
+    }
+
+    /// Keeps all of the flight's content until that time.
+    pub(super) fn keep_contents(&self, flight: &FlightId, until: Time) -> Result<()> {
+        self.send("UPDATE contents SET keep_until = ?2 WHERE flight = ?1", params![flight, until])?;
+        self.amend(&OF_FLIGHT, params![flight], |items| {
+            items.iter_mut().for_each(|item| item.is_kept = true)
+        });
+        Ok(())
+    }
+
+    /// Erases all of the flight's content, whether or not it is kept.
+    pub(super) fn erase_all_contents(&self, flight: &FlightId) -> Result<()> {
+        if self.items(flight)?.is_empty() {
+            return Ok(());
+        }
+        self.send("DELETE FROM contents WHERE flight = ?1", params![flight])?;
+        self.note_no_contents(flight);
         self.note_erasure()
     }
 

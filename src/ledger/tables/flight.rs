@@ -1,10 +1,13 @@
 //! The gate's records of asks in flight, and of the terms that admitted them.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::config::Terms;
 use crate::id::{AskId, Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Params, Row, int, params};
 use crate::ledger::{LedgerError, Result, Tx};
 use crate::text::Visible;
@@ -32,61 +35,149 @@ pub struct FlightRow<'a> {
     pub parked_from: Option<Time>,
 }
 
+/// A row of `flights`, as a transaction remembers it.
+#[derive(Clone)]
+struct StoredFlight {
+    handle: Option<String>,
+    fingerprint: Option<String>,
+    owner: Option<OwnerId>,
+    parked_from: Option<Time>,
+    /// Left out if it is larger than [`ORDINARY`].
+    record: Option<Rc<str>>,
+}
+
+static BY_ID: Lookup<StoredFlight> = Lookup::new(
+    "SELECT handle, fingerprint, owner, parked_from, CASE WHEN weight = 0 THEN state END FROM flights WHERE id = ?1",
+    |row| {
+        Ok(StoredFlight {
+            handle: row.get(0)?,
+            fingerprint: row.get(1)?,
+            owner: row.get(2)?,
+            parked_from: row.get(3)?,
+            record: row.text(4).ok().map(Rc::from),
+        })
+    },
+);
+// These two may name a flight that has changed since, so what they find is checked against `BY_ID`.
+static BY_HANDLE: Lookup<FlightId> =
+    Lookup::new("SELECT id FROM flights WHERE handle = ?1", |row| row.get(0));
+static UNATTENDED: Lookup<FlightId> = Lookup::new(
+    "SELECT id FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id",
+    |row| row.get(0),
+);
+static HAS_TERMS: Lookup<()> = Lookup::new("SELECT 1 FROM terms WHERE digest = ?1", |_| Ok(()));
+
 impl Tx<'_> {
+    /// The id of a flight that the ledger has nothing of yet.
+    pub fn new_flight_id(&self, now: Time) -> FlightId {
+        let id = FlightId::mint(now);
+        self.note_no_contents(&id);
+        id
+    }
+
     pub fn save_flight(&self, row: &FlightRow<'_>, record: &impl Serialize) -> Result<()> {
         let fingerprint = row.fingerprint.map(String::from);
         let place = signed_place(row.id.as_str(), row.handle, fingerprint.as_deref());
         let record = self.worker.signer.sign_record(&place, serde_json::to_string(record)?);
         let weight = if record.len() > ORDINARY { int(record.len()) } else { 0 };
-        self.execute(
+        self.send(
             "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, server) \
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT server FROM sessions WHERE id = ?2), '')) \
              ON CONFLICT (id) DO UPDATE \
              SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, state = ?7, parked_from = ?8, weight = ?9",
             params![row.id, row.session, row.handle, row.fingerprint, row.owner, row.deadline, record, row.parked_from, weight],
         )?;
+        self.grown.update(|bytes| bytes + weight.cast_unsigned());
+        if let Some(handle) = row.handle {
+            self.learn(&BY_HANDLE, params![handle], vec![row.id.clone()]);
+        }
+        if let Some(fingerprint) = row.fingerprint
+            && row.owner != Some(&self.worker.own)
+        {
+            self.forget(&UNATTENDED, params![fingerprint]);
+        }
+        let stored = StoredFlight {
+            handle: row.handle.map(str::to_owned),
+            fingerprint,
+            owner: row.owner.cloned(),
+            parked_from: row.parked_from,
+            record: if weight == 0 { Some(record.into()) } else { None },
+        };
+        self.learn(&BY_ID, params![row.id], vec![stored]);
         Ok(())
+    }
+
+    /// The lookups of a step that starts from this flight.
+    pub fn foresee_flight(&self, id: &FlightId) -> Result<()> {
+        self.stored_flight(id)?;
+        self.items(id).map(drop)
+    }
+
+    /// The same, for the flight that has this handle.
+    pub fn foresee_handle(&self, handle: &str) -> Result<()> {
+        self.look_up(&BY_HANDLE, params![handle])?.iter().try_for_each(|id| self.foresee_flight(id))
+    }
+
+    fn stored_flight(&self, id: &FlightId) -> Result<Option<StoredFlight>> {
+        Ok(self.look_up(&BY_ID, params![id])?.pop())
+    }
+
+    fn flight_record<T: DeserializeOwned>(&self, id: &FlightId, stored: &StoredFlight) -> Result<Option<T>> {
+        match &stored.record {
+            Some(record) => {
+                let place =
+                    signed_place(id.as_str(), stored.handle.as_deref(), stored.fingerprint.as_deref());
+                self.trusted_flight(id.as_str(), place, record).map(Some)
+            }
+            None => self.row(&format!("{SELECT} WHERE id = ?1"), params![id], |row| self.read_flight(row)),
+        }
     }
 
     /// The time from which the flight's caller counts as having left. A caller whose process was killed has left
     /// too, although the flight says so only once another process has swept it.
     pub(in crate::ledger) fn parked_from(&self, id: &FlightId) -> Result<Option<Time>> {
-        let sql = "SELECT owner, parked_from FROM flights WHERE id = ?1";
-        let row = self.row(sql, params![id], |row| Ok((row.get::<Option<OwnerId>>(0)?, row.get(1)?)))?;
-        Ok(match row {
-            Some((Some(owner), _)) if !self.is_alive(&owner) => Some(Time::EPOCH),
-            Some((_, parked_from)) => parked_from,
+        Ok(match self.stored_flight(id)? {
+            Some(StoredFlight { owner: Some(owner), .. }) if !self.is_alive(&owner) => Some(Time::EPOCH),
+            Some(stored) => stored.parked_from,
             None => None,
         })
     }
 
     pub fn delete_flight(&self, id: &FlightId) -> Result<()> {
-        self.execute("DELETE FROM flights WHERE id = ?1", params![id])?;
+        self.send("DELETE FROM flights WHERE id = ?1", params![id])?;
+        self.learn(&BY_ID, params![id], Vec::new());
         self.erase_contents(id, &[])
     }
 
     pub fn flight<T: DeserializeOwned>(&self, id: &FlightId) -> Result<Option<T>> {
-        self.row(&format!("{SELECT} WHERE id = ?1"), params![id], |row| self.read_flight(row))
+        let Some(stored) = self.stored_flight(id)? else { return Ok(None) };
+        self.flight_record(id, &stored)
     }
 
     pub fn flight_with_handle<T: DeserializeOwned>(&self, handle: &str) -> Result<Option<T>> {
-        self.row(&format!("{SELECT} WHERE handle = ?1"), params![handle], |row| self.read_flight(row))
+        let Some(id) = self.look_up(&BY_HANDLE, params![handle])?.pop() else { return Ok(None) };
+        match self.stored_flight(&id)? {
+            Some(stored) if stored.handle.as_deref() == Some(handle) => self.flight_record(&id, &stored),
+            _ => Ok(None),
+        }
     }
 
-    /// The one way to read a flight. It says what may be released, so a process with a key reads only signed ones.
     fn read_flight<T: DeserializeOwned>(&self, row: &Row<'_>) -> Result<T> {
         let id = row.text(0)?;
         let handle: Option<String> = row.get(2)?;
         let fingerprint: Option<String> = row.get(3)?;
-        let record = row.text(4)?;
-        let place = signed_place(&id, handle.as_deref(), fingerprint.as_deref());
-        if !self.worker.signer.trusts_record(&place, &record) {
+        self.trusted_flight(&id, signed_place(&id, handle.as_deref(), fingerprint.as_deref()), &row.text(4)?)
+    }
+
+    /// The one way to read a flight. It says what may be released, so a process with a key reads only signed ones.
+    fn trusted_flight<T: DeserializeOwned>(&self, id: &str, place: [&str; 4], record: &str) -> Result<T> {
+        if !self.worker.signer.trusts_record(&place, record) {
             return Err(LedgerError::Altered(format!(
                 "the flight {} is not signed by `ledger.signing_key` or one of `ledger.trusted_keys`",
-                Visible::name(&id)
+                Visible::name(id)
             )));
         }
-        Ok(serde_json::from_str(&record)?)
+        Ok(serde_json::from_str(record)?)
     }
 
     /// The flights whose handles begin with `prefix`.
@@ -97,8 +188,21 @@ impl Tx<'_> {
 
     /// The flights with this fingerprint that no living process attends, oldest first.
     pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest) -> Result<Vec<T>> {
-        let which = "fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id";
-        self.readable_flights(which, params![fingerprint, self.worker.own])
+        let mut flights = Vec::new();
+        for id in self.look_up(&UNATTENDED, params![fingerprint, self.worker.own])? {
+            let Some(stored) = self.stored_flight(&id)? else { continue };
+            if stored.fingerprint != Some(fingerprint.into())
+                || stored.owner.as_ref() == Some(&self.worker.own)
+            {
+                continue;
+            }
+            match self.flight_record(&id, &stored) {
+                Ok(flight) => flights.extend(flight),
+                Err(LedgerError::Record(_) | LedgerError::Altered(_)) => self.set_aside(id.as_str())?,
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(flights)
     }
 
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
@@ -139,22 +243,23 @@ impl Tx<'_> {
         })
     }
 
-    /// One damaged record must not stop the work on all others, so it is set aside until its deadline.
     fn readable_flights<T: DeserializeOwned>(&self, which: &str, params: Params<'_>) -> Result<Vec<T>> {
         let sql = format!("{SELECT} WHERE {which}");
         let rows = self.rows(&sql, params, |row| Ok((row.get::<String>(0)?, self.read_flight(row))))?;
         let mut flights = Vec::new();
         for (id, record) in rows {
-            if let Ok(flight) = record {
-                flights.push(flight);
-            } else {
-                self.execute(
-                    "UPDATE flights SET fingerprint = NULL, owner = NULL WHERE id = ?1",
-                    params![id],
-                )?;
+            match record {
+                Ok(flight) => flights.push(flight),
+                Err(_) => self.set_aside(&id)?,
             }
         }
         Ok(flights)
+    }
+
+    /// One damaged record must not stop the work on all others, so it is set aside until its deadline.
+    fn set_aside(&self, id: &str) -> Result<()> {
+        self.execute("UPDATE flights SET fingerprint = NULL, owner = NULL WHERE id = ?1", params![id])
+            .map(drop)
     }
 
     /// The asks that were admitted or refused in the same millisecond as this flight, which its own asks were.
@@ -167,8 +272,10 @@ impl Tx<'_> {
     }
 
     pub fn save_terms(&self, terms: &Terms) -> Result<()> {
-        if self.row("SELECT 1 FROM terms WHERE digest = ?1", params![terms.digest()], |_| Ok(()))?.is_none() {
-            self.execute("INSERT INTO terms VALUES (?1, ?2)", params![terms.digest(), terms.to_json()])?;
+        let digest = terms.digest();
+        if self.look_up(&HAS_TERMS, params![digest])?.is_empty() && !self.is_rehearsing() {
+            self.send("INSERT INTO terms VALUES (?1, ?2)", params![digest, terms.to_json()])?;
+            self.learn(&HAS_TERMS, params![digest], vec![()]);
         }
         Ok(())
     }

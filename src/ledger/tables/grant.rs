@@ -1,9 +1,12 @@
 //! Grants: consent that covers later asks or tool calls of the same class.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Phase, PublicKey, Quorum};
 use crate::id::{ApprovalId, Digest, GrantId, Principal, ServerName, SessionId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::signer::is_record_signed;
 use crate::ledger::store::value::{Params, Row, params};
 use crate::ledger::{Result, Scope, Tx};
@@ -102,8 +105,10 @@ impl Tx<'_> {
         session: &SessionId,
         quorum: Option<Quorum>,
     ) -> Result<Option<GrantId>> {
-        let which = "covers = ?1 AND (session IS NULL OR session = ?2)";
-        let grants = self.standing_grants(which, params![key.digest()?, session])?;
+        static COVERING: LazyLock<Lookup<SignedRow>> = LazyLock::new(|| {
+            Lookup::formatted(unrevoked("covers = ?1 AND (session IS NULL OR session = ?2)"), SignedRow::read)
+        });
+        let grants = self.trusted_grants(self.look_up(&COVERING, params![key.digest()?, session])?)?;
         Ok(first_with(quorum, grants))
     }
 
@@ -113,13 +118,15 @@ impl Tx<'_> {
         self.standing_grants(which, params![now])
     }
 
-    /// The one way to read the grants that count, oldest first. A row that no trusted key has signed does not, and
-    /// nor does a signed one that was put back after its [revocation](GrantId::revocation).
+    /// The grants that count, oldest first.
     fn standing_grants(&self, which: &str, params: Params<'_>) -> Result<Vec<Grant>> {
-        let revocation = "SELECT 1 FROM receipts WHERE receipts.id = 'rct_' || substr(grants.id, 5)";
-        let sql = format!("{SELECT} WHERE ({which}) AND NOT EXISTS ({revocation}) ORDER BY id");
+        self.trusted_grants(self.rows(&unrevoked(which), params, SignedRow::read)?)
+    }
+
+    /// A row that no trusted key has signed does not count.
+    fn trusted_grants(&self, rows: Vec<SignedRow>) -> Result<Vec<Grant>> {
         let mut grants = Vec::new();
-        for row in self.rows(&sql, params, SignedRow::read)? {
+        for row in rows {
             if self.worker.signer.trusts_record(&row.place(), &row.record) {
                 grants.push(serde_json::from_str(&row.record)?);
             }
@@ -169,7 +176,14 @@ fn first_with(quorum: Option<Quorum>, grants: Vec<Grant>) -> Option<GrantId> {
     grants.into_iter().find(|grant| grant.quorum >= quorum).map(|grant| grant.id)
 }
 
+/// The query for some grants. It leaves out a row that was put back after its [revocation](GrantId::revocation).
+fn unrevoked(which: &str) -> String {
+    let revocation = "SELECT 1 FROM receipts WHERE receipts.id = 'rct_' || substr(grants.id, 5)";
+    format!("{SELECT} WHERE ({which}) AND NOT EXISTS ({revocation}) ORDER BY id")
+}
+
 /// All that a grant's signature covers.
+#[derive(Clone)]
 struct SignedRow {
     id: GrantId,
     covers: String,

@@ -1,7 +1,10 @@
 //! The webhook's outbox. An event is written in the transaction that causes it, and leaves when it is acknowledged.
 
+use std::time::Duration;
+
 use super::pin::ToolChanges;
 use crate::id::{ApprovalId, Digest, OwnerId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{FromValue, ToValue, Value, int, params};
 use crate::ledger::{Result, Tx};
 use crate::text::named_enum;
@@ -62,6 +65,30 @@ pub struct OutboxEvent {
     pub poll: Option<String>,
 }
 
+/// Which of one webhook's events to look at.
+#[derive(Clone, Copy)]
+pub struct Upcoming {
+    pub target: Digest,
+    /// Those that are due by this time.
+    pub by: Time,
+    pub limit: usize,
+}
+
+static UPCOMING: Lookup<(Time, OutboxEvent)> = Lookup::new(
+    "SELECT due, approval, event, attempts, poll, record FROM outbox WHERE target = ?1 AND due <= ?2 \
+     ORDER BY due LIMIT ?3",
+    |row| {
+        let topic = match row.get::<Option<String>>(5)? {
+            Some(record) => Topic::Tools(serde_json::from_str(&record)?),
+            None => Topic::Approval(row.get(1)?),
+        };
+        Ok((
+            row.get(0)?,
+            OutboxEvent { topic, notice: row.get(2)?, attempts: row.get(3)?, poll: row.get(4)? },
+        ))
+    },
+);
+
 impl Tx<'_> {
     /// With no webhook, there are no events.
     pub fn post(&self, topic: &Topic, webhook: Option<Digest>, notice: Notice, now: Time) -> Result<()> {
@@ -70,34 +97,34 @@ impl Tx<'_> {
             Topic::Approval(_) => None,
             Topic::Tools(changes) => Some(serde_json::to_string(changes)?),
         };
-        self.execute(
+        self.send(
             "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4, 0, NULL, NULL, ?5)",
             params![topic.id(), notice, target, now, record],
         )?;
+        self.amend(&UPCOMING, params![target], |events| {
+            events.push((now, OutboxEvent { topic: topic.clone(), notice, attempts: 0, poll: None }));
+        });
         self.worker.posted.set(true);
         Ok(())
     }
 
-    pub fn next_due(&self, target: Digest) -> Result<Option<Time>> {
-        self.row("SELECT due FROM outbox WHERE target = ?1 ORDER BY due LIMIT 1", params![target], |row| {
-            row.get(0)
-        })
+    fn upcoming(&self, which: Upcoming) -> Result<Vec<(Time, OutboxEvent)>> {
+        self.look_up(&UPCOMING, params![which.target, which.by, int(which.limit)])
     }
 
-    /// Takes the events that are due, so that no other process sends them before `until`.
-    pub fn claim(&self, target: Digest, now: Time, until: Time, limit: usize) -> Result<Vec<OutboxEvent>> {
-        let sql = "SELECT approval, event, attempts, poll, record FROM outbox WHERE target = ?1 AND due <= ?2 \
-                   ORDER BY due LIMIT ?3";
-        let events = self.rows(sql, params![target, now, int(limit)], |row| {
-            let topic = match row.get::<Option<String>>(4)? {
-                Some(record) => Topic::Tools(serde_json::from_str(&record)?),
-                None => Topic::Approval(row.get(0)?),
-            };
-            Ok(OutboxEvent { topic, notice: row.get(1)?, attempts: row.get(2)?, poll: row.get(3)? })
-        })?;
+    /// When the first of those events is due.
+    pub fn next_due(&self, which: Upcoming) -> Result<Option<Time>> {
+        Ok(self.upcoming(which)?.iter().map(|(due, _)| *due).min())
+    }
+
+    /// Takes those of the events that are due now, so that no other process sends them while the `lease` lasts.
+    pub fn claim(&self, which: Upcoming, now: Time, lease: Duration) -> Result<Vec<OutboxEvent>> {
+        let due = self.upcoming(which)?.into_iter().filter(|(due, _)| *due <= now);
+        let events: Vec<_> = due.map(|(_, event)| event).take(which.limit).collect();
         for event in &events {
             let sql = "UPDATE outbox SET due = ?3, owner = ?4 WHERE approval = ?1 AND event = ?2";
-            self.execute(sql, params![event.topic.id(), event.notice, until, self.owner()?])?;
+            self.send(sql, params![event.topic.id(), event.notice, now + lease, self.owner()?])?;
+            self.note_not_upcoming(&event.topic, event.notice);
         }
         Ok(events)
     }
@@ -105,12 +132,20 @@ impl Tx<'_> {
     pub fn reschedule(&self, event: &OutboxEvent, due: Time) -> Result<()> {
         let sql = "UPDATE outbox SET due = ?3, attempts = ?4, poll = ?5, owner = NULL \
                    WHERE approval = ?1 AND event = ?2";
-        self.execute(sql, params![event.topic.id(), event.notice, due, event.attempts, event.poll]).map(drop)
+        // It may be upcoming still. Whoever reschedules it looks at the outbox again afterwards.
+        self.note_not_upcoming(&event.topic, event.notice);
+        self.send(sql, params![event.topic.id(), event.notice, due, event.attempts, event.poll])
     }
 
     pub fn discard(&self, topic: &Topic, notice: Notice) -> Result<()> {
-        self.execute("DELETE FROM outbox WHERE approval = ?1 AND event = ?2", params![topic.id(), notice])
-            .map(drop)
+        self.note_not_upcoming(topic, notice);
+        self.send("DELETE FROM outbox WHERE approval = ?1 AND event = ?2", params![topic.id(), notice])
+    }
+
+    fn note_not_upcoming(&self, topic: &Topic, notice: Notice) {
+        self.amend(&UPCOMING, params![], |events| {
+            events.retain(|(_, event)| event.notice != notice || event.topic.id() != topic.id());
+        });
     }
 
     /// Makes every event due.

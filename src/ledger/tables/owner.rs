@@ -12,7 +12,7 @@ impl Tx<'_> {
     }
 
     pub fn is_alive(&self, owner: &OwnerId) -> bool {
-        *owner == self.worker.own || self.store.is_alive(owner)
+        *owner == self.worker.own || self.is_rehearsing() || self.store.is_alive(owner)
     }
 
     /// The processes that died with work in hand.

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{Digest, ReceiptId, ServerName};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::params;
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
@@ -45,8 +46,8 @@ pub struct ToolChange {
 impl Tx<'_> {
     /// Whether the server's tools are still pinned as they are listed, with nobody asked.
     pub fn is_pinning(&self, server: &ServerName) -> Result<bool> {
-        let sql = "SELECT 1 FROM pinned_servers WHERE server = ?1";
-        Ok(self.row(sql, params![server], |_| Ok(()))?.is_none())
+        static PINNED: Lookup<()> = Lookup::new("SELECT 1 FROM pinned_servers WHERE server = ?1", |_| Ok(()));
+        Ok(self.look_up(&PINNED, params![server])?.is_empty())
     }
 
     pub fn end_pinning(&self, server: &ServerName) -> Result<()> {
@@ -63,9 +64,11 @@ impl Tx<'_> {
 
     /// Whether this definition is both the last one seen of some tool of the server, and that tool's pin.
     pub fn is_current_pin(&self, server: &ServerName, digest: Digest) -> Result<bool> {
-        let sql =
-            "SELECT 1 FROM tools JOIN pins USING (server, name, digest) WHERE server = ?1 AND digest = ?2";
-        Ok(self.row(sql, params![server, digest], |_| Ok(()))?.is_some())
+        static CURRENT: Lookup<()> = Lookup::new(
+            "SELECT 1 FROM tools JOIN pins USING (server, name, digest) WHERE server = ?1 AND digest = ?2",
+            |_| Ok(()),
+        );
+        Ok(!self.look_up(&CURRENT, params![server, digest])?.is_empty())
     }
 
     pub fn forget_unpinned_tools(&self, server: &ServerName) -> Result<()> {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::cost::Tokens;
 use crate::id::{AskId, Digest, FlightId, ServerName};
-use crate::ledger::store::value::params;
 use crate::ledger::{Result, Tx};
 use crate::time::Time;
 
@@ -44,7 +43,7 @@ impl Tx<'_> {
         if let Some(body) = added {
             self.put_content(server, &key, Digest::of(body), body)?;
         }
-        self.execute("UPDATE contents SET keep_until = ?2 WHERE flight = ?1", params![key, until]).map(drop)
+        self.keep_contents(&key, until)
     }
 
     /// `None` once it has been erased.
@@ -53,10 +52,11 @@ impl Tx<'_> {
     }
 
     pub(in crate::ledger) fn erase_reasoning(&self, tool_loop: &AskId) -> Result<()> {
-        let key = filed_under(tool_loop);
-        if self.execute("UPDATE contents SET keep_until = NULL WHERE flight = ?1", params![key])? > 0 {
-            self.erase_contents(&key, &[])?;
-        }
-        Ok(())
+        self.erase_all_contents(&filed_under(tool_loop))
+    }
+
+    /// The lookup of a step that reads, keeps or erases the loop's reasoning.
+    pub fn foresee_reasoning(&self, tool_loop: &AskId) -> Result<()> {
+        self.items(&filed_under(tool_loop)).map(drop)
     }
 }

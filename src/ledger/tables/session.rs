@@ -1,11 +1,15 @@
 //! Sessions: one principal's use of one server, whatever connections come and go.
 
+use std::cmp::Reverse;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::id::{Digest, Principal, ServerName, SessionId};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Row, int, params};
+use crate::ledger::sums::Addition;
 use crate::ledger::{Result, Tx};
 use crate::policy::Capabilities;
 use crate::time::Time;
@@ -60,6 +64,16 @@ impl Session {
     }
 }
 
+/// The sessions of a server and a principal that end after some time.
+static OF_ASKER: LazyLock<Lookup<Session>> = LazyLock::new(|| {
+    let sql = format!("{} WHERE server = ?1 AND principal = ?2 AND ends > ?3", Session::SELECT);
+    Lookup { is_summed: true, ..Lookup::formatted(sql, Session::read) }
+});
+
+/// Adds to a session's open asks, and sets those of its times and its budget that are given.
+const COUNT: &str = "UPDATE sessions SET open_asks = open_asks + ?2, ends = COALESCE(?3, ends), \
+                     sampled = COALESCE(?4, sampled), budget = COALESCE(?5, budget) WHERE id = ?1";
+
 impl Tx<'_> {
     /// The session in progress, or a new one.
     pub fn session_for(&self, server: &ServerName, principal: &Principal, now: Time) -> Result<Session> {
@@ -74,37 +88,59 @@ impl Tx<'_> {
         now: Time,
         new_id: impl FnOnce() -> SessionId,
     ) -> Result<Session> {
-        // Once the clock has been set back, the one that started last may not be the one in progress.
-        // A revoked one comes first, since another may have begun just before the revocation. One that a clock
-        // began while it was ahead comes last, or it would displace the true one and its spend.
-        // One that begins far from now is left to the clock that began it, since either clock may be the wrong one.
-        let live = "WHERE server = ?1 AND principal = ?2 AND ends > ?3 AND (revoked OR started < ?4) \
-                    ORDER BY revoked DESC, started > ?3, started DESC LIMIT 1";
-        let sql = format!("{} {live}", Session::SELECT);
-        if let Some(session) = self.row(&sql, params![server, principal, now, now + IDLE], Session::read)? {
+        if let Some(session) = self.session_in_progress(server, principal, now)? {
+            if self.store.is_remote() {
+                let guess = (session.id.clone(), session.budget_at(now));
+                self.worker.recent_sessions.insert((server.clone(), principal.clone()), guess);
+            }
             return Ok(session);
         }
-        let id = new_id();
-        let ends = now + IDLE;
-        self.execute(
-            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, 0, FALSE, NULL, NULL)",
-            params![id, server, principal, now, ends],
-        )?;
-        Ok(Session {
-            id,
+        let mut session = Session {
+            id: new_id(),
             server: server.clone(),
             principal: principal.clone(),
             started: now,
-            ends,
+            ends: now + IDLE,
             open_asks: 0,
             revoked: false,
             sampled: None,
             budget: None,
-        })
+        };
+        // What depends on the session can then be looked up along with the session, and not a round trip later.
+        if self.is_rehearsing()
+            && let Some((id, budget)) = self.worker.recent_sessions.get(&(server.clone(), principal.clone()))
+        {
+            session.id = id;
+            session.budget = Some(budget);
+        }
+        self.send(
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, 0, FALSE, NULL, NULL)",
+            params![session.id, server, principal, now, session.ends],
+        )?;
+        self.amend(&OF_ASKER, params![server, principal], |sessions| sessions.push(session.clone()));
+        Ok(session)
+    }
+
+    fn session_in_progress(
+        &self,
+        server: &ServerName,
+        principal: &Principal,
+        now: Time,
+    ) -> Result<Option<Session>> {
+        // The lookup names the hour and not the moment, so that the jobs of a transaction share it.
+        let hour = Time::from_millis(now.millis() - now.millis().rem_euclid(3_600_000));
+        let sessions = self.look_up(&OF_ASKER, params![server, principal, hour])?.into_iter();
+        // One that begins far from now is left to the clock that began it, since either clock may be the wrong one.
+        let live = sessions
+            .filter(|session| session.ends > now && (session.revoked || session.started < now + IDLE));
+        // Once the clock has been set back, the one that started last may not be the one in progress.
+        // A revoked one comes first, since another may have begun just before the revocation. One that a clock
+        // began while it was ahead comes last, or it would displace the true one and its spend.
+        Ok(live.min_by_key(|session| (!session.revoked, session.started > now, Reverse(session.started))))
     }
 
     /// Counts newly admitted asks, which keep the session alive.
-    pub fn asks_opened(&self, session: &Session, count: usize, has_sampling: bool, now: Time) -> Result<()> {
+    pub fn asks_opened(&self, session: &Session, count: usize, has_sampling: bool, now: Time) {
         // A clock that is behind must move neither time back, or the budget would start anew once it is right.
         let ends = (now + IDLE).min(session.started + LONGEST).max(session.ends);
         let (sampled, budget) = if has_sampling {
@@ -112,23 +148,36 @@ impl Tx<'_> {
         } else {
             (session.sampled, session.budget.clone())
         };
-        let sql = "UPDATE sessions SET ends = ?2, open_asks = open_asks + ?3, sampled = ?4, budget = ?5 WHERE id = ?1";
-        self.execute(sql, params![session.id, ends, int(count), sampled, budget]).map(drop)
+        let (key, latest) = (params![session.id], params![ends, sampled, budget]);
+        self.add(&Addition { sql: COUNT, key, amounts: &[int(count)], latest });
+        self.amend(&OF_ASKER, params![session.server, session.principal], |sessions| {
+            for known in sessions.iter_mut().filter(|known| known.id == session.id) {
+                known.open_asks = known.open_asks.saturating_add(count.try_into().unwrap_or(u32::MAX));
+                known.ends = ends;
+                known.sampled = sampled;
+                known.budget.clone_from(&budget);
+            }
+        });
     }
 
     /// Notes a tool call that opens no ask. Most such calls would move the session's end by next to nothing, and so
     /// spare the write.
-    pub fn keep_alive(&self, session: &Session, now: Time) -> Result<()> {
+    pub fn keep_alive(&self, session: &Session, now: Time) {
         let ends = (now + IDLE).min(session.started + LONGEST);
-        if ends.since(session.ends) < Duration::from_secs(10) {
-            return Ok(());
+        if ends.since(session.ends) >= Duration::from_secs(10) {
+            self.asks_opened(session, 0, false, now);
         }
-        self.asks_opened(session, 0, false, now)
     }
 
-    pub fn ask_ended(&self, session: &SessionId) -> Result<()> {
-        self.execute("UPDATE sessions SET open_asks = open_asks - 1 WHERE id = ?1", params![session])
-            .map(drop)
+    pub fn ask_ended(&self, session: &SessionId) {
+        let unchanged = None::<i64>;
+        let latest = params![unchanged, unchanged, unchanged];
+        self.add(&Addition { sql: COUNT, key: params![session], amounts: &[-1], latest });
+        self.amend(&OF_ASKER, params![], |sessions| {
+            for known in sessions.iter_mut().filter(|known| known.id == *session) {
+                known.open_asks = known.open_asks.saturating_sub(1);
+            }
+        });
     }
 
     pub fn session(&self, id: &SessionId) -> Result<Option<Session>> {

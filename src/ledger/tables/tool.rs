@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use crate::id::{Digest, ServerName};
+use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{Result, Tx};
 use crate::policy::ToolDefinition;
@@ -101,9 +102,12 @@ impl ToolRow {
 
 impl Tx<'_> {
     pub fn known_tool(&self, server: &ServerName, name: &str) -> Result<Option<KnownTool>> {
-        let sql = "SELECT tools.digest, pins.digest FROM tools LEFT JOIN pins USING (server, name) \
-                   WHERE server = ?1 AND name = ?2";
-        self.row(sql, params![server, name], |row| Ok(KnownTool { digest: row.get(0)?, pinned: row.get(1)? }))
+        static KNOWN: Lookup<KnownTool> = Lookup::new(
+            "SELECT tools.digest, pins.digest FROM tools LEFT JOIN pins USING (server, name) \
+             WHERE server = ?1 AND name = ?2",
+            |row| Ok(KnownTool { digest: row.get(0)?, pinned: row.get(1)? }),
+        );
+        Ok(self.look_up(&KNOWN, params![server, name])?.pop())
     }
 
     /// The last definition seen. If it is not what its digest names, the error is

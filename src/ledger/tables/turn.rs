@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::id::{AskId, Digest, ReceiptId, SessionId};
-use crate::ledger::store::value::{Row, int, params};
+use crate::ledger::lookup::Lookup;
+use crate::ledger::store::value::{int, params};
 use crate::ledger::{KeptReasoning, Result, Tx};
 use crate::policy::routing::Standing;
 use crate::time::Time;
@@ -37,22 +38,30 @@ fn end_mark(tool_loop: &AskId) -> Digest {
     Digest::of_parts(["end", tool_loop.as_str()])
 }
 
+/// The `seq`, the round and the record of the newest turns with some tool uses.
+static NEWEST: Lookup<(i64, u32, String)> = Lookup::new(
+    "SELECT seq, round, record FROM turns WHERE session = ?1 AND uses = ?2 AND continued = ?3 \
+     ORDER BY seq DESC LIMIT ?4",
+    |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
+);
+
 impl Tx<'_> {
     pub fn add_turn(&self, session: &SessionId, uses: Digest, turn: &ToolTurn) -> Result<()> {
         let params = params![session, uses, int(self.head()?.seq), turn.round, serde_json::to_string(turn)?];
-        self.execute("INSERT INTO turns VALUES (?1, ?2, FALSE, ?3, ?4, ?5)", params).map(drop)
+        self.forget(&NEWEST, params![session, uses]);
+        self.send("INSERT INTO turns VALUES (?1, ?2, FALSE, ?3, ?4, ?5)", params)
     }
 
     /// No ask continues the loop after this, and its reasoning is erased.
     pub fn end_loop(&self, session: &SessionId, tool_loop: &AskId) -> Result<()> {
         let sql = "INSERT INTO turns VALUES (?1, ?2, TRUE, 0, 0, '{}') ON CONFLICT DO NOTHING";
-        self.execute(sql, params![session, end_mark(tool_loop)])?;
+        self.send(sql, params![session, end_mark(tool_loop)])?;
+        self.forget(&NEWEST, params![session, end_mark(tool_loop)]);
         self.erase_reasoning(tool_loop)
     }
 
     fn has_loop_ended(&self, session: &SessionId, tool_loop: &AskId) -> Result<bool> {
-        let sql = "SELECT 1 FROM turns WHERE session = ?1 AND uses = ?2";
-        Ok(self.row(sql, params![session, end_mark(tool_loop)], |_| Ok(()))?.is_some())
+        Ok(!self.look_up(&NEWEST, params![session, end_mark(tool_loop), true, 1_i64])?.is_empty())
     }
 
     /// The turn that an ask with these tool uses and this many tool turns continues, unless its loop has ended.
@@ -65,12 +74,9 @@ impl Tx<'_> {
         uses: Digest,
         tool_turns: u32,
     ) -> Result<Option<ToolTurn>> {
-        let newest = "SELECT seq, round, record FROM turns WHERE session = ?1 AND uses = ?2 AND continued = ?3 \
-                      ORDER BY seq DESC LIMIT ?4";
-        let read = |row: &Row<'_>| Ok((row.get::<i64>(0)?, row.get::<u32>(1)?, row.get::<String>(2)?));
-        let mut found = self.rows(newest, params![session, uses, false, 256_i64], read)?;
+        let mut found = self.look_up(&NEWEST, params![session, uses, false, 256_i64])?;
         if found.is_empty() {
-            found = self.rows(newest, params![session, uses, true, 1_i64], read)?;
+            found = self.look_up(&NEWEST, params![session, uses, true, 1_i64])?;
         }
         let Some((seq, _, record)) =
             found.iter().find(|(_, round, _)| *round == tool_turns).or(found.first())
@@ -79,7 +85,8 @@ impl Tx<'_> {
         };
         let sql = "UPDATE turns SET continued = TRUE \
                    WHERE session = ?1 AND uses = ?2 AND continued = FALSE AND seq = ?3";
-        self.execute(sql, params![session, uses, seq])?;
+        self.send(sql, params![session, uses, seq])?;
+        self.forget(&NEWEST, params![session, uses]);
         let turn: ToolTurn = serde_json::from_str(record)?;
         Ok(if self.has_loop_ended(session, &turn.tool_loop)? { None } else { Some(turn) })
     }

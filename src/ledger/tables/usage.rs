@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::cost::{Cost, Tokens, Usd};
 use crate::id::{Principal, ServerName};
-use crate::ledger::store::value::params;
+use crate::ledger::store::value::{int, params};
+use crate::ledger::sums::Addition;
 use crate::ledger::{ReceiptEvent, Result, Tx};
 use crate::time::Time;
 use crate::wire::Kind;
@@ -100,13 +101,13 @@ impl CallTotal {
 }
 
 impl Tx<'_> {
-    pub fn tally(&self, tally: &Tally<'_>) -> Result<()> {
+    pub fn tally(&self, tally: &Tally<'_>) {
         let Tally { time, server, principal, kind, model, outcome, reason, asks, cost } = tally;
         let model = model.unwrap_or_default();
         let reason = reason.unwrap_or_default();
         let model = model.get(..model.floor_char_boundary(LONGEST_MODEL));
-        self.execute(
-            "WITH models AS NOT MATERIALIZED \
+        self.add(&Addition {
+            sql: "WITH models AS NOT MATERIALIZED \
              (SELECT model FROM usage WHERE day = ?1 AND server = ?2 AND principal = ?3 AND kind = ?4) \
              INSERT INTO usage VALUES (?1, ?2, ?3, ?4, \
              CASE WHEN ?5 = '' OR EXISTS (SELECT 1 FROM models WHERE model = ?5) \
@@ -114,21 +115,10 @@ impl Tx<'_> {
              ?6, ?7, ?8, ?9, ?10) \
              ON CONFLICT (day, server, principal, kind, model, outcome, reason) \
              DO UPDATE SET total = usage.total + ?8, tokens = usage.tokens + ?9, usd = usage.usd + ?10",
-            params![
-                time.day(),
-                server,
-                principal,
-                kind.name(),
-                model,
-                outcome.name(),
-                reason,
-                asks,
-                cost.tokens,
-                cost.dollars(),
-                MOST_MODELS
-            ],
-        )?;
-        Ok(())
+            key: params![time.day(), server, principal, kind.name(), model, outcome.name(), reason],
+            amounts: &[int(*asks), int(cost.tokens.0), int(cost.dollars().0)],
+            latest: params![MOST_MODELS],
+        });
     }
 
     /// The daily totals from the UTC day of `since` on, summed for each server.

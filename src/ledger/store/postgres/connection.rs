@@ -4,21 +4,22 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
 use tokio_postgres::config::TargetSessionAttrs;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{AsyncMessage, Client, Error, Row, SimpleQueryMessage, Statement};
+use tokio_postgres::{AsyncMessage, Client, Error, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::dialect;
 use super::locks::lock_key;
 use crate::config::Database;
 use crate::id::OwnerId;
-use crate::ledger::store::value::Params;
+use crate::ledger::store::value::{Params, Statement, ToValue};
 use crate::ledger::{LedgerError, Result};
 use crate::net::tls;
 
@@ -27,9 +28,9 @@ const CA: &str = "sslrootcert";
 /// How long to wait for a connection, unless the URL has a `connect_timeout`.
 const CONNECT: Duration = Duration::from_secs(4);
 /// How long to wait for a transaction to begin or end. It is longer than `lock_timeout`, whose error says more.
-const BATCH: Duration = Duration::from_secs(5);
+pub const BATCH: Duration = Duration::from_secs(5);
 /// The same for a statement, and `statement_timeout`.
-const STATEMENT: Duration = Duration::from_secs(32);
+pub const STATEMENT: Duration = Duration::from_secs(32);
 /// The same for a migration.
 const MIGRATION: Duration = Duration::from_hours(1);
 /// The last two make the server drop the locks of a replica that has frozen or whose machine has vanished.
@@ -39,9 +40,24 @@ const SETTINGS: &str = "SET lock_timeout = '4s'; SET statement_timeout = '30s'; 
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; \
     SET tcp_user_timeout = 20000";
 
+/// One of the requests that travel together.
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    /// Statements that take no parameters, and whose rows are dropped.
+    Script(&'a str),
+    Now(&'a str, Params<'a>),
+    Kept(&'a Statement),
+}
+
+#[derive(Default)]
+pub struct Reply {
+    pub rows: Vec<Row>,
+    pub changed: usize,
+}
+
 pub struct Connection {
     client: Client,
-    statements: RefCell<HashMap<String, Statement>>,
+    statements: RefCell<HashMap<String, tokio_postgres::Statement>>,
     /// The payloads of the notifications that have arrived.
     notices: mpsc::UnboundedReceiver<String>,
     /// Once a wait has timed out, a late reply could be taken for the next one's.
@@ -103,30 +119,70 @@ impl Connection {
         self.wait(BATCH, self.client.batch_execute(sql))
     }
 
-    /// The same, and gives the number in the last row that they return.
-    pub fn batch_for_number(&self, sql: &str) -> Result<Option<i64>> {
-        let messages = self.wait(BATCH, self.client.simple_query(sql))?;
-        Ok(messages.iter().rev().find_map(|message| match message {
-            SimpleQueryMessage::Row(row) => row.try_get(0).ok()??.parse().ok(),
-            _ => None,
-        }))
-    }
-
     /// The same, for a migration.
     pub fn long_batch(&self, sql: &str) -> Result<()> {
         self.wait(MIGRATION, self.client.batch_execute(sql))
     }
 
+    /// The same, without waiting for the answer. That is for ending a transaction which has changed nothing.
+    pub fn dismiss(&self, sql: &str) {
+        // The first poll hands the request to the connection's task, and the yield lets that task write it.
+        drop(self.client.batch_execute(sql).now_or_never());
+        self.runtime.block_on(tokio::task::yield_now());
+    }
+
     pub fn execute(&self, sql: &str, params: Params<'_>) -> Result<usize> {
-        let params = params.iter().map(|param| param.to_value());
-        let changed = self.wait(STATEMENT, self.client.execute_raw(&self.prepare(sql)?, params))?;
-        Ok(changed.try_into().unwrap_or(usize::MAX))
+        Ok(self.pipeline(STATEMENT, &[Request::Now(sql, params)])?.pop().unwrap_or_default().changed)
     }
 
     pub fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
-        let statement = self.prepare(sql)?;
-        let params = params.iter().map(|param| param.to_value());
-        self.wait(STATEMENT, async { self.client.query_raw(&statement, params).await?.try_collect().await })
+        Ok(self.pipeline(STATEMENT, &[Request::Now(sql, params)])?.pop().unwrap_or_default().rows)
+    }
+
+    /// Sends all the requests, in their order, before it waits for the first reply. So they share one round trip.
+    pub fn pipeline(&self, limit: Duration, requests: &[Request<'_>]) -> Result<Vec<Reply>> {
+        let mut unsent = Vec::new();
+        for request in requests {
+            unsent.push(match *request {
+                Request::Script(sql) => {
+                    self.client.batch_execute(sql).map_ok(|()| Reply::default()).boxed_local()
+                }
+                Request::Now(sql, params) => {
+                    self.run(self.prepare(sql)?, params.iter().copied()).boxed_local()
+                }
+                Request::Kept(Statement { sql, values }) => {
+                    let params = values.iter().map(|value| value as &dyn ToValue);
+                    self.run(self.prepare(sql)?, params).boxed_local()
+                }
+            });
+        }
+        self.wait(limit, async {
+            let mut sent = Vec::new();
+            for mut request in unsent {
+                // The first poll sends it. No reply can have come yet, so one that ends here was never sent, and
+                // the server would commit the rest without it.
+                if let Some(Err(error)) = (&mut request).now_or_never() {
+                    return Err(error);
+                }
+                sent.push(request);
+            }
+            let mut replies = Vec::new();
+            for request in sent {
+                replies.push(request.await?);
+            }
+            Ok(replies)
+        })
+    }
+
+    async fn run<'a>(
+        &self,
+        statement: tokio_postgres::Statement,
+        params: impl ExactSizeIterator<Item = &'a dyn ToValue>,
+    ) -> Result<Reply, Error> {
+        let mut stream = pin!(self.client.query_raw(&statement, params.map(ToValue::to_value)).await?);
+        let rows = stream.as_mut().try_collect().await?;
+        let changed = stream.rows_affected().unwrap_or(0).try_into().unwrap_or(usize::MAX);
+        Ok(Reply { rows, changed })
     }
 
     /// The next notification's payload, if one comes within `limit` and the connection lasts.
@@ -134,7 +190,7 @@ impl Connection {
         self.runtime.block_on(async { tokio::time::timeout(limit, self.notices.recv()).await.ok()? })
     }
 
-    fn prepare(&self, sql: &str) -> Result<Statement> {
+    fn prepare(&self, sql: &str) -> Result<tokio_postgres::Statement> {
         if let Some(statement) = self.statements.borrow().get(sql) {
             return Ok(statement.clone());
         }

@@ -44,7 +44,7 @@ impl ToSql for Value<'_> {
             Self::Int(number) if *kind == Type::BOOL => (*number != 0).to_sql(kind, out),
             Self::Int(number) => number.to_sql_checked(kind, out),
             Self::Text(text) => escape(text).to_sql_checked(kind, out),
-            Self::Bytes(bytes) => bytes.to_sql_checked(kind, out),
+            Self::Bytes(bytes) => bytes.as_ref().to_sql_checked(kind, out),
         }
     }
 
@@ -62,7 +62,7 @@ impl<'a> FromSql<'a> for Value<'a> {
             Type::BOOL => Self::Int(bool::from_sql(kind, raw)?.into()),
             Type::INT8 => Self::Int(i64::from_sql(kind, raw)?),
             Type::TEXT => Self::Text(unescape(<&str>::from_sql(kind, raw)?)),
-            _ => Self::Bytes(raw),
+            _ => Self::Bytes(raw.into()),
         })
     }
 

@@ -7,13 +7,7 @@ use crate::ledger::store::migration::{FORMAT, Migration, migrations_after};
 use crate::ledger::store::value::{Row, int, params};
 use crate::ledger::{LedgerError, Result};
 
-const NEWEST: &str = "SELECT format FROM assent_format ORDER BY format DESC LIMIT 1";
-
-/// Runs `statements`, which begin a transaction. In the same round trip it checks that the format is still known.
-pub fn begin(connection: &Connection, statements: &str) -> Result<()> {
-    let format = connection.batch_for_number(&format!("{statements}; {NEWEST}"))?;
-    migrations_after(format.unwrap_or(0)).map(drop).map_err(LedgerError::Store)
-}
+pub const NEWEST: &str = "SELECT format FROM assent_format ORDER BY format DESC LIMIT 1";
 
 pub fn exists(connection: &Connection) -> Result<bool> {
     let sql = "SELECT 1 FROM pg_class WHERE relname = 'assent_format' AND pg_table_is_visible(oid)";
@@ -51,5 +45,10 @@ pub fn migrate(connection: &Connection) -> Result<()> {
 
 fn pending(connection: &Connection) -> Result<&'static [Migration]> {
     let rows = if exists(connection)? { connection.query(NEWEST, params![])? } else { Vec::new() };
-    migrations_after(rows.first().map_or(Ok(0), |row| Row(row).get(0))?).map_err(LedgerError::Store)
+    pending_after(&rows)
+}
+
+/// `newest` is the answer to [`NEWEST`]. It is an error if that format is not known here.
+pub fn pending_after(newest: &[tokio_postgres::Row]) -> Result<&'static [Migration]> {
+    migrations_after(newest.first().map_or(Ok(0), |row| Row(row).get(0))?).map_err(LedgerError::Store)
 }

@@ -103,3 +103,6 @@ CREATE TABLE stretches (
 
 -- The host that last connected to each server.
 CREATE TABLE hosts (server TEXT PRIMARY KEY, record TEXT NOT NULL);
+
+-- The time, in microseconds, at which each rate's bucket will be full again.
+CREATE TABLE rates (bucket TEXT PRIMARY KEY, full_at BIGINT NOT NULL) WITHOUT ROWID;
