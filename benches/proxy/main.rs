@@ -4,6 +4,7 @@
 
 #![expect(clippy::print_stdout, reason = "the tables are the result")]
 
+mod distance;
 mod host;
 mod stdio_server;
 mod subject;
@@ -20,7 +21,7 @@ const STUCK: std::time::Duration = std::time::Duration::from_mins(45);
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let picked: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    subject::take_load_core()?;
+    subject::pin_self(subject::LOAD_CORE)?;
     if picked == [stdio_server::ARGUMENT] {
         return stdio_server::serve();
     }

@@ -14,14 +14,15 @@ use crate::upstream::Upstream;
 use crate::{Result, stdio_server};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_assent");
-const POSTGRES: &str = "ASSENT_TEST_POSTGRES";
+pub const POSTGRES: &str = "ASSENT_TEST_POSTGRES";
 const PROXY_CORE: &str = "0";
-const LOAD_CORE: &str = "1";
+pub const LOAD_CORE: &str = "1";
+pub const BOTH_CORES: &str = "0,1";
 pub const ADMIN_TOKEN: &str = "a-token-for-the-benchmark-alone";
 
-pub fn take_load_core() -> Result<()> {
+pub fn pin_self(cores: &str) -> Result<()> {
     let own = std::process::id().to_string();
-    let pinned = Command::new("taskset").args(["-acp", LOAD_CORE, &own]).stdout(Stdio::null()).status();
+    let pinned = Command::new("taskset").args(["-acp", cores, &own]).stdout(Stdio::null()).status();
     if pinned.is_ok_and(|status| status.success()) {
         Ok(())
     } else {
@@ -80,11 +81,22 @@ pub struct Site {
     pub admin: SocketAddr,
     setup: Setup,
     collector: SocketAddr,
+    /// The ledger that it shares with other replicas. Those are not held to one core.
+    shared_ledger: Option<String>,
 }
 
 impl Site {
     pub fn new(upstream: &Upstream, setup: Setup) -> Result<Self> {
+        Self::make(upstream, setup, None)
+    }
+
+    pub fn replica(upstream: &Upstream, setup: Setup, ledger: &str) -> Result<Self> {
+        Self::make(upstream, setup, Some(ledger.to_owned()))
+    }
+
+    fn make(upstream: &Upstream, setup: Setup, shared_ledger: Option<String>) -> Result<Self> {
         let site = Self {
+            shared_ledger,
             folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?,
             address: free_address()?,
             admin: free_address()?,
@@ -112,7 +124,7 @@ impl Site {
         let mut config = json!({
             "listen": self.address,
             "admin": { "listen": self.admin, "token": ADMIN_TOKEN },
-            "ledger": { "url": "ledger.db" },
+            "ledger": { "url": self.shared_ledger.as_deref().unwrap_or("ledger.db") },
             "servers": {
                 "http": { "url": url("/mcp") },
                 "other": { "url": url("/mcp") },
@@ -169,7 +181,8 @@ impl Site {
         const SLOW_SYNC: &str =
             "-D -f --seccomp-bpf -o /dev/null -e trace=fsync -e inject=fsync:delay_exit=200ms";
         let binary = if self.setup == Setup::Installed { "./assent" } else { BINARY };
-        let mut command = pinned(if self.setup == Setup::SlowDisk { "strace" } else { binary });
+        let program = if self.setup == Setup::SlowDisk { "strace" } else { binary };
+        let mut command = if self.shared_ledger.is_some() { Command::new(program) } else { pinned(program) };
         match self.setup {
             Setup::SlowDisk => command.args(SLOW_SYNC.split(' ')).arg(binary).stderr(Stdio::null()),
             Setup::Traced => command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", self.collector)),
@@ -204,7 +217,10 @@ pub struct Subject {
 
 impl Subject {
     pub async fn assent(upstream: &Upstream, setup: Setup) -> Result<Self> {
-        let site = Site::new(upstream, setup)?;
+        Self::serve(Site::new(upstream, setup)?).await
+    }
+
+    pub async fn serve(site: Site) -> Result<Self> {
         Self::start(site.assent(&["serve"]), site).await
     }
 

@@ -1,6 +1,7 @@
 //! The tables, and what they share: picking rows, printing them, and the statistics.
 
 mod cpu;
+mod fleet;
 mod idle;
 mod isolation;
 mod ledger;
@@ -24,6 +25,9 @@ pub async fn print_all(upstream: &Upstream, picked: &[String]) -> Result<()> {
     cpu::other_traffic(upstream, &table("other traffic | nginx | assent | ratio")).await?;
     cpu::tool_calls(upstream, &table("a governed call | nginx | assent | ratio | goal | commits")).await?;
     cpu::asks(upstream, &table("a whole ask | nginx, 200 B | assent | ratio | goal | commits")).await?;
+    let busy = table("a fleet | round trip | a second | for each round trip | goal");
+    fleet::print(upstream, &busy, &table("alone, with a far database | round trip | wait | ratio | goal"))
+        .await?;
     stdio::print(upstream, &table("`assent run` | baseline | assent | ratio | goal")).await?;
     isolation::print(upstream, &table("p99 beside | quiet | disturbed | ratio | goal | slowest call"))
         .await?;

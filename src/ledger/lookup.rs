@@ -36,19 +36,19 @@ impl<T> Lookup<T> {
         Self { sql: sql.into(), read, is_summed: false }
     }
 
-    pub fn key(&'static self, params: Params<'_>) -> Key {
-        Key { lookup: std::ptr::from_ref(self).addr(), values: owned(params) }
+    pub fn key(&'static self, params: Params<'_>) -> LookupKey {
+        LookupKey { lookup: std::ptr::from_ref(self).addr(), values: owned(params) }
     }
 }
 
 /// A lookup with its parameters, or with the first few of them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
+pub struct LookupKey {
     lookup: usize,
     values: Vec<Value<'static>>,
 }
 
-impl Key {
+impl LookupKey {
     fn starts_with(&self, prefix: &Self) -> bool {
         self.lookup == prefix.lookup && self.values.starts_with(&prefix.values)
     }
@@ -73,15 +73,15 @@ impl<T> Answer for Rows<T> {
 
 /// The answers that one transaction has.
 #[derive(Default)]
-pub struct Known(BTreeMap<Key, Box<dyn Answer>>);
+pub struct Known(BTreeMap<LookupKey, Box<dyn Answer>>);
 
 impl Known {
-    pub fn get<T: Clone + 'static>(&self, key: &Key) -> Option<Vec<T>> {
+    pub fn get<T: Clone + 'static>(&self, key: &LookupKey) -> Option<Vec<T>> {
         let answer: &dyn Any = &**self.0.get(key)?;
         answer.downcast_ref::<Rows<T>>().map(|answer| answer.rows.clone())
     }
 
-    pub fn insert<T>(&mut self, lookup: &'static Lookup<T>, key: Key, rows: Vec<T>) {
+    pub fn insert<T>(&mut self, lookup: &'static Lookup<T>, key: LookupKey, rows: Vec<T>) {
         if self.0.len() >= MOST_KNOWN {
             self.0.clear();
         }
@@ -89,7 +89,7 @@ impl Known {
     }
 
     /// Shows `change` each answer whose key starts with `prefix`. One for which it returns false is forgotten.
-    pub fn amend<T: 'static>(&mut self, prefix: &Key, mut change: impl FnMut(&mut Vec<T>) -> bool) {
+    pub fn amend<T: 'static>(&mut self, prefix: &LookupKey, mut change: impl FnMut(&mut Vec<T>) -> bool) {
         let mut outdated = Vec::new();
         for (key, answer) in self.0.range_mut(prefix..).take_while(|(key, _)| key.starts_with(prefix)) {
             let answer: &mut dyn Any = &mut **answer;
@@ -105,14 +105,14 @@ impl Known {
 
 /// The lookups that a rehearsal has found to be missing.
 #[derive(Default)]
-pub struct Wanted(BTreeMap<Key, (&'static str, Box<dyn Answer>)>);
+pub struct Wanted(BTreeMap<LookupKey, (&'static str, Box<dyn Answer>)>);
 
 impl Wanted {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn add<T>(&mut self, lookup: &'static Lookup<T>, key: Key) {
+    pub fn add<T>(&mut self, lookup: &'static Lookup<T>, key: LookupKey) {
         self.0.entry(key).or_insert_with(|| (&lookup.sql, Box::new(Rows { lookup, rows: Vec::new() })));
     }
 

@@ -20,7 +20,7 @@ use std::cell::RefCell;
 use std::io;
 use std::time::{Duration, Instant};
 
-use self::connection::{BATCH, Connection, Reply, Request};
+use self::connection::{BATCH, Connection, Request, Returned};
 use self::listener::{Listener, RETRY};
 use self::locks::BEGIN_WRITE;
 use self::presence::{HELD, Presence};
@@ -77,7 +77,7 @@ impl Postgres {
     }
 
     /// Returns the replies to `queries`.
-    fn try_begin(&mut self, access: Access, queries: &[Statement]) -> Result<Vec<Reply>> {
+    fn try_begin(&mut self, access: Access, queries: &[Statement]) -> Result<Vec<Returned>> {
         if !self.is_connected() {
             let connection = Connection::open(&self.database, Some(&self.own))?;
             schema::migrate(&connection)?;
@@ -107,14 +107,14 @@ impl Postgres {
     }
 
     /// Runs one statement, after the writes that are still to be sent.
-    fn run(&self, sql: &str, params: Params<'_>) -> Result<Reply> {
+    fn run(&self, sql: &str, params: Params<'_>) -> Result<Returned> {
         let mut replies =
             self.unsent.borrow_mut().send_with(self.connection()?, &[Request::Now(sql, params)])?;
         Ok(replies.pop().unwrap_or_default())
     }
 }
 
-fn visit_all(replies: &[Reply], visit: VisitAll<'_>) {
+fn visit_all(replies: &[Returned], visit: VisitAll<'_>) {
     for (index, reply) in replies.iter().enumerate() {
         reply.rows.iter().for_each(|row| visit(index, &Row(row)));
     }

@@ -61,9 +61,9 @@ static BY_ID: Lookup<StoredFlight> = Lookup::new(
 // These two may name a flight that has changed since, so what they find is checked against `BY_ID`.
 static BY_HANDLE: Lookup<FlightId> =
     Lookup::new("SELECT id FROM flights WHERE handle = ?1", |row| row.get(0));
-static UNATTENDED: Lookup<FlightId> = Lookup::new(
-    "SELECT id FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id",
-    |row| row.get(0),
+static UNATTENDED: Lookup<(FlightId, Option<OwnerId>)> = Lookup::new(
+    "SELECT id, owner FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id",
+    |row| Ok((row.get(0)?, row.get(1)?)),
 );
 static HAS_TERMS: Lookup<()> = Lookup::new("SELECT 1 FROM terms WHERE digest = ?1", |_| Ok(()));
 
@@ -189,7 +189,10 @@ impl Tx<'_> {
     /// The flights with this fingerprint that no living process attends, oldest first.
     pub fn unattended_flights<T: DeserializeOwned>(&self, fingerprint: Digest) -> Result<Vec<T>> {
         let mut flights = Vec::new();
-        for id in self.look_up(&UNATTENDED, params![fingerprint, self.worker.own])? {
+        for (id, owner) in self.look_up(&UNATTENDED, params![fingerprint, self.worker.own])? {
+            if owner.is_some_and(|owner| self.is_alive(&owner)) {
+                continue;
+            }
             let Some(stored) = self.stored_flight(&id)? else { continue };
             if stored.fingerprint != Some(fingerprint.into())
                 || stored.owner.as_ref() == Some(&self.worker.own)

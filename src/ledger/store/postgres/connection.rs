@@ -50,7 +50,7 @@ pub enum Request<'a> {
 }
 
 #[derive(Default)]
-pub struct Reply {
+pub struct Returned {
     pub rows: Vec<Row>,
     pub changed: usize,
 }
@@ -140,12 +140,12 @@ impl Connection {
     }
 
     /// Sends all the requests, in their order, before it waits for the first reply. So they share one round trip.
-    pub fn pipeline(&self, limit: Duration, requests: &[Request<'_>]) -> Result<Vec<Reply>> {
+    pub fn pipeline(&self, limit: Duration, requests: &[Request<'_>]) -> Result<Vec<Returned>> {
         let mut unsent = Vec::new();
         for request in requests {
             unsent.push(match *request {
                 Request::Script(sql) => {
-                    self.client.batch_execute(sql).map_ok(|()| Reply::default()).boxed_local()
+                    self.client.batch_execute(sql).map_ok(|()| Returned::default()).boxed_local()
                 }
                 Request::Now(sql, params) => {
                     self.run(self.prepare(sql)?, params.iter().copied()).boxed_local()
@@ -178,11 +178,11 @@ impl Connection {
         &self,
         statement: tokio_postgres::Statement,
         params: impl ExactSizeIterator<Item = &'a dyn ToValue>,
-    ) -> Result<Reply, Error> {
+    ) -> Result<Returned, Error> {
         let mut stream = pin!(self.client.query_raw(&statement, params.map(ToValue::to_value)).await?);
         let rows = stream.as_mut().try_collect().await?;
         let changed = stream.rows_affected().unwrap_or(0).try_into().unwrap_or(usize::MAX);
-        Ok(Reply { rows, changed })
+        Ok(Returned { rows, changed })
     }
 
     /// The next notification's payload, if one comes within `limit` and the connection lasts.

@@ -1,7 +1,7 @@
 //! The writes of a transaction that have yet to go to the server. They travel with the next request that needs an
 //! answer, which is usually the commit.
 
-use super::connection::{BATCH, Connection, Reply, Request, STATEMENT};
+use super::connection::{BATCH, Connection, Request, Returned, STATEMENT};
 use crate::ledger::store::value::{Statement, Value};
 use crate::ledger::{LedgerError, Result};
 
@@ -55,7 +55,7 @@ impl Unsent {
     }
 
     /// Sends the writes and then `requests`, and returns the replies to the latter.
-    pub fn send_with(&mut self, connection: &Connection, requests: &[Request<'_>]) -> Result<Vec<Reply>> {
+    pub fn send_with(&mut self, connection: &Connection, requests: &[Request<'_>]) -> Result<Vec<Returned>> {
         self.check()?;
         let writes = std::mem::take(&mut self.writes);
         self.bytes = 0;
