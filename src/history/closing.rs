@@ -40,7 +40,7 @@ impl ClosingFilter {
     /// Whether a receipt with this detail could be wanted. That needs no read.
     fn may_want(&self, detail: &Detail) -> bool {
         let is_decider = |wanted: &String| {
-            let mut names = detail.actor.iter().chain(&detail.by);
+            let mut names = detail.actor.iter().chain(&detail.by).chain(detail.voters.iter().flatten());
             names.any(|name| fold_case(name).contains(&*fold_case(wanted)))
         };
         self.decider.as_ref().is_none_or(is_decider) && (self.scope.is_none() || detail.scope == self.scope)
@@ -88,16 +88,17 @@ impl Closing {
         let Some(approval) = tx.approval(&id)? else { return Ok(None) };
         // The refusal that follows a decline names the approval too.
         let has_closed_it = closing_events(approval.state).iter().any(|event| receipt.event == event.name());
-        let is_wanted = state.is_none_or(|state| state == approval.state)
-            && hits.is_none_or(|hits| hits.include(&approval));
-        if !has_closed_it || !is_wanted {
+        if !has_closed_it || state.is_some_and(|state| state != approval.state) {
             return Ok(None);
         }
-        let excerpt = excerpt::of_approval(tx, &approval)?;
         let story = match &receipt.ask {
             Some(ask) => tx.receipts_of(&ask.into())?,
             None => Vec::new(),
         };
+        if hits.is_some_and(|hits| !hits.include(&approval, &story)) {
+            return Ok(None);
+        }
+        let excerpt = excerpt::of_approval(tx, &approval)?;
         Ok(Some(Self { seq: receipt.seq, approval, excerpt, story }))
     }
 }

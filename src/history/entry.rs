@@ -97,7 +97,7 @@ impl HistoryEntry {
                 && let Some(id) = &detail.approval
                 && let Some(approval) = tx.unchecked_approval(id)?
             {
-                is_hit |= hits.is_some_and(|hits| hits.include(&approval));
+                is_hit |= hits.is_some_and(|hits| hits.include(&approval, &story));
                 // The approval's row has not been checked, so the digest is the receipt's.
                 if entry.excerpt.is_none()
                     && let Some(Ok(digest)) = receipt.digest.as_deref().map(str::parse)
@@ -135,10 +135,14 @@ impl HistoryEntry {
     }
 
     fn note(&mut self, event: ReceiptEvent, detail: Detail, is_end: bool) {
-        if let Some(actor) = detail.actor {
-            let decider = DecidedBy { actor, by: detail.by };
-            if !self.decided_by.contains(&decider) {
-                self.decided_by.push(decider);
+        // An edit may still clear a vote. The receipt `approved` names those that stood.
+        if event != ReceiptEvent::Voted {
+            for actor in detail.voters.unwrap_or_default().into_iter().chain(detail.actor.clone()) {
+                let by = if detail.actor.as_ref() == Some(&actor) { detail.by.clone() } else { None };
+                let decider = DecidedBy { actor, by };
+                if !self.decided_by.contains(&decider) {
+                    self.decided_by.push(decider);
+                }
             }
         }
         // The policy lets most phases pass, so any other consent says more.

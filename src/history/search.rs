@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::id::{self, Digest};
-use crate::ledger::{Approval, ContentKey, Result, ScopedLedger, Stretches, Tx};
+use crate::ledger::{Approval, ContentKey, Receipt, Result, ScopedLedger, Stretches, Tx};
 use crate::text::fold_case;
 use crate::time::Time;
 use crate::wire::readable;
@@ -89,12 +89,16 @@ impl Hits {
         self.0.range((time, Digest::ZERO)..).next().is_some_and(|(next, _)| *next == time)
     }
 
-    /// Whether the text is in what this approval's reviewer saw or wrote. A tool's definition does not count, since
-    /// it is the same for all the calls of that tool.
-    pub fn include(&self, approval: &Approval) -> bool {
+    /// Whether the text is in what this approval's reviewers saw or wrote. `story` is the receipts of its ask.
+    /// A tool's definition does not count, since it is the same for all the calls of that tool.
+    pub fn include(&self, approval: &Approval, story: &[Receipt]) -> bool {
         let Some(time) = id::minted_at(approval.flight.as_str()) else { return false };
-        let edit = approval.ruling.as_ref().and_then(|ruling| ruling.edited);
-        let mut digests = [approval.request_digest, approval.digest].into_iter().chain(edit);
-        digests.any(|digest| self.0.contains(&(time, digest)))
+        let mut digests = vec![approval.request_digest, approval.digest];
+        for detail in story.iter().map(Receipt::detail) {
+            if detail.approval.as_ref() == Some(&approval.id) {
+                digests.extend(detail.digest_before.into_iter().chain(detail.digest_after));
+            }
+        }
+        digests.into_iter().any(|digest| self.0.contains(&(time, digest)))
     }
 }

@@ -13,7 +13,7 @@ use super::queue;
 use super::show::{self, Text, thousands};
 use super::visit::{PageResult, Visit};
 use crate::admin::respond::HttpError;
-use crate::approval::headline;
+use crate::approval::{headline, voters_in_words};
 use crate::history::{Closing, Finder, closings};
 use crate::id::ServerName;
 use crate::ledger::{Approval, ApprovalState, Detail, Receipt, ReceiptFilter, Scope};
@@ -136,13 +136,18 @@ fn whose(approval: &Approval) -> Markup {
 /// Who decided, and how far the decision reaches.
 fn ruling(approval: &Approval) -> Markup {
     let Some(ruling) = &approval.ruling else { return Markup::default() };
+    let is_approved = approval.state == ApprovalState::Approved;
     html! {
         span.soft {
-            bdi { (Visible::name(&ruling.actor)) }
+            @if is_approved && !approval.votes.is_empty() {
+                bdi { (voters_in_words(approval)) }
+            } @else {
+                bdi { (Visible::name(&ruling.actor)) }
+            }
             @if let Some(by) = &ruling.by { " for " bdi { (Visible::name(by)) } }
         }
-        @if ruling.edited.is_some() { span.pill { "edited" } }
-        @if approval.state == ApprovalState::Approved {
+        @if ruling.edited.is_some() || approval.is_revised { span.pill { "edited" } }
+        @if is_approved {
             span.pill.warn[ruling.scope != Scope::Once] { (ruling.scope) }
         }
     }

@@ -65,21 +65,35 @@ fn budgets(
     days: &[DaySpend],
     now: Time,
 ) -> ledger::Result<Vec<Budget>> {
-    let mut ceilings = vec![("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))];
-    if *purview != Purview::Everything {
-        // They count what other teams' servers have spent.
-        ceilings.clear();
+    let mut budgets = Vec::new();
+    // The ceilings count what every server has spent, so they are only for those who see every server.
+    if *purview == Purview::Everything {
+        for (span, account) in
+            [("today", Account::CeilingDay(now)), ("this month", Account::CeilingMonth(now))]
+        {
+            let allowance = gate::allowance(&config.default_terms, account);
+            budgets.push(Budget {
+                name: format!("All servers, {span}"),
+                spent: tx.spent(account)?,
+                allowance,
+            });
+        }
+        for own in gate::principal_budgets(tx, &config.default_terms, now)? {
+            let name = format!("For {}, by {}", own.principal, own.name);
+            budgets.push(Budget { name, spent: own.used, allowance: own.most });
+        }
     }
-    let ceilings = ceilings.into_iter().map(|(span, account)| {
-        (format!("All servers, {span}"), account, gate::allowance(&config.default_terms, account))
-    });
     let today = now.day();
     let active = days.iter().filter(|day| day.day == today).map(|day| &day.server);
     let configured = config.servers.keys().filter(|server| purview.covers(server));
-    let servers = active.chain(configured).collect::<BTreeSet<_>>().into_iter().map(|server| {
+    for server in active.chain(configured).collect::<BTreeSet<_>>() {
         let account = Account::Day(server, now);
-        (format!("{}, today", server.plain()), account, gate::allowance(config.terms_of(server), account))
-    });
-    let budget = |(name, account, allowance)| Ok(Budget { name, spent: tx.spent(account)?, allowance });
-    ceilings.chain(servers).map(budget).collect()
+        let allowance = gate::allowance(config.terms_of(server), account);
+        budgets.push(Budget {
+            name: format!("{}, today", server.plain()),
+            spent: tx.spent(account)?,
+            allowance,
+        });
+    }
+    Ok(budgets)
 }
