@@ -14,6 +14,7 @@ from playwright.async_api import ConsoleMessage, Page, Request, async_playwright
 
 from rig.assent import PAIRINGS, Assent, Pairing
 from rig.browser import Browser
+from rig.inbox import Inbox, open_inbox
 from rig.python_host import VERSIONS, Era, Host
 from rig.sandbox import Sandbox
 from rig.servers import Servers
@@ -120,3 +121,16 @@ async def page(chromium: Chromium) -> AsyncIterator[Page]:
         context.on("dialog", lambda dialog: faults.append(dialog.message))
         yield await context.new_page()
     assert faults == []
+
+
+@pytest.fixture
+async def stranger(chromium: Chromium) -> AsyncIterator[Page]:
+    """A browser that has not signed in, and runs no scripts."""
+    async with await chromium.new_context(java_script_enabled=False) as context:
+        yield await context.new_page()
+
+
+@pytest.fixture
+async def inbox(assent: Assent, page: Page) -> AsyncIterator[Inbox]:
+    async with open_inbox(assent, page) as inbox:
+        yield inbox

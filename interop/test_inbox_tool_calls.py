@@ -45,7 +45,7 @@ async def test_arguments_are_lines_of_text_and_the_model_reads_the_reason(review
 
     reason = page.get_by_label("Reason")
     await expect(reason).to_have_accessible_description(
-        "The model will read your reason, and the receipt keeps it."
+        "If you decline, the model will read your reason. The receipt keeps it."
     )
     await reason.fill("Too long.")
     await press(page, "Decline")

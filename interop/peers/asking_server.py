@@ -22,6 +22,8 @@ def main() -> None:
                 send(id=call, result=result | {"serverInfo": info})
             case {"id": call, "method": "tools/call", "params": {"arguments": ask}}:
                 send(id=json.dumps(call), **ask)
+            case {"method": "notifications/cancelled", "params": {"requestId": call}}:
+                send(method="notifications/cancelled", params={"requestId": json.dumps(call)})
             case {"id": call, "method": "tools/list"}:
                 tools = json.loads(Path(sys.argv[1]).read_text()) if len(sys.argv) > 2 else []
                 send(id=call, result={"tools": tools})

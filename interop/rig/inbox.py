@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from playwright.async_api import Page, expect
@@ -23,6 +23,12 @@ ADMIN = {
         {"name": "auditor", "token": TOKENS["auditor"], "role": "audit"},
     ],
 }
+PAGES = ["", "history", "receipts", "grants", "sessions", "tools", "spend"]
+HTML = "</textarea></p><script>alert(1)</script><img src=x onerror=alert(2)><h1 id=x>&amp;\"'"
+
+
+def actors(assent: Assent, event: str) -> list[str]:
+    return [receipt["actor"] for receipt in assent.receipts(event)]
 
 
 def bearer(name: str) -> dict[str, str]:
@@ -39,6 +45,10 @@ def prompt(*content: Json | str, **params: Any) -> Json:
 
 def elicitation(**params: Any) -> Json:
     return {"method": "elicitation/create", "params": {"message": "Please answer."} | params}
+
+
+def form(**fields: Json) -> Json:
+    return elicitation(requestedSchema={"type": "object", "properties": fields})
 
 
 async def sign_in(page: Page, url: str, name: str = "maria") -> None:
@@ -70,6 +80,7 @@ class Inbox:
     assent: Assent
     host: Host
     page: Page
+    calls: list[asyncio.Task[Json]] = field(default_factory=list)
 
     def ask(self, ask: Json, during: str = "ask") -> asyncio.Task[Json]:
         """Have the server ask. The task ends with the reply that the server got."""
@@ -77,7 +88,14 @@ class Inbox:
         async def call() -> Json:
             return dict((await self.host.client.call_tool(during, ask)).structured_content)
 
-        return asyncio.create_task(call())
+        self.calls.append(asyncio.create_task(call()))
+        return self.calls[-1]
+
+    async def give_up(self) -> None:
+        """Cancel the calls that still wait."""
+        for call in self.calls:
+            call.cancel()
+        await asyncio.gather(*self.calls, return_exceptions=True)
 
     async def review(self, ask: Json) -> asyncio.Task[Json]:
         """Have the server ask, and open the approval."""
@@ -89,10 +107,16 @@ class Inbox:
         url = self.assent.admin_url + "v1/approvals"
         return list(await (await self.page.request.get(url, headers=bearer("admin"))).json())
 
+    async def decide_elsewhere(self, approval: Json, name: str, **decision: Any) -> Json:
+        """Post a decision with this approver's token, and return the reply."""
+        url, body = self.assent.admin_url + "v1/decisions", decision | {"id": approval["id"]}
+        return dict(
+            await (await self.page.request.post(url, headers=bearer(name), data=body)).json()
+        )
+
     async def decline_elsewhere(self, approval: Json) -> None:
-        decision = {"id": approval["id"], "decision": "decline"}
-        url = self.assent.admin_url + "v1/decisions"
-        assert (await self.page.request.post(url, headers=bearer("admin"), data=decision)).ok
+        reply = await self.decide_elsewhere(approval, "admin", decision="decline")
+        assert reply["state"] == "declined"
 
 
 @asynccontextmanager
@@ -104,4 +128,6 @@ async def open_inbox(assent: Assent, page: Page, **config: Any) -> AsyncIterator
     host = Host()
     async with host.connect(endpoint, "legacy"):
         await sign_in(page, assent.admin_url)
-        yield Inbox(assent, host, page)
+        inbox = Inbox(assent, host, page)
+        yield inbox
+        await inbox.give_up()

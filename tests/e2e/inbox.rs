@@ -1,4 +1,4 @@
-//! The inbox as plain HTTP. `interop/test_inbox.py` drives it in a browser.
+//! The inbox as plain HTTP. `interop/test_inbox*.py` drive it in a browser.
 
 use serde_json::{Value, json};
 

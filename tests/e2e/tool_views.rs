@@ -48,15 +48,10 @@ async fn page(rig: &Rig, path: &str) -> String {
 }
 
 async fn approve_in_inbox(rig: &Rig, fields: &[(&str, &str)]) -> u16 {
-    // Arguments may have a lone surrogate, which serde_json cannot read. So the receipt says what is open.
-    let open = async || {
-        let mut receipts = rig.receipts().await;
-        receipts.pop().filter(|newest| newest["event"] == "review_requested")
-    };
-    let requested = eventually("an open approval", open).await;
+    let [open] = rig.approvals().await;
     let mut body = url::form_urlencoded::Serializer::new(String::new());
-    body.append_pair("decision", "approve").append_pair("digest", requested["digest"].as_str().unwrap());
-    let path = format!("/approvals/{}", requested["approval"].as_str().unwrap());
+    body.append_pair("decision", "approve").append_pair("digest", open["digest"].as_str().unwrap());
+    let path = format!("/approvals/{}", open["id"].as_str().unwrap());
     rig.admin("POST", &path).body(body.extend_pairs(fields).finish()).send().await.status
 }
 
@@ -199,19 +194,20 @@ async fn the_dialog_starts_with_the_tool_and_its_arguments_and_offers_a_grant_on
 #[tokio::test]
 async fn the_inbox_edits_only_arguments_and_of_those_only_what_was_touched() {
     let mut rig = Rig::start(Setup::LEGACY, reviewing_writes()).await;
-    let params = r#"{"name":"write","arguments":{"n":1.50,"odd":"\ud800","path":"\u0061","text":"a\r\n<U+0041>\u200b"}}"#;
+    let params = r#"{"name":"write","arguments":{"n":1.50,"odd":"\ud800\\ud800\ud83d\ude00","path":"\u0061","text":"a\r\n<U+0041>\u200b"}}"#;
     rig.host
         .send_raw(&format!(r#"{{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{params}}}"#))
         .await;
-    let requested = rig.receipt_of("review_requested").await;
-    let id = requested["approval"].as_str().unwrap();
+    let [open] = rig.approvals().await;
+    let id = open["id"].as_str().unwrap();
+    assert_eq!(open["request"]["arguments"]["odd"], "\u{fffd}\\ud800😀");
+    assert_eq!(rig.home.lines(&["approvals", "list"]).await[0]["request"], open["request"]);
     let editor = page(&rig, &format!("/approvals/{id}?edit=words")).await;
-    assert_has(&editor, &["a&lt;U+000D&gt;\n&lt;U+003C&gt;U+0041&gt;&lt;U+200B&gt;"]);
-    let typed = [("words", "a"), ("words", "b<U+000D>\r\n<U+003C>U+0041><U+200B>")];
+    assert_has(&editor, &[r"&lt;U+D800&gt;\ud800😀", "a\n&lt;U+003C&gt;U+0041&gt;&lt;U+200B&gt;"]);
+    let typed = [("words", r"<U+D800>\ud800!"), ("words", "a"), ("words", "b\r\n<U+003C>U+0041><U+200B>")];
     assert_eq!(approve_in_inbox(&rig, &typed).await, 303);
     let sent = rig.server.inbox.take("the call", |received| received.text.contains("tools/call")).await;
-    let expected =
-        "{\"n\":1.50,\"odd\":\"\\ud800\",\"path\":\"\\u0061\",\"text\":\"b\\r\\n<U+0041>\u{200b}\"}";
+    let expected = "{\"n\":1.50,\"odd\":\"\\ud800\\\\ud800!\",\"path\":\"\\u0061\",\"text\":\"b\\r\\n\\u003cU+0041>\\u200b\"}";
     assert_has(&sent.text, &[expected]);
 
     let call = make_call(&mut rig, "write", &json!({ "path": "a" })).await;

@@ -1,4 +1,7 @@
-//! The page of one approval: what is asked, the facts about it, and the forms that decide it.
+//! The page of one approval: what is asked, the facts about it, and the form that decides it, whose buttons are
+//! in the `panel`.
+
+mod panel;
 
 use std::sync::Arc;
 
@@ -6,22 +9,19 @@ use bytes::Bytes;
 use maud::{Markup, html};
 
 use super::address::PathId;
+use super::content::{self, Question};
 use super::layout::{Section, empty};
 use super::show::{self, Text};
 use super::visit::{PageResult, Visit};
-use super::{content, edit, form, history, queue};
+use super::{edit, form, history, marks, queue};
 use crate::admin::fields::Fields;
 use crate::admin::memory::room_for_approval;
 use crate::admin::respond::{HttpError, Response, in_room};
-use crate::approval::{ApprovalView, DecideError, parked_note};
+use crate::approval::{ApprovalView, DecideError, headline, parked_note, surprises};
 use crate::id::ApprovalId;
-use crate::ledger::{Approval, ApprovalState, Receipt, Scope};
+use crate::ledger::{Approval, ApprovalState, Detail, Receipt, Scope};
 use crate::memory::Room;
-use crate::policy::Class;
-use crate::wire::Kind;
-
-const SCOPES: [(Scope, &str); 3] =
-    [(Scope::Once, "Once"), (Scope::Session, "This session"), (Scope::Always, "Always")];
+use crate::policy::form::Misfit;
 
 struct Page {
     visit: Visit,
@@ -35,7 +35,19 @@ struct Page {
 /// A decision that did not pass. The page says why, and keeps what was typed.
 pub struct FailedAttempt {
     pub fields: Arc<Fields>,
+    pub failure: Failure,
+}
+
+pub struct Failure {
     pub error: HttpError,
+    /// What is wrong with each field of an answer.
+    pub misfits: Vec<Misfit>,
+}
+
+impl<E: Into<HttpError>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { error: error.into(), misfits: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,8 +89,8 @@ impl Page {
         let main = if self.visit.is_by_link() && !self.is_open() { self.spent_link() } else { self.main() };
         let section = if self.is_open() { Section::Inbox } else { Section::History };
         let mut response = self.visit.page(section, "Approval", &main);
-        if let Some(attempt) = &self.attempt {
-            *response.status_mut() = attempt.error.status;
+        if let Some(failure) = self.failure() {
+            *response.status_mut() = failure.error.status;
         }
         response
     }
@@ -96,11 +108,24 @@ impl Page {
     }
 
     fn is_decidable(&self) -> bool {
-        self.is_open() && self.visit.may_decide()
+        self.is_open() && self.visit.who.may_decide_for(&self.approval().server)
     }
 
     fn is_editable(&self) -> bool {
         self.is_decidable() && !self.approval().needs_answer()
+    }
+
+    fn is_editing(&self) -> bool {
+        matches!(self.tab(), Tab::EditWords | Tab::EditJson)
+    }
+
+    /// What was typed stays on the page, even if the approval has closed meanwhile.
+    fn is_answering(&self) -> bool {
+        self.approval().needs_answer() && (self.is_decidable() || self.attempt.is_some())
+    }
+
+    fn failure(&self) -> Option<&Failure> {
+        self.attempt.as_ref().map(|attempt| &attempt.failure)
     }
 
     fn posted(&self) -> Option<&Fields> {
@@ -134,7 +159,12 @@ impl Page {
             (self.error())
             (self.status())
             (self.parked())
-            div #content data-live { (empty("This approval is closed", "Its link shows nothing more.")) }
+            (self.surprises())
+            @if let Some(reason) = self.typed("reason") && !reason.is_empty() {
+                p.card.text { "Your reason was: " (Text(reason)) }
+            }
+            div #content data-live data-decided=[self.attempt.is_none().then_some(&self.approval().id)] {
+                (empty("This approval is closed", "Its link shows nothing more.")) }
         }
     }
 
@@ -143,21 +173,21 @@ impl Page {
         html! {
             header.heading.subject {
                 (queue::kind(approval))
-                h1 { (Text(&approval.summary)) }
+                h1 { (Text(&headline(approval))) }
                 (self.status())
             }
             (self.error())
             (self.parked())
+            (self.surprises())
             @for warning in &approval.warnings { p.notice.warn.sentence { (Text(warning)) } }
             div.review {
                 section.card.facts aria-label="Facts" {
                     dl { @for (label, value) in self.view.facts() { dt { (label) } dd { (value) } } }
                 }
                 section.asked aria-label="What is asked" {
-                    (self.tabs())
-                    (self.content())
+                    @if !self.visit.query.has("live") { (self.tabs()) (self.content()) (self.form()) }
                 }
-                @if self.is_decidable() { (self.decision()) }
+                @if self.is_decidable() || self.attempt.is_some() { (self.panel()) }
                 @if !self.visit.is_by_link() {
                     section.card.trail #receipts data-live {
                         h2 { "Receipts" }
@@ -189,19 +219,30 @@ impl Page {
         html! { p.notice.warn #parked data-live role="status" hidden[note.is_none()] { (note.unwrap_or_default()) } }
     }
 
+    /// How the decision came out otherwise than it was meant.
+    fn surprises(&self) -> Markup {
+        let notes = surprises(self.approval(), Scope::Once).join(" ");
+        html! { p.notice.warn #surprises data-live hidden[notes.is_empty()] { (Text(&notes)) } }
+    }
+
     fn error(&self) -> Markup {
         html! {
-            @if let Some(attempt) = &self.attempt {
-                p.notice.bad.sentence role="alert" { (Text(&attempt.error.message)) }
+            @if let Some(Failure { error, misfits }) = self.failure() {
+                div.notice.bad role="alert" {
+                    p.sentence { (Text(&error.message)) }
+                    @if !misfits.is_empty() && let Some(form) = form::read(&self.view) { (form::faults(&form, misfits)) }
+                }
             }
         }
     }
 
     fn tabs(&self) -> Markup {
-        let has_words = edit::has_words(&self.view);
+        let has_words = self.is_editable() && edit::has_words(&self.view);
+        // Only the script can keep what was typed. So without it, another view opens beside this one.
+        let target = (self.is_editing() || self.is_answering()).then_some("_blank");
         let link = |tab, query, name, has_key: bool| {
             html! {
-                a href=(query) aria-current=[(self.tab() == tab).then_some("page")]
+                a href=(query) target=[target] aria-current=[(self.tab() == tab).then_some("page")]
                     data-key=[has_key.then_some("e")] { (name) }
             }
         };
@@ -217,99 +258,54 @@ impl Page {
         }
     }
 
-    /// The approving form is here, with its fields. Its button is with the other one, in [`Self::decision`].
     fn content(&self) -> Markup {
-        if self.visit.query.has("live") {
-            return html! {};
-        }
         let (view, edited) = (&self.view, self.edited.as_deref());
-        let answers = self.is_decidable() && view.approval.needs_answer();
-        // The declining form has none of these fields, so after it failed they start from their defaults.
-        let posted = if self.typed("decision") == Some("approve") { self.posted() } else { None };
+        let reply = self.reply();
+        let question = match &reply {
+            _ if self.is_answering() => Question::ForReader,
+            Some(reply) => Question::Answered(reply),
+            None => Question::ForAnother,
+        };
         html! {
+            @if self.is_editable() {
+                p.notice.warn #draft hidden {
+                    "You have an edit that is not shown here, and is not sent from here. "
+                    a { "Go back to it" } " " button.plain type="button" { "Discard it" }
+                }
+            }
             div #content {
-                @if self.tab() == Tab::Read { (content::render(view, edited, answers)) }
-                @if self.tab() == Tab::Json { (content::exact(view, edited)) }
+                @if self.tab() == Tab::Read { (marks::with_index(content::render(view, edited, question))) }
+                @if self.tab() == Tab::Json { (marks::with_index(content::exact(view, edited))) }
             }
-            form #approve method="post" {
-                (self.hidden("approve"))
-                @if self.tab() == Tab::EditWords { (edit::words(view, posted)) }
+        }
+    }
+
+    /// The receipt that says how an approved form was answered in the end.
+    fn reply(&self) -> Option<Detail> {
+        if self.state() != ApprovalState::Approved {
+            return None;
+        }
+        self.receipts.iter().rev().map(Receipt::detail).find(|detail| detail.action.is_some())
+    }
+
+    /// The one form that decides, with its editor or its controls. Its buttons are in the `panel`.
+    fn form(&self) -> Markup {
+        let (view, approval) = (&self.view, self.approval());
+        let misfits = self.failure().map(|failure| failure.misfits.as_slice()).unwrap_or_default();
+        html! {
+            form #decide method="post" data-approval=(approval.id) data-failed[self.attempt.is_some()] {
+                // Enter in a field presses a form's first button. This one is disabled, so that decides nothing.
+                input type="submit" disabled hidden;
+                input type="hidden" name="digest" value=(approval.digest);
+                @if !self.is_open() && (self.is_editing() || self.is_answering()) {
+                    h2 { "What you typed, which was not sent" }
+                }
+                @if self.tab() == Tab::EditWords { (edit::words(view, self.posted())) }
                 @if self.tab() == Tab::EditJson { (edit::json(view, self.typed("edit"))) }
-                @if answers && let Some(schema) = form::read(view) {
-                    div.card { (form::render(&schema, posted, None, &[])) }
+                @if self.is_answering() && let Some(schema) = form::read(view) {
+                    div.card { (form::render(&schema, self.posted(), None, misfits)) }
                 }
             }
-        }
-    }
-
-    fn decision(&self) -> Markup {
-        let approval = self.approval();
-        let verb = match &approval.class {
-            _ if matches!(self.tab(), Tab::EditWords | Tab::EditJson) => "Approve the edit",
-            Class::Url(_) if approval.needs_answer() => "Accept",
-            _ if approval.needs_answer() => "Send the answer",
-            _ => "Approve",
-        };
-        let is_call = approval.kind == Kind::Tool;
-        let placeholder = if is_call { "Reason, for the model" } else { "Reason, for the receipt" };
-        html! {
-            section.card.decision aria-label="Decision" {
-                @if approval.can_grant() && !self.visit.is_by_link() { (self.scopes()) }
-                button.primary form="approve" data-key="a" data-decides { (verb) }
-                // A form of its own, so that Enter in the reason can only decline.
-                form.decline method="post" {
-                    (self.hidden("decline"))
-                    input name="reason" aria-label="Reason" placeholder=(placeholder)
-                        aria-describedby=[is_call.then_some("reader")]
-                        maxlength="2000" autocomplete="off" value=[self.typed("reason")] data-key="d";
-                    button.danger data-decides { "Decline" }
-                }
-                @if is_call { p.soft.small #reader { "The model will read your reason, and the receipt keeps it." } }
-                p.keys {
-                    kbd { "a" } " approve " kbd { "d" } " decline "
-                    @if self.is_editable() { kbd { "e" } " edit" }
-                }
-            }
-        }
-    }
-
-    fn scopes(&self) -> Markup {
-        let chosen = self.typed("scope").and_then(|scope| scope.parse().ok()).unwrap_or(Scope::Once);
-        let phase = self.approval().phase;
-        let covered = match &self.approval().class {
-            Class::Sampling => format!("{phase}s for sampling without tools"),
-            Class::Tools(_) => format!("{phase}s for sampling with these exact tools"),
-            Class::Form => format!("{phase}s for forms"),
-            Class::Url(_) => format!("{phase}s for links to this origin"),
-            Class::Tool { .. } => {
-                "calls of this one tool, with this exact definition and any arguments,".to_owned()
-            }
-        };
-        let exception = match self.approval().kind {
-            Kind::Sampling | Kind::Elicitation => "they have warnings",
-            Kind::Tool => "a rule asks for their review",
-        };
-        html! {
-            fieldset.scopes aria-label="How far the approval reaches" {
-                @for (scope, name) in SCOPES {
-                    label {
-                        input type="radio" name="scope" value=(scope) form="approve" checked[scope == chosen];
-                        span { (name) }
-                    }
-                }
-            }
-            p.soft.small.grants {
-                "Makes a grant: later " (covered)
-                " pass unreviewed for this server and principal, unless " (exception) "."
-            }
-        }
-    }
-
-    /// Every decision carries the digest of what was shown.
-    fn hidden(&self, decision: &str) -> Markup {
-        html! {
-            input type="hidden" name="decision" value=(decision);
-            input type="hidden" name="digest" value=(self.approval().digest);
         }
     }
 }

@@ -72,9 +72,11 @@ fn order(actor: Actor, form: &Fields) -> Order {
 
 fn row(visit: &Visit, block: &Block) -> Markup {
     let Target { server, principal } = &block.target;
+    let plain =
+        Target { server: server.as_ref().map(|name| name.plain().into()), principal: principal.clone() };
     html! {
         span.what {
-            strong.sentence { (Text(&block.target.to_string())) }
+            strong.sentence title=(block.target) { (Text(&plain.to_string())) }
             span.soft {
                 "by " (Text(&block.actor)) " " (show::ago(block.created_at, visit.now))
                 @if let Some(until) = block.until { " · " (show::left(until, visit.now)) }

@@ -9,7 +9,9 @@ use super::show::{Text, json, thousands};
 use super::{form, tool_call};
 use crate::approval::{ApprovalView, conversation};
 use crate::config::Phase;
+use crate::ledger::Detail;
 use crate::policy::Class;
+use crate::policy::form::Form;
 use crate::text::Visible;
 use crate::wire::prompt::ContentBlock;
 use crate::wire::{Kind, Node};
@@ -17,11 +19,20 @@ use crate::wire::{Kind, Node};
 /// SVG is a document, and can hold text that its picture does not show.
 const RASTERS: [&str; 6] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/bmp"];
 
-/// With `answers`, the reader is the one who is asked: the caller adds the form, and a link can be followed.
-pub fn render(view: &ApprovalView, edited: Option<&[u8]>, answers: bool) -> Markup {
+/// Where an elicitation stands for the reader of its page.
+#[derive(Clone, Copy)]
+pub enum Question<'a> {
+    /// The reader is the one who is asked, so the caller adds the form's controls, and a link can be followed.
+    ForReader,
+    ForAnother,
+    /// With what a receipt has of the answer.
+    Answered(&'a Detail),
+}
+
+pub fn render(view: &ApprovalView, edited: Option<&[u8]>, question: Question<'_>) -> Markup {
     let parts = each_part(view, edited, |content, phase| match (view.approval.kind, phase) {
         (Kind::Sampling, _) => sampling(content, phase),
-        (Kind::Elicitation, Phase::Request) => elicitation(view, content, answers),
+        (Kind::Elicitation, Phase::Request) => elicitation(view, content, question),
         (Kind::Elicitation, Phase::Response) => members(&others(content, "", &[])),
         (Kind::Tool, _) => tool_call::arguments(content),
     });
@@ -43,11 +54,14 @@ fn each_part(
 ) -> Markup {
     let part = |content: Option<&[u8]>, phase| match content.and_then(|content| Node::parse(content).ok()) {
         Some(content) => show(&content, phase),
+        None if phase == Phase::Response && view.approval.kind.is_answered_by_person() => {
+            html! { p.card.soft { "A person's answer is not kept after its review." } }
+        }
         None => empty("The content has been erased", "Its digest remains in the receipts."),
     };
     html! {
         @if edited.is_some() {
-            h2 { "As it was edited and sent" }
+            h2 { "As it was edited" }
             (part(edited, view.approval.phase))
             h2 { "Before the edit" }
         }
@@ -158,12 +172,13 @@ fn tool(offered: &Node<'_>) -> Markup {
     }
 }
 
-fn elicitation(view: &ApprovalView, params: &Node<'_>, answers: bool) -> Markup {
+fn elicitation(view: &ApprovalView, params: &Node<'_>, question: Question<'_>) -> Markup {
     let (origin, shown) = match &view.approval.class {
         Class::Url(origin) => (Some(origin), "url"),
         _ => (None, "requestedSchema"),
     };
     let rest = others(params, "", &["message", "mode", shown]);
+    let answers = matches!(question, Question::ForReader);
     html! {
         ol.card.conversation {
             li {
@@ -173,12 +188,29 @@ fn elicitation(view: &ApprovalView, params: &Node<'_>, answers: bool) -> Markup 
         }
         @if let Some(origin) = origin {
             (link(origin, &params.get_text("url").unwrap_or_default(), answers))
-        } @else if !answers && let Some(schema) = form::read(view) {
-            fieldset.card disabled aria-label="The form, as the user is to see it" {
-                (form::render(&schema, None, None, &[]))
-            }
+        } @else if let Some(schema) = params.get("requestedSchema") {
+            (asked_form(schema, question))
         }
         @if !rest.is_empty() { h2 { "Other members" } (members(&rest)) }
+    }
+}
+
+fn asked_form(schema: &Node<'_>, question: Question<'_>) -> Markup {
+    html! {
+        div.card.about-form {
+            @if let Ok(form) = Form::read(schema) {
+                (form::captions(&form))
+                @match question {
+                    Question::ForReader => {},
+                    Question::ForAnother => {
+                        p.soft.small { "The form as it was asked. Its values are the server's defaults, and no answer." }
+                        fieldset disabled aria-label="The form" { (form::render(&form, None, None, &[])) }
+                    },
+                    Question::Answered(reply) => (form::answered(&form, reply)),
+                }
+            }
+            (form::whole(schema))
+        }
     }
 }
 

@@ -6,16 +6,16 @@ use axum::body::Body;
 use http::StatusCode;
 
 use super::address::PathId;
-use super::approval::{self, FailedAttempt};
+use super::approval::{self, FailedAttempt, Failure};
 use super::visit::{ApproverVisit, PageResult, Visit};
 use super::{edit, form};
 use crate::admin::auth::Actor;
 use crate::admin::fields::Fields;
 use crate::admin::memory::{ENVELOPE, read_from_reviewer, room_for_approval};
 use crate::admin::respond::{HttpError, redirect};
-use crate::approval::{ApprovalView, Choice, DecideError, Decider, Decision};
+use crate::approval::{ApprovalView, Choice, DecideError, Decider, Decision, Intent};
 use crate::id::ApprovalId;
-use crate::ledger::Scope;
+use crate::ledger::{ApprovalState, Scope};
 use crate::text::Visible;
 
 /// A form's encoding can triple an edit, and its indentation adds to that.
@@ -35,30 +35,59 @@ pub async fn take_form(
     let encoded = body.clone();
     let fields = Arc::new(visit.port.offload.run(move || Fields::parse(&encoded)).await);
     match decide(&visit, actor, id.clone(), Arc::clone(&fields)).await {
-        Ok(()) if visit.is_by_link() => Ok(redirect("?")),
-        Ok(()) => Ok(visit.redirect_to(&format!("?decided={id}"))),
-        Err(error) => {
-            visit.port.log_failed_decision(Some(&id), &error);
-            approval::show(visit, id, Some(FailedAttempt { fields, error })).await
+        Ok(_) if visit.is_by_link() => Ok(redirect("?")),
+        Ok(Scope::Once) => Ok(visit.redirect_to(&format!("?decided={id}"))),
+        Ok(scope) => Ok(visit.redirect_to(&format!("?decided={id}&scope={scope}"))),
+        Err(failure) => {
+            visit.port.log_failed_decision(Some(&id), &failure.error);
+            approval::show(visit, id, Some(FailedAttempt { fields, failure })).await
         }
     }
 }
 
-async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>) -> Result<(), HttpError> {
+/// Returns the scope that was asked for.
+async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>) -> Result<Scope, Failure> {
     let port = &visit.port;
     let _room = room_for_approval(&port.ledger, &id).await?;
     let view = port.ledger.read(move |tx| ApprovalView::find(tx, &id)).await?.ok_or(DecideError::Unknown)?;
-    let id = view.approval.id.clone();
-    let decision = port.offload.run(move || read_decision(&view, &fields)).await?;
+    let approval = view.approval.clone();
+    let decision = match port.offload.run(move || read_decision(&view, &fields)).await {
+        Ok(decision) => decision,
+        // There is no point in mending an edit or an answer that nothing waits for.
+        Err(_) if approval.state_at(visit.now) != ApprovalState::Open => {
+            let actor = approval.ruling.as_ref().map(|ruling| ruling.actor.as_str());
+            return Err(too_late(visit, approval.state_at(visit.now), actor));
+        }
+        Err(failure) => return Err(failure),
+    };
     if visit.is_by_link() && decision.scope != Scope::Once {
         let why = "a review link decides one approval; sign in to make a grant";
-        return Err(HttpError::new(StatusCode::FORBIDDEN, why));
+        return Err(HttpError::new(StatusCode::FORBIDDEN, why).into());
     }
-    port.gate_for_approval(&id).await?.decide(id, decision, actor.into_reviewer()).await?;
-    Ok(())
+    let reviewer = actor.into_reviewer();
+    let intent = Intent::of(&decision, &reviewer);
+    match port.gate_for_approval(&approval.id).await?.decide(approval.id, decision, reviewer).await {
+        Ok(decided) => match intent.overtaken_by(&decided) {
+            Some(first) => Err(too_late(visit, decided.state, Some(&first.actor))),
+            None => Ok(intent.scope),
+        },
+        Err(DecideError::Overtaken { state, actor }) => Err(too_late(visit, state, Some(&actor))),
+        Err(DecideError::Closed(state)) => Err(too_late(visit, state, None)),
+        Err(error) => Err(error.into()),
+    }
 }
 
-fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, HttpError> {
+fn too_late(visit: &Visit, state: ApprovalState, actor: Option<&str>) -> Failure {
+    let what = match actor {
+        // A spent link shows nothing but the approval's state.
+        Some(_) if visit.is_by_link() => format!("It was {state} by someone else first"),
+        Some(actor) => format!("It was {state} by {} first", Visible::name(actor)),
+        None => format!("It is already {state}"),
+    };
+    HttpError::new(StatusCode::CONFLICT, format!("{what}, so your decision is not recorded.")).into()
+}
+
+fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, Failure> {
     let bad = |name: &str, why: &str| HttpError::bad_request(format!("`{name}`: {why}"));
     let required = |name| fields.get(name).ok_or_else(|| bad(name, "the form lacks it"));
     let choice = required("decision")?.parse::<Choice>().map_err(|why| bad("decision", &why))?;
@@ -73,9 +102,11 @@ fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, HttpE
     }
     decision.edit = edit::read(view, fields).map_err(|why| DecideError::Invalid { what: "edit", why })?;
     if view.approval.needs_answer() {
-        let answer = form::answer(form::read(view).as_ref(), fields, None)
-            .map_err(|misfits| misfits.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "));
-        decision.answer = Some(answer.map_err(|why| DecideError::Invalid { what: "answer", why })?);
+        let answer = form::answer(form::read(view).as_ref(), fields, None).map_err(|misfits| {
+            let why = "The answer was not sent, since it does not fit the form.";
+            Failure { error: HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why), misfits }
+        });
+        decision.answer = Some(answer?);
     }
     Ok(decision)
 }

@@ -66,6 +66,7 @@ impl Visit {
                 }
             }
             form.who method="post" action={ (self.address.home) "sign-out" } {
+                @if self.is_signed_in() { button.plain #notify type="button" hidden { "Notify me" } }
                 span { (Text(self.who.name())) }
                 @if !self.may_decide() { span.pill { "read only" } }
                 @if self.is_signed_in() { button.plain { "Sign out" } }
@@ -73,17 +74,25 @@ impl Visit {
         }
     }
 
-    /// The links under a list that shows `shown` rows, of which `last` names the last.
-    pub(super) fn pager(&self, shown: usize, last: Option<impl AsRef<str>>) -> Markup {
+    /// The links under a list, whose next page goes on from `next`.
+    pub(super) fn pager(&self, next: Option<String>) -> Markup {
         html! {
             nav.pager aria-label="Pages" {
                 @if self.query.has("after") { a.button href="?" { "First page" } }
-                @if shown == PAGE_SIZE && let Some(last) = last {
-                    a.button rel="next" href={ "?after=" (last.as_ref()) } { "Next page" }
-                }
+                @if let Some(next) = next { a.button rel="next" href={ "?after=" (next) } { "Next page" } }
             }
         }
     }
+}
+
+/// A list reads one row more than it shows, to learn whether there is a next page. This drops that row and, if there
+/// was one, returns the `name` of the last that stays.
+pub fn keep_one_page<T>(rows: &mut Vec<T>, name: impl Fn(&T) -> String) -> Option<String> {
+    if rows.len() <= PAGE_SIZE {
+        return None;
+    }
+    rows.truncate(PAGE_SIZE);
+    rows.last().map(name)
 }
 
 pub fn heading(title: &str, lead: &str) -> Markup {

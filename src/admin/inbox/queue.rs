@@ -1,49 +1,75 @@
-//! The list of open approvals.
+//! The list of open approvals, and the news of it that every page's script asks for.
 
+use http::StatusCode;
 use maud::{Markup, html};
 
-use super::layout::{Section, empty, heading};
+use super::layout::{Section, empty, heading, keep_one_page};
 use super::show::{self, Text};
 use super::visit::{PAGE_SIZE, PageResult, Visit};
-use crate::approval::parked_note;
+use crate::admin::respond::json;
+use crate::approval::{excerpt, grant_note, headline, parked_note, surprises};
 use crate::config::Phase;
-use crate::ledger::{self, Approval, Tx};
+use crate::ledger::{self, Approval, Scope, Tx};
 use crate::policy::Class;
 use crate::text::{Visible, count};
 use crate::time::Time;
 use crate::wire::Kind;
 
+/// An approval as a list shows it.
+struct Entry {
+    approval: Approval,
+    excerpt: Option<String>,
+}
+
+impl Entry {
+    fn load(tx: &Tx<'_>, approval: Approval) -> ledger::Result<Self> {
+        Ok(Self { excerpt: excerpt::of_approval(tx, &approval)?, approval })
+    }
+}
+
 pub async fn page(visit: Visit) -> PageResult {
     let (now, after) = (visit.now, visit.after());
     let decided = visit.query.get("decided").map(str::to_owned);
     let read = visit.port.ledger.read(move |tx| {
-        let open = tx.open_approvals_page(now, find(tx, after)?.as_ref(), PAGE_SIZE)?;
-        Ok((open, find(tx, decided)?, tx.count_reported_tools()?))
+        let mut open = tx.open_approvals_page(now, find(tx, after)?.as_ref(), PAGE_SIZE + 1)?;
+        let next = keep_one_page(&mut open, |last| last.id.to_string());
+        let open: Vec<_> =
+            open.into_iter().map(|open| Entry::load(tx, open)).collect::<ledger::Result<_>>()?;
+        let decided = find(tx, decided)?.map(|decided| Entry::load(tx, decided)).transpose()?;
+        Ok((open, next, decided, tx.count_reported_tools()?))
     });
-    let (open, decided, changed_tools) = read.await?;
+    let (open, next, decided, changed_tools) = read.await?;
     let main = html! {
         (heading("Inbox", "Tool calls and what servers ask for, oldest first. What nobody decides is refused."))
-        @if let Some(approval) = decided {
-            p.notice role="status" {
-                (show::state(approval.state.name())) " "
-                a href={ "approvals/" (approval.id) } { (Text(&approval.summary)) }
-            }
-            @if let Some(note) = parked_note(&approval, now) { p.notice.warn { (note) } }
-        }
+        @if let Some(decided) = &decided { (outcome(&visit, decided)) }
         p.notice.warn #changed data-live hidden[changed_tools == 0] {
             a href="tools" { (count(changed_tools as usize, "new or changed tool")) } " to accept"
         }
         div #queue data-live data-poll {
-            @if open.is_empty() {
+            @if open.is_empty() && visit.after().is_some() {
+                (empty("Nothing more is waiting", "Any older approvals are on the first page."))
+            } @else if open.is_empty() {
                 (empty("Nothing is waiting", "Tool calls and asks that need a decision appear here as they arrive."))
             } @else {
-                ol.card.rows { @for approval in &open { (row(approval, now)) } }
+                ol.card.rows { @for entry in &open { (row(entry, now)) } }
             }
-            (visit.pager(open.len(), open.last().map(|last| last.id.as_str())))
+            (visit.pager(next))
         }
         p.keys { kbd { "j" } kbd { "k" } " move " kbd { "Enter" } " open" }
     };
     Ok(visit.page(Section::Inbox, "Inbox", &main))
+}
+
+/// How many approvals wait, and which is the newest. It has no content, since a notification may show on a locked
+/// screen.
+pub async fn news(visit: Visit) -> PageResult {
+    let now = visit.now;
+    let newest = visit.port.ledger.read(move |tx| tx.newest_open_approval(now)).await?;
+    let newest = newest.map(|approval| {
+        let text = Visible::line(&headline(&approval), 200).to_string();
+        serde_json::json!({ "id": approval.id, "opened": approval.created_at.millis(), "text": text })
+    });
+    Ok(json(StatusCode::OK, &serde_json::json!({ "waiting": visit.waiting, "newest": newest })))
 }
 
 pub fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>> {
@@ -51,34 +77,54 @@ pub fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>>
     tx.approval(&id.into())
 }
 
-fn row(approval: &Approval, now: Time) -> Markup {
-    let left = show::left(approval.expires_at, now);
+/// What came of the decision that led here. It is read from the ledger, so it is true whatever the address says.
+fn outcome(visit: &Visit, Entry { approval, excerpt }: &Entry) -> Markup {
+    let wanted = visit.query.get("scope").and_then(|scope| scope.parse().ok()).unwrap_or(Scope::Once);
+    let mut warnings = surprises(approval, wanted);
+    warnings.extend(parked_note(approval, visit.now).map(str::to_owned));
     html! {
-        li id=(approval.id) { a.row href={ "approvals/" (approval.id) } data-row { (line(approval, now, &left)) } }
+        div.notice.outcome.warn[!warnings.is_empty()] role="status" data-decided=(approval.id) {
+            p {
+                (show::state(approval.state_at(visit.now).name())) " "
+                a href={ "approvals/" (approval.id) } { (Text(&headline(approval))) }
+                @if let Some(excerpt) = excerpt { " " bdi.soft { (Text(excerpt)) } }
+            }
+            @if let Some(grant) = grant_note(approval) { p { (grant) } }
+            @for warning in &warnings { p { (Text(warning)) } }
+        }
     }
 }
 
-/// An approval in one line, with `end` at its end.
-pub fn line(approval: &Approval, now: Time, end: &Markup) -> Markup {
+fn row(Entry { approval, excerpt }: &Entry, now: Time) -> Markup {
     html! {
-        (kind(approval))
-        span.what {
-            strong { (Text(&approval.summary)) }
-            span.soft {
-                "for " bdi { (Visible::name(approval.principal.as_str())) }
-                // A tool call is its own cause.
-                @if approval.kind != Kind::Tool && let Some(cause) = &approval.cause {
-                    " · during " bdi { (Visible::name(&cause.to_string())) }
+        li id=(approval.id) {
+            a.row href={ "approvals/" (approval.id) } data-row {
+                (kind(approval))
+                span.what {
+                    span { strong title=(approval.server) { (Text(&headline(approval))) } " " (context(approval)) }
+                    @if let Some(excerpt) = excerpt { bdi.excerpt { (Text(excerpt)) } }
                 }
-                @if approval.round > 1 { " · round " (approval.round) }
+                span.end {
+                    @if !approval.warnings.is_empty() {
+                        span.pill.warn title=(approval.warnings.join("\n")) { (count(approval.warnings.len(), "warning")) }
+                    }
+                    @if let Some(note) = parked_note(approval, now) { span.pill.warn title=(note) { "caller left" } }
+                    (show::left(approval.expires_at, now))
+                }
             }
         }
-        span.end {
-            @if !approval.warnings.is_empty() {
-                span.pill.warn { (count(approval.warnings.len(), "warning")) }
+    }
+}
+
+fn context(approval: &Approval) -> Markup {
+    html! {
+        span.soft.small {
+            "for " bdi { (Visible::name(approval.principal.as_str())) }
+            // A tool call is its own cause.
+            @if approval.kind != Kind::Tool && let Some(cause) = &approval.cause {
+                " · during " bdi { (Visible::name(&cause.to_string())) }
             }
-            @if let Some(note) = parked_note(approval, now) { span.pill.warn title=(note) { "caller left" } }
-            (end)
+            @if approval.round > 1 { " · round " (approval.round) }
         }
     }
 }

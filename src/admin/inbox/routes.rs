@@ -44,6 +44,7 @@ pub fn routes(port: &Arc<AdminPort>) -> Router {
 fn pages() -> Router<Guarded> {
     Router::new()
         .route("/", only().get(queue::page))
+        .route("/news", only().get(queue::news))
         .route("/approvals/{id}", only().get(approval::page).post(decide::take_form))
         .route("/history", only().get(history::decisions_page))
         .route("/receipts", only().get(history::receipts_page))
@@ -109,9 +110,14 @@ fn check_method(request: &Request, config: &Config) -> Result<(), HttpError> {
 
 /// The sign-in form needs these too, and they are the same in every copy of assent, so anyone may have them.
 async fn asset(PathId { id }: PathId) -> PageResult {
+    const SCRIPT: &str = "text/javascript; charset=utf-8";
     let (content_type, body) = match id.as_str() {
         "inbox.css" => ("text/css; charset=utf-8", include_str!("../assets/inbox.css")),
-        "inbox.js" => ("text/javascript; charset=utf-8", include_str!("../assets/inbox.js")),
+        "inbox.js" => (SCRIPT, include_str!("../assets/inbox.js")),
+        "drafts.js" => (SCRIPT, include_str!("../assets/drafts.js")),
+        "input.js" => (SCRIPT, include_str!("../assets/input.js")),
+        "live.js" => (SCRIPT, include_str!("../assets/live.js")),
+        "news.js" => (SCRIPT, include_str!("../assets/news.js")),
         "icon.svg" => ("image/svg+xml", include_str!("../assets/icon.svg")),
         _ => return Err(HttpError::not_found()),
     };

@@ -2,48 +2,21 @@
 
 use std::time::Duration;
 
-use maud::{Markup, Render, html};
+use maud::{Markup, html};
 
-use crate::text::is_invisible;
+pub use super::marks::Text;
+use crate::id::ServerName;
 use crate::time::Time;
 use crate::wire::indented;
-
-/// Text that a peer wrote. It is escaped, and each run of invisible characters is spelled out and marked.
-pub struct Text<'a>(pub &'a str);
-
-impl Render for Text<'_> {
-    fn render_to(&self, out: &mut String) {
-        let mut rest = self.0;
-        while let Some(start) = rest.find(is_invisible) {
-            let (plain, marked) = rest.split_at(start);
-            let (run, after) = marked.split_at(marked.find(|c| !is_invisible(c)).unwrap_or(marked.len()));
-            plain.render_to(out);
-            mark(run).render_to(out);
-            rest = after;
-        }
-        rest.render_to(out);
-    }
-}
-
-fn mark(run: &str) -> Markup {
-    // Tag characters mirror ASCII, and models read them as such.
-    let untag =
-        |c| u8::try_from(u32::from(c).checked_sub(0xE0000)?).ok().filter(|byte| (b' '..=b'~').contains(byte));
-    let smuggled: String = run.chars().filter_map(untag).map(char::from).collect();
-    html! {
-        mark {
-            @for (index, c) in run.chars().enumerate() {
-                @if index > 0 { " " }
-                (format_args!("U+{:04X}", u32::from(c)))
-            }
-            @if !smuggled.is_empty() { " (hidden text: " (smuggled) ")" }
-        }
-    }
-}
 
 /// JSON, indented, or the text as it is if it is not JSON.
 pub fn json(raw: &[u8]) -> Markup {
     html! { pre.json { (Text(&indented(raw))) } }
+}
+
+/// A server by its plain name, with the whole one on hover.
+pub fn server(name: &ServerName) -> Markup {
+    html! { bdi title=(name) { (Text(name.plain())) } }
 }
 
 /// `1,234,567`
@@ -58,6 +31,14 @@ pub fn thousands(number: u64) -> String {
 /// `4 min ago`, with the exact time on hover.
 pub fn ago(time: Time, now: Time) -> Markup {
     html! { time datetime=(time) title=(time) { (roughly(now.since(time))) " ago" } }
+}
+
+/// `14:05 UTC`, with the day unless it is within one.
+pub fn at(time: Time, now: Time) -> Markup {
+    let exact = time.to_string();
+    let start = if time.since(now) < Duration::from_hours(24) { "2027-01-02T".len() } else { 0 };
+    let minute = exact.get(start.."2027-01-02T03:04".len()).unwrap_or_default().replace('T', " ");
+    html! { time datetime=(exact) title=(exact) { (minute) " UTC" } }
 }
 
 /// `4 min left`, with the exact time on hover.

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use maud::{Markup, html};
 
-use super::layout::{Section, empty, heading};
+use super::layout::{Section, empty, heading, keep_one_page};
 use super::show::{self, Text};
 use super::visit::{ApproverVisit, PAGE_SIZE, PageResult, Visit};
 use crate::admin::fields::{Fields, SmallForm};
@@ -16,7 +16,8 @@ use crate::time::Time;
 
 pub async fn list_page(visit: Visit) -> PageResult {
     let skip: usize = visit.after().and_then(|count| count.parse().ok()).unwrap_or(0);
-    let tools = visit.port.ledger.read(move |tx| tx.tools(skip, PAGE_SIZE)).await?;
+    let mut tools = visit.port.ledger.read(move |tx| tx.tools(skip, PAGE_SIZE + 1)).await?;
+    let next = keep_one_page(&mut tools, |_| skip.saturating_add(PAGE_SIZE).to_string());
     let main = html! {
         (heading("Tools", "Where tools are pinned, a new or changed one is withheld until someone accepts it."))
         @if tools.is_empty() {
@@ -24,7 +25,7 @@ pub async fn list_page(visit: Visit) -> PageResult {
         } @else {
             ul.card.rows { @for tool in &tools { li { (row(tool, visit.now)) } } }
         }
-        (visit.pager(tools.len(), Some(skip.saturating_add(PAGE_SIZE).to_string())))
+        (visit.pager(next))
     };
     Ok(visit.page(Section::Tools, "Tools", &main))
 }
@@ -40,7 +41,7 @@ pub async fn tool_page(visit: Visit) -> PageResult {
         p.soft { (explanation(tool.state)) " This definition was first seen " (show::ago(tool.seen, visit.now)) "." }
         (definition)
         p.soft.small { "Digest: " code { (tool.digest) } }
-        @if tool.state.waits() && visit.may_decide() {
+        @if tool.state.waits() && visit.who.may_decide_for(&tool.server) {
             form method="post" action="accept" {
                 input type="hidden" name="server" value=(tool.server);
                 input type="hidden" name="name" value=(tool.name);
@@ -84,7 +85,7 @@ fn row(tool: &ToolRow, now: Time) -> Markup {
 }
 
 fn title(tool: &ToolRow) -> Markup {
-    html! { (Text(tool.server.as_str())) ": " bdi { (Text(&tool.name)) } }
+    html! { (show::server(&tool.server)) ": " bdi { (Text(&tool.name)) } }
 }
 
 fn state(state: ToolState) -> Markup {
