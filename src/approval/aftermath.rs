@@ -57,11 +57,16 @@ pub fn grant_note(approval: &Approval) -> Option<String> {
 
 /// How an approval came out otherwise than its reviewer meant, who `wanted` that scope.
 pub fn surprises(approval: &Approval, wanted: Scope) -> Vec<String> {
-    let Some(ruling) = &approval.ruling else { return Vec::new() };
     let mut notes = Vec::new();
+    let changed =
+        |what: &str, changes: &[String]| format!("The policy changed the {what}: {}.", changes.join("; "));
+    // An edit that waits for more votes has taken the place of what was asked, with its own changes.
+    if approval.state == ApprovalState::Open && approval.is_revised && !approval.changes.is_empty() {
+        notes.push(changed("edit", &approval.changes));
+    }
+    let Some(ruling) = &approval.ruling else { return notes };
     if !ruling.changes.is_empty() {
-        let what = if ruling.edited.is_some() { "edit" } else { "answer" };
-        notes.push(format!("The policy changed the {what}: {}.", ruling.changes.join("; ")));
+        notes.push(changed(if ruling.edited.is_some() { "edit" } else { "answer" }, &ruling.changes));
     }
     if ruling.session_ended {
         notes.push("It made no grant, since its session had ended.".to_owned());

@@ -31,7 +31,7 @@ function morph(old, fresh) {
 /** Only the parts marked `data-live` change, and nothing that is typed in is among them. */
 async function refresh() {
   const url = new URL(location.href);
-  url.searchParams.set("live", "");
+  url.searchParams.set("live", find("#decide")?.elements.digest.value ?? "");
   const response = await fetch(url, { signal: AbortSignal.timeout(10 * POLL_MS) });
   if (response.status === 401)
     find("#offline").textContent = "You are signed out. Reload to sign in.";

@@ -1,7 +1,8 @@
 //! The page of one approval: what is asked, the facts about it, and the form that decides it, whose buttons are
-//! in the `panel`.
+//! in the `panel`. Where it takes a quorum, the page has its `votes` too.
 
 mod panel;
+mod votes;
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use bytes::Bytes;
 use maud::{Markup, html};
 
 use super::address::PathId;
-use super::content::{self, Question};
+use super::content::{self, Asking};
 use super::layout::{Section, empty};
 use super::show::{self, Text};
 use super::visit::{PageResult, Visit};
@@ -112,7 +113,7 @@ impl Page {
     }
 
     fn is_editable(&self) -> bool {
-        self.is_decidable() && !self.approval().needs_answer()
+        self.may_approve() && !self.approval().needs_answer()
     }
 
     fn is_editing(&self) -> bool {
@@ -121,7 +122,7 @@ impl Page {
 
     /// What was typed stays on the page, even if the approval has closed meanwhile.
     fn is_answering(&self) -> bool {
-        self.approval().needs_answer() && (self.is_decidable() || self.attempt.is_some())
+        self.approval().needs_answer() && (self.may_approve() || (self.attempt.is_some() && !self.is_open()))
     }
 
     fn failure(&self) -> Option<&Failure> {
@@ -179,6 +180,7 @@ impl Page {
             (self.error())
             (self.parked())
             (self.surprises())
+            (self.votes())
             @for warning in &approval.warnings { p.notice.warn.sentence { (Text(warning)) } }
             div.review {
                 section.card.facts aria-label="Facts" {
@@ -261,10 +263,10 @@ impl Page {
     fn content(&self) -> Markup {
         let (view, edited) = (&self.view, self.edited.as_deref());
         let reply = self.reply();
-        let question = match &reply {
-            _ if self.is_answering() => Question::ForReader,
-            Some(reply) => Question::Answered(reply),
-            None => Question::ForAnother,
+        let asking = match &reply {
+            _ if self.is_answering() => Asking::ForReader,
+            Some(reply) => Asking::Answered(reply),
+            None => Asking::ForAnother,
         };
         html! {
             @if self.is_editable() {
@@ -274,7 +276,7 @@ impl Page {
                 }
             }
             div #content {
-                @if self.tab() == Tab::Read { (marks::with_index(content::render(view, edited, question))) }
+                @if self.tab() == Tab::Read { (marks::with_index(content::render(view, edited, asking))) }
                 @if self.tab() == Tab::Json { (marks::with_index(content::exact(view, edited))) }
             }
         }
@@ -303,7 +305,7 @@ impl Page {
                 @if self.tab() == Tab::EditWords { (edit::words(view, self.posted())) }
                 @if self.tab() == Tab::EditJson { (edit::json(view, self.typed("edit"))) }
                 @if self.is_answering() && let Some(schema) = form::read(view) {
-                    div.card { (form::render(&schema, self.posted(), None, misfits)) }
+                    div.card { (form::render(&schema, self.posted(), view.answer.as_deref(), misfits)) }
                 }
             }
         }

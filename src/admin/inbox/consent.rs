@@ -108,6 +108,7 @@ fn grant(visit: &Visit, grant: &Grant) -> Markup {
             strong { (show::server(&key.server)) ": " (Text(&grant.covers())) }
             span.soft {
                 (key.phase) "s for " bdi { (Text(key.principal.as_str())) }
+                @if let Some(quorum) = grant.quorum { " · by a quorum of " (quorum) }
                 @if let Some(model) = &key.model { " · from " bdi { (Text(model)) } }
                 " · " a href={ "approvals/" (grant.approval) } { "granted by " (Text(&grant.actor)) }
                 " " (show::ago(grant.created_at, visit.now))

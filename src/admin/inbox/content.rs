@@ -21,7 +21,7 @@ const RASTERS: [&str; 6] = ["image/png", "image/jpeg", "image/gif", "image/webp"
 
 /// Where an elicitation stands for the reader of its page.
 #[derive(Clone, Copy)]
-pub enum Question<'a> {
+pub enum Asking<'a> {
     /// The reader is the one who is asked, so the caller adds the form's controls, and a link can be followed.
     ForReader,
     ForAnother,
@@ -29,10 +29,10 @@ pub enum Question<'a> {
     Answered(&'a Detail),
 }
 
-pub fn render(view: &ApprovalView, edited: Option<&[u8]>, question: Question<'_>) -> Markup {
+pub fn render(view: &ApprovalView, edited: Option<&[u8]>, asking: Asking<'_>) -> Markup {
     let parts = each_part(view, edited, |content, phase| match (view.approval.kind, phase) {
         (Kind::Sampling, _) => sampling(content, phase),
-        (Kind::Elicitation, Phase::Request) => elicitation(view, content, question),
+        (Kind::Elicitation, Phase::Request) => elicitation(view, content, asking),
         (Kind::Elicitation, Phase::Response) => members(&others(content, "", &[])),
         (Kind::Tool, _) => tool_call::arguments(content),
     });
@@ -64,6 +64,11 @@ fn each_part(
             h2 { "As it was edited" }
             (part(edited, view.approval.phase))
             h2 { "Before the edit" }
+        }
+        @if let Some(answer) = &view.answer {
+            h2 { "The answer that is voted on" }
+            div.card { (json(answer)) }
+            h2 { "To this ask" }
         }
         @if view.approval.phase == Phase::Response {
             @if edited.is_none() { h2 { "The answer" } }
@@ -172,13 +177,13 @@ fn tool(offered: &Node<'_>) -> Markup {
     }
 }
 
-fn elicitation(view: &ApprovalView, params: &Node<'_>, question: Question<'_>) -> Markup {
+fn elicitation(view: &ApprovalView, params: &Node<'_>, asking: Asking<'_>) -> Markup {
     let (origin, shown) = match &view.approval.class {
         Class::Url(origin) => (Some(origin), "url"),
         _ => (None, "requestedSchema"),
     };
     let rest = others(params, "", &["message", "mode", shown]);
-    let answers = matches!(question, Question::ForReader);
+    let answers = matches!(asking, Asking::ForReader);
     html! {
         ol.card.conversation {
             li {
@@ -189,24 +194,24 @@ fn elicitation(view: &ApprovalView, params: &Node<'_>, question: Question<'_>) -
         @if let Some(origin) = origin {
             (link(origin, &params.get_text("url").unwrap_or_default(), answers))
         } @else if let Some(schema) = params.get("requestedSchema") {
-            (asked_form(schema, question))
+            (asked_form(schema, asking))
         }
         @if !rest.is_empty() { h2 { "Other members" } (members(&rest)) }
     }
 }
 
-fn asked_form(schema: &Node<'_>, question: Question<'_>) -> Markup {
+fn asked_form(schema: &Node<'_>, asking: Asking<'_>) -> Markup {
     html! {
         div.card.about-form {
             @if let Ok(form) = Form::read(schema) {
                 (form::captions(&form))
-                @match question {
-                    Question::ForReader => {},
-                    Question::ForAnother => {
+                @match asking {
+                    Asking::ForReader => {},
+                    Asking::ForAnother => {
                         p.soft.small { "The form as it was asked. Its values are the server's defaults, and no answer." }
                         fieldset disabled aria-label="The form" { (form::render(&form, None, None, &[])) }
                     },
-                    Question::Answered(reply) => (form::answered(&form, reply)),
+                    Asking::Answered(reply) => (form::answered(&form, reply)),
                 }
             }
             (form::whole(schema))

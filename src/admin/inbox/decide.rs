@@ -51,6 +51,7 @@ async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>
     let _room = room_for_approval(&port.ledger, &id).await?;
     let view = port.ledger.read(move |tx| ApprovalView::find(tx, &id)).await?.ok_or(DecideError::Unknown)?;
     let approval = view.approval.clone();
+    let is_stale = fields.get("digest").is_some_and(|shown| shown != approval.digest.to_string());
     let decision = match port.offload.run(move || read_decision(&view, &fields)).await {
         Ok(decision) => decision,
         // There is no point in mending an edit or an answer that nothing waits for.
@@ -58,6 +59,7 @@ async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>
             let actor = approval.ruling.as_ref().map(|ruling| ruling.actor.as_str());
             return Err(too_late(visit, approval.state_at(visit.now), actor));
         }
+        Err(_) if is_stale && approval.is_revised => return Err(revised()),
         Err(failure) => return Err(failure),
     };
     if visit.is_by_link() && decision.scope != Scope::Once {
@@ -73,8 +75,15 @@ async fn decide(visit: &Visit, actor: Actor, id: ApprovalId, fields: Arc<Fields>
         },
         Err(DecideError::Overtaken { state, actor }) => Err(too_late(visit, state, Some(&actor))),
         Err(DecideError::Closed(state)) => Err(too_late(visit, state, None)),
+        Err(DecideError::Revised) => Err(revised()),
         Err(error) => Err(error.into()),
     }
+}
+
+fn revised() -> Failure {
+    let why = "Another reviewer has edited or answered this since you opened it, so your decision is not recorded. \
+               Read it as it is now, and decide again.";
+    HttpError::new(StatusCode::CONFLICT, why).into()
 }
 
 fn too_late(visit: &Visit, state: ApprovalState, actor: Option<&str>) -> Failure {
@@ -102,10 +111,11 @@ fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, Failu
     }
     decision.edit = edit::read(view, fields).map_err(|why| DecideError::Invalid { what: "edit", why })?;
     if view.approval.needs_answer() {
-        let answer = form::answer(form::read(view).as_ref(), fields, None).map_err(|misfits| {
-            let why = "The answer was not sent, since it does not fit the form.";
-            Failure { error: HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why), misfits }
-        });
+        let answer =
+            form::answer(form::read(view).as_ref(), fields, view.answer.as_deref()).map_err(|misfits| {
+                let why = "The answer was not sent, since it does not fit the form.";
+                Failure { error: HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why), misfits }
+            });
         decision.answer = Some(answer?);
     }
     Ok(decision)

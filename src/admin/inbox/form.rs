@@ -76,9 +76,16 @@ fn misfit_of<'m>(field: &Field<'_>, misfits: &'m [Misfit]) -> Option<&'m str> {
 pub fn answer(form: Option<&Form>, posted: &Fields, standing: Option<&[u8]>) -> Result<Bytes, Vec<Misfit>> {
     let accept = ("action", Bytes::from_static(br#""accept""#));
     let Some(form) = form else { return Ok(splice::object([accept])) };
+    let controls = controls(form, standing);
+    // Any other answer would clear the votes, even one that lacks only a member that has no control.
+    if let Some(standing) = standing
+        && controls.iter().all(|control| control.is_untouched(posted))
+    {
+        return Ok(Bytes::copy_from_slice(standing));
+    }
     let mut content = Vec::new();
     let mut misfits = Vec::new();
-    for control in controls(form, standing) {
+    for control in controls {
         let name = control.field.name;
         match control.read(posted) {
             Ok(Some(json)) => content.push((name, json)),

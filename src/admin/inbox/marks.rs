@@ -114,8 +114,13 @@ pub fn with_index(content: Markup) -> Markup {
     let linked = places.min(MOST_LINKS);
     html! {
         p.notice.bad.places {
-            "Hidden characters in " (count(places, "place")) ":"
-            @for place in 1..=linked { " " a href={ "#hidden-" (place) } { (place) } }
+            "Hidden characters in " (count(places, "place")) "."
+            @if places == 1 {
+                " " a href="#hidden-1" { "Show it" }
+            } @else {
+                " Show"
+                @for place in 1..=linked { " " a href={ "#hidden-" (place) } { (place) } }
+            }
             @if places > linked { " …" }
         }
         @for (place, part) in content.0.splitn(linked + 1, MARK).enumerate() {

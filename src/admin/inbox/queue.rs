@@ -7,12 +7,11 @@ use super::layout::{Section, empty, heading, keep_one_page};
 use super::show::{self, Text};
 use super::visit::{PAGE_SIZE, PageResult, Visit};
 use crate::admin::respond::json;
-use crate::approval::{excerpt, grant_note, headline, parked_note, surprises};
+use crate::approval::{excerpt, grant_note, headline, parked_note, quorum_note, surprises};
 use crate::config::Phase;
-use crate::ledger::{self, Approval, Scope, Tx};
+use crate::ledger::{self, Approval, ApprovalState, Scope, Tx};
 use crate::policy::Class;
 use crate::text::{Visible, count};
-use crate::time::Time;
 use crate::wire::Kind;
 
 /// An approval as a list shows it.
@@ -39,6 +38,9 @@ pub async fn page(visit: Visit) -> PageResult {
         Ok((open, next, decided, tx.count_reported_tools()?))
     });
     let (open, next, decided, changed_tools) = read.await?;
+    // After a decision, Enter opens the next approval. One far down the list would scroll the notice away.
+    let is_due = |entry: &Entry| !entry.approval.has_vote_of(visit.who.name());
+    let next_up = if decided.is_some() { open.iter().take(3).position(is_due) } else { None };
     let main = html! {
         (heading("Inbox", "Tool calls and what servers ask for, oldest first. What nobody decides is refused."))
         @if let Some(decided) = &decided { (outcome(&visit, decided)) }
@@ -51,7 +53,9 @@ pub async fn page(visit: Visit) -> PageResult {
             } @else if open.is_empty() {
                 (empty("Nothing is waiting", "Tool calls and asks that need a decision appear here as they arrive."))
             } @else {
-                ol.card.rows { @for entry in &open { (row(entry, now)) } }
+                ol.card.rows {
+                    @for (place, entry) in open.iter().enumerate() { (row(&visit, entry, next_up == Some(place))) }
+                }
             }
             (visit.pager(next))
         }
@@ -82,12 +86,17 @@ fn outcome(visit: &Visit, Entry { approval, excerpt }: &Entry) -> Markup {
     let wanted = visit.query.get("scope").and_then(|scope| scope.parse().ok()).unwrap_or(Scope::Once);
     let mut warnings = surprises(approval, wanted);
     warnings.extend(parked_note(approval, visit.now).map(str::to_owned));
+    let state = approval.state_at(visit.now);
+    let count = if state == ApprovalState::Open { quorum_note(approval) } else { None };
     html! {
         div.notice.outcome.warn[!warnings.is_empty()] role="status" data-decided=(approval.id) {
             p {
-                (show::state(approval.state_at(visit.now).name())) " "
+                (show::state(state.name())) " "
                 a href={ "approvals/" (approval.id) } { (Text(&headline(approval))) }
                 @if let Some(excerpt) = excerpt { " " bdi.soft { (Text(excerpt)) } }
+            }
+            @if let Some(count) = count {
+                p { @if approval.has_vote_of(visit.who.name()) { "Your vote is counted. " } (count) " Nothing is sent yet." }
             }
             @if let Some(grant) = grant_note(approval) { p { (grant) } }
             @for warning in &warnings { p { (Text(warning)) } }
@@ -95,10 +104,11 @@ fn outcome(visit: &Visit, Entry { approval, excerpt }: &Entry) -> Markup {
     }
 }
 
-fn row(Entry { approval, excerpt }: &Entry, now: Time) -> Markup {
+fn row(visit: &Visit, Entry { approval, excerpt }: &Entry, has_focus: bool) -> Markup {
+    let now = visit.now;
     html! {
         li id=(approval.id) {
-            a.row href={ "approvals/" (approval.id) } data-row {
+            a.row href={ "approvals/" (approval.id) } data-row autofocus[has_focus] {
                 (kind(approval))
                 span.what {
                     span { strong title=(approval.server) { (Text(&headline(approval))) } " " (context(approval)) }
@@ -109,6 +119,12 @@ fn row(Entry { approval, excerpt }: &Entry, now: Time) -> Markup {
                         span.pill.warn title=(approval.warnings.join("\n")) { (count(approval.warnings.len(), "warning")) }
                     }
                     @if let Some(note) = parked_note(approval, now) { span.pill.warn title=(note) { "caller left" } }
+                    @if let Some(quorum) = approval.quorum {
+                        @let has_voted = approval.has_vote_of(visit.who.name());
+                        span.pill.good[has_voted] title=[quorum_note(approval)] {
+                            (approval.votes.len()) " of " (count(quorum.get(), "vote")) @if has_voted { ", with yours" }
+                        }
+                    }
                     (show::left(approval.expires_at, now))
                 }
             }

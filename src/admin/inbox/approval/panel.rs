@@ -16,13 +16,17 @@ impl Page {
         let verb = match &approval.class {
             _ if self.is_editing() => "Approve the edit",
             Class::Url(_) if approval.needs_answer() => "Accept",
+            _ if approval.needs_answer() && approval.quorum.is_some() => "Approve the answer",
             _ if approval.needs_answer() => "Send the answer",
             _ => "Approve",
         };
         let is_call = approval.kind == Kind::Tool;
+        let why_not = self.why_no_approving();
+        let approves = why_not.is_none();
         html! {
             section.card.decision aria-label="Decision" {
-                @if self.is_open() && approval.can_grant() && !self.visit.is_by_link() { (self.scopes()) }
+                @if let Some(why_not) = why_not { p.small { (why_not) } }
+                @if approves && self.is_open() && approval.can_grant() && !self.visit.is_by_link() { (self.scopes()) }
                 input #reason name="reason" form="decide" aria-label="Reason" placeholder="Reason, for the receipt"
                     aria-describedby=[is_call.then_some("reader")] maxlength="2000" autocomplete="off"
                     value=[self.typed("reason")] data-key="d";
@@ -30,14 +34,17 @@ impl Page {
                     p.soft.small #reader { "If you decline, the model will read your reason. The receipt keeps it." }
                 }
                 div.buttons {
-                    button.primary #approve form="decide" name="decision" value="approve" data-key="a"
-                        disabled[!self.is_open()] { (verb) }
+                    @if approves {
+                        button.primary #approve form="decide" name="decision" value="approve" data-key="a"
+                            disabled[!self.is_open()] { (verb) }
+                    }
                     button.danger #decline form="decide" name="decision" value="decline" formnovalidate
                         disabled[!self.is_open()] { "Decline" }
                 }
                 p.keys {
-                    kbd { "a" } " approve " kbd { "d" } " decline, then " kbd { "Enter" }
-                    @if self.is_editable() { " " kbd { "e" } " edit" }
+                    @if approves { kbd { "a" } " or " }
+                    kbd { "d" } " then " kbd { "Enter" } " decides"
+                    @if self.is_editable() { " · " kbd { "e" } " edits" }
                 }
             }
         }

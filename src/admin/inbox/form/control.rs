@@ -76,7 +76,7 @@ impl Control<'_> {
         let state = State { invalid: fault.map(|_| "true"), has_focus };
         let caption = html! {
             (Text(field.title()))
-            @if field.title() != field.name { " " code.soft { (Text(field.name)) } }
+            @if !field.title().eq_ignore_ascii_case(field.name) { " " code.soft { (Text(field.name)) } }
             @if field.is_needed() { " " span.pill { "required" } }
         };
         html! {
@@ -172,17 +172,19 @@ impl Control<'_> {
         }
     }
 
+    fn values(&self, posted: &Fields) -> Vec<String> {
+        posted.all(&self.id).filter(|text| !text.is_empty()).map(|text| text.replace("\r\n", "\n")).collect()
+    }
+
+    pub fn is_untouched(&self, posted: &Fields) -> bool {
+        self.start_as_posted().into_iter().filter(|text| !text.is_empty()).eq(self.values(posted))
+    }
+
     /// The field's JSON, or `None` to leave it out.
     pub fn read(&self, posted: &Fields) -> Result<Option<Bytes>, &'static str> {
-        let values: Vec<_> = posted
-            .all(&self.id)
-            .filter(|text| !text.is_empty())
-            .map(|text| text.replace("\r\n", "\n"))
-            .collect();
+        let values = self.values(posted);
         // A control cannot hold every value exactly, such as a time's offset, so one that is untouched is not read.
-        let mut start = self.start_as_posted();
-        start.retain(|text| !text.is_empty());
-        if values == start && (self.is_standing || !values.is_empty()) {
+        if self.is_untouched(posted) && (self.is_standing || !values.is_empty()) {
             return Ok(self.start.clone());
         }
         let Some(text) = values.first() else { return Ok(self.field.blank().map(Bytes::from)) };
