@@ -1,4 +1,4 @@
-"""Grants and sessions in the inbox, in Chromium."""
+"""Grants, sessions, pins and blocks in the inbox, in Chromium."""
 
 import json
 import sqlite3
@@ -121,3 +121,16 @@ async def test_a_changed_tool_is_shown_as_text_and_accepted_only_as_shown(assent
         await press(page, "Accept this definition")
         await expect(page.locator(".row .pill")).to_have_text("pinned")
         assert await listed("Reads a file, and mails it.") == [name]
+
+
+async def test_a_block_that_fails_keeps_its_reason_and_a_double_click_places_one(inbox, page):
+    await grant_always(inbox)
+    await follow(page, "Blocks")
+    await page.get_by_label("Server").fill("dosc")
+    await page.get_by_label("Reason").fill("It loops.")
+    await press(page, "Block")
+    await expect(page.get_by_role("alert")).to_contain_text("no server named dosc")
+    await page.get_by_label("Server").fill("docs")
+    await page.get_by_role("button", name="Block").dblclick()
+    await expect(page.get_by_role("button", name="Unblock")).to_be_visible()
+    assert [receipt["message"] for receipt in inbox.assent.receipts("blocked")] == ["It loops."]

@@ -15,7 +15,8 @@ from rig.servers import ASKING
 
 expect.set_options(timeout=PATIENCE * 1000)
 
-TOKENS = {"admin": "the-admin-token", "maria": "marias-token", "auditor": "the-auditors-token"}
+NAMES = ["admin", "maria", "omar", "local", "auditor"]
+TOKENS = {name: f"the-token-of-{name}-0123456789" for name in NAMES}
 ADMIN = {
     "token": TOKENS["admin"],
     "approvers": [

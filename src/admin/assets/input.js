@@ -61,7 +61,8 @@ function onKey(event) {
 export function listenToKeys() {
   document.addEventListener("keydown", onKey);
   document.addEventListener("focusout", () => {
-    armed = null;
+    // The focus comes back with the window, and Space must not press the button then either.
+    if (document.hasFocus()) armed = null;
   });
 }
 

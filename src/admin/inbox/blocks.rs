@@ -17,6 +17,11 @@ const LENGTHS: [(&str, &str); 4] =
     [("", "Until it is lifted"), ("30m", "30 minutes"), ("2h", "2 hours"), ("1d", "A day")];
 
 pub async fn page(visit: Visit) -> PageResult {
+    show(&visit, &Fields::parse(b""), None).await
+}
+
+/// After an `error`, the form still has what was `typed`.
+async fn show(visit: &Visit, typed: &Fields, error: Option<&HttpError>) -> PageResult {
     let now = visit.now;
     let (blocks, servers) = visit.port.ledger.read(move |tx| Ok((tx.blocks(now)?, tx.servers()?))).await?;
     let main = html! {
@@ -24,15 +29,26 @@ pub async fn page(visit: Visit) -> PageResult {
         @if blocks.is_empty() {
             (empty("Nothing is blocked", "Block a server or a principal to stop it at once."))
         } @else {
-            ul.card.rows { @for block in &blocks { li.row { (row(&visit, block)) } } }
+            ul.card.rows { @for block in &blocks { li.row { (row(visit, block)) } } }
         }
-        @if visit.may_decide() { (form(&servers)) }
+        @if visit.may_decide() { (form(&servers, typed, error)) }
     };
-    Ok(visit.page(Section::Blocks, "Blocks", &main))
+    let mut response = visit.page(Section::Blocks, "Blocks", &main);
+    if let Some(error) = error {
+        *response.status_mut() = error.status;
+    }
+    Ok(response)
 }
 
 pub async fn block(ApproverVisit(visit, actor): ApproverVisit, SmallForm(form): SmallForm) -> PageResult {
-    let order = order(actor, &form);
+    match place(&visit, actor, &form).await {
+        Ok(()) => Ok(visit.redirect_to("blocks")),
+        Err(error) => show(&visit, &form, Some(&error)).await,
+    }
+}
+
+async fn place(visit: &Visit, actor: Actor, form: &Fields) -> Result<(), HttpError> {
+    let order = order(actor, form);
     // An empty form must not stop everything by accident, so that takes a box of its own.
     let is_everything = order.target == Target { server: None, principal: None };
     if is_everything != form.has("all") {
@@ -46,7 +62,7 @@ pub async fn block(ApproverVisit(visit, actor): ApproverVisit, SmallForm(form): 
     };
     let gate = visit.port.gate_for_block(&order.target).await?;
     match gate.block(order, lasts, &visit.port.config.load_full()).await {
-        Ok(_) => Ok(visit.redirect_to("blocks")),
+        Ok(_) => Ok(()),
         Err(BlockError::Ledger(error)) => Err(error.into()),
         Err(BlockError::UnknownServer { name, mut known }) => {
             known.retain(|server| visit.who.sees().covers(server));
@@ -96,27 +112,33 @@ fn row(visit: &Visit, block: &Block) -> Markup {
     }
 }
 
-fn form(servers: &[ServerName]) -> Markup {
+fn form(servers: &[ServerName], typed: &Fields, error: Option<&HttpError>) -> Markup {
     html! {
         form.card.fields method="post" action="blocks" {
             h2 { "New block" }
+            @if let Some(error) = error { p.notice.bad.sentence role="alert" { (Text(&error.message)) } }
             div.field {
                 label for="server" { "Server" }
-                input #server name="server" list="servers" autocomplete="off" placeholder="Any";
+                input #server name="server" list="servers" autocomplete="off" placeholder="Any"
+                    value=[typed.get("server")] autofocus[error.is_some()];
                 datalist #servers { @for server in servers { option value=(server) {} } }
             }
             div.field {
                 label for="principal" { "Principal" }
-                input #principal name="principal" autocomplete="off" placeholder="Anyone";
+                input #principal name="principal" autocomplete="off" placeholder="Anyone" value=[typed.get("principal")];
             }
-            div.choices { label { input type="checkbox" name="all"; "Or block everything" } }
+            div.choices { label { input type="checkbox" name="all" checked[typed.has("all")]; "Or block everything" } }
             div.field {
                 label for="for" { "For how long" }
-                select #for name="for" { @for (value, words) in LENGTHS { option value=(value) { (words) } } }
+                select #for name="for" {
+                    @for (value, words) in LENGTHS {
+                        option value=(value) selected[typed.get("for") == Some(value)] { (words) }
+                    }
+                }
             }
             div.field {
                 label for="reason" { "Reason, for the receipt" }
-                input #reason name="reason" maxlength="2000" autocomplete="off";
+                input #reason name="reason" maxlength="2000" autocomplete="off" value=[typed.get("reason")];
             }
             div { button.danger { "Block" } }
         }

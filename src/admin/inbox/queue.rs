@@ -76,7 +76,7 @@ pub async fn news(visit: Visit) -> PageResult {
     Ok(json(StatusCode::OK, &serde_json::json!({ "waiting": visit.waiting, "newest": newest })))
 }
 
-pub fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>> {
+fn find(tx: &Tx<'_>, id: Option<String>) -> ledger::Result<Option<Approval>> {
     let Some(id) = id else { return Ok(None) };
     tx.approval(&id.into())
 }
