@@ -1,6 +1,8 @@
 """Claude Code, Codex, Gemini CLI and opencode, headless, before the reference server."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +70,23 @@ def test_under_headless_only_a_reviewer_gets_the_form(assent, sandbox, real_host
     [result] = conversation.results()
     assert "Name: Ada Lovelace" in result
     assert CANCEL not in conversation.wire.output
+
+
+@pytest.mark.parametrize("real_host", HOSTS)
+def test_a_host_starts_its_server_from_a_wrapped_file(assent, sandbox, servers, tmp_path, real_host):
+    def wrapped(server, model_url):
+        launch = real_host(server, model_url)
+        [(name, content)] = launch.files.items()
+        file = tmp_path / Path(name).name
+        file.write_text(content)
+        assert "wrapped 1 server" in assent.output("wrap", str(file), "--headless")
+        return replace(launch, files={name: file.read_text()})
+
+    assent.configure()
+    conversation = sandbox.start(wrapped, servers.endpoint(EVERYTHING, "stdio"), FILL_IN)
+    conversation.sent('"method":"tools/call"')
+
+    content = json.dumps({"name": "Ada Lovelace"})
+    assent.output("approvals", "approve", assent.open_approval()["id"], "--answer", content)
+    [result] = conversation.results()
+    assert "Name: Ada Lovelace" in result

@@ -74,6 +74,8 @@ class Assent(ExitStack):
     def configure(self, **config: Any) -> None:
         config["listen"] = "127.0.0.1:0"
         config["admin"] = {"listen": "127.0.0.1:0"} | config.get("admin", {})
+        # The developer's own desktop is not to hear of every test.
+        config["approvals"] = {"notify": "off"} | config.get("approvals", {})
         config["ledger"] = {"url": str(self.ledger)}
         self._config.write_text(json.dumps(config, indent=2))  # JSON is YAML.
 

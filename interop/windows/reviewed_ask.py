@@ -11,6 +11,7 @@ from typing import Any
 PROGRAMS = Path(sys.argv[1])
 [HOME] = [home for home in (PROGRAMS.parent / "users").iterdir() if home.name != "Public"]
 HOSTS_FILE = "AppData/Local/Packages/Claude_1a2b/LocalCache/Roaming/Claude/claude_desktop_config.json"
+PEER = r"C:\programs\peer.exe"
 ANSWER = {"role": "assistant", "content": {"type": "text", "text": "Teal."}, "model": "m"}
 
 
@@ -33,7 +34,7 @@ def install() -> None:
 
 
 def review_an_ask(command: list[str]) -> None:
-    launch = ["wine", r"C:\programs\peer.exe", "host", *command]
+    launch = ["wine", PEER, "host", *command]
     host = subprocess.Popen(launch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     to_assent, from_assent = host.stdin, host.stdout
     assert to_assent
@@ -65,6 +66,9 @@ def review_an_ask(command: list[str]) -> None:
 def main() -> None:
     signal.alarm(180)
     install()
+    passed_on = subprocess.check_output(["wine", PEER, "host", PEER, "variables"], text=True)
+    assert "USERPROFILE" in passed_on
+    assert "PATHEXT" not in passed_on
     before = (HOME / HOSTS_FILE).read_bytes()
     assert "would wrap docs" in terminal("wrap")
     terminal("wrap", HOSTS_FILE, "--review")

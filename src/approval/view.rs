@@ -14,9 +14,10 @@ use crate::config::{Phase, Quorum};
 use crate::cost::Cost;
 use crate::id::{ApprovalId, AskId, Principal, ServerName, SessionId};
 use crate::ledger::{Approval, ApprovalState, LedgerError, Result, Scope, Tx};
-use crate::policy::{Cause, Route};
+use crate::policy::form::Form;
+use crate::policy::{Cause, Class, Route};
 use crate::time::Time;
-use crate::wire::{Kind, lone_surrogates};
+use crate::wire::{Kind, Node, lone_surrogates};
 
 #[derive(Clone, Debug)]
 pub struct ApprovalView {
@@ -64,6 +65,14 @@ impl ApprovalView {
 
     pub fn find(tx: &Tx<'_>, id: &ApprovalId) -> Result<Option<Self>> {
         tx.approval(id)?.map(|approval| Self::load(tx, approval)).transpose()
+    }
+
+    /// The form that the server asks to have filled in, if it asks that.
+    pub fn form(&self) -> Option<Form> {
+        if self.approval.class != Class::Form {
+            return None;
+        }
+        Form::read(Node::parse(self.request.as_ref()?).ok()?.get("requestedSchema")?).ok()
     }
 
     pub fn without_content(approval: Approval) -> Self {

@@ -1,8 +1,15 @@
 //! `assent approvals`
+//!
+//! `describe` shows an approval and `review` decides it. `watch` gives each its `turn` at the `keyboard`, in which a
+//! reviewer may write an `answer` or a `draft`. `trial` tests the webhook.
 
+mod answer;
 mod describe;
+mod draft;
+mod keyboard;
 mod review;
 mod trial;
+mod turn;
 mod watch;
 
 use std::path::PathBuf;
@@ -10,15 +17,17 @@ use std::process::ExitCode;
 
 use bytes::Bytes;
 
-use self::describe::{describe, time_left};
+use self::describe::{describe, summary_with_votes, time_left};
+use self::keyboard::{Keyboard, is_at_terminal};
 use self::review::{decide, find, links};
 use super::context::{Context, Handles, or_empty};
-use super::input;
 use super::outcome::Result;
-use super::output::{self, Format, say};
-use crate::approval::{ApprovalView, Choice, Decision};
-use crate::id::ApprovalId;
-use crate::ledger::{Approval, Scope};
+use super::output::{self, Format, or_dash, say};
+use super::{ids, input};
+use crate::approval::{ApprovalView, Choice, Decision, excerpt};
+use crate::id::{self, ApprovalId};
+use crate::ledger::{Approval, IdKind, Ledger, LedgerError, Scope};
+use crate::time::Time;
 use crate::wire::{Kind, Node, splice};
 
 #[derive(clap::Subcommand)]
@@ -35,7 +44,7 @@ pub enum Command {
     Approve(Approve),
     /// Refuse a tool call, an ask or its answer.
     Decline(Verdict),
-    /// Print approvals as they open. At a terminal, decide each with a key.
+    /// Print approvals as they open. At a terminal, ring, and decide, answer or edit each.
     Watch(Format),
     /// Send the webhook a signed sample event, and say what it did.
     Test,
@@ -43,7 +52,8 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Verdict {
-    id: String,
+    /// At a terminal it may be left out if one approval is open, which is then shown first.
+    id: Option<String>,
     /// Decide only if this is the digest of the content.
     #[arg(long)]
     digest: Option<String>,
@@ -68,7 +78,7 @@ pub struct Approve {
     /// JSON that replaces a tool call's arguments whole: {"path": "notes.txt"}.
     #[arg(long, value_name = "JSON|FILE", conflicts_with = "edit")]
     arguments: Option<String>,
-    /// The form's result, where an approver answers: {"action": "accept", "content": {…}}.
+    /// Where an approver answers: the form's content, {"name": "Ada"}, or a whole result with its "action".
     #[arg(long, value_name = "JSON|FILE")]
     answer: Option<String>,
 }
@@ -76,16 +86,13 @@ pub struct Approve {
 pub async fn run(command: Command, context: &mut Context) -> Result {
     match command {
         Command::List(format) => or_empty(list(format, context).await),
-        Command::Show { id, format } => show(id.into(), format, context).await,
-        Command::Approve(Approve { verdict, scope, edit, arguments, answer }) => {
-            let edit = match arguments {
-                Some(arguments) => Some(edited_call(&verdict.id, &arguments, context).await?),
-                None => edit.as_deref().map(input::read).transpose()?,
-            };
-            let answer = answer.as_deref().map(input::json_or_file).transpose()?;
-            verdict.give(Decision { scope, edit, answer, ..Decision::new(Choice::Approve) }, context).await
+        Command::Show { id, format } => show(&id, format, context).await,
+        Command::Approve(args) => approve(args, context).await,
+        Command::Decline(verdict) => {
+            let (_, handles) = context.open()?;
+            let view = verdict.choose(&handles).await?;
+            verdict.give(&view, Decision::new(Choice::Decline), &handles).await
         }
-        Command::Decline(verdict) => verdict.give(Decision::new(Choice::Decline), context).await,
         Command::Watch(format) => watch::run(format, context).await,
         Command::Test => trial::run(context).await,
     }
@@ -104,19 +111,7 @@ async fn list(format: Format, context: &mut Context) -> Result {
         }
     } else {
         let has_parked = open.iter().any(|open| open.is_parked(now));
-        let row = |open: Approval| {
-            [
-                open.id.to_string(),
-                open.principal.to_string(),
-                open.phase.to_string(),
-                time_left(&open, now),
-                open.warnings.len().to_string(),
-                if open.is_parked(now) { "left" } else { "waits" }.to_owned(),
-                describe::summary_with_votes(&open),
-            ]
-        };
-        let header = ["ID", "PRINCIPAL", "PHASE", "EXPIRES IN", "WARNINGS", "CALLER", "SUMMARY"];
-        output::table(header, open.into_iter().map(row), "Nothing waits for review.")?;
+        table(open, &ledger, now).await?;
         if has_parked {
             output::note(
                 "Where the caller has left, the approval is parked: approving sends nothing until the same call is made again.",
@@ -126,9 +121,30 @@ async fn list(format: Format, context: &mut Context) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn show(id: ApprovalId, format: Format, context: &mut Context) -> Result {
+async fn table(open: Vec<Approval>, ledger: &Ledger, now: Time) -> Result<()> {
+    let mut rows = Vec::new();
+    for approval in open {
+        let read =
+            ledger.read(move |tx| Ok::<_, LedgerError>((excerpt::of_approval(tx, &approval)?, approval)));
+        let (excerpt, approval) = read.await?;
+        rows.push([
+            id::short(approval.id.as_str()),
+            approval.principal.to_string(),
+            approval.phase.to_string(),
+            time_left(&approval, now),
+            approval.warnings.len().to_string(),
+            if approval.is_parked(now) { "left" } else { "waits" }.to_owned(),
+            summary_with_votes(&approval),
+            or_dash(excerpt),
+        ]);
+    }
+    let header = ["ID", "PRINCIPAL", "PHASE", "EXPIRES IN", "WARNINGS", "CALLER", "SUMMARY", "EXCERPT"];
+    Ok(output::table(header, rows, "Nothing waits for review.")?)
+}
+
+async fn show(id: &str, format: Format, context: &mut Context) -> Result {
     let (config, Handles { ledger, clock, .. }) = context.open()?;
-    let view = find(&ledger, &id).await?;
+    let view = find_typed(&ledger, id).await?;
     let now = clock.now();
     if format.json {
         output::json([view.data(&links(&config, &ledger).await?, now)])?;
@@ -138,29 +154,85 @@ async fn show(id: ApprovalId, format: Format, context: &mut Context) -> Result {
     Ok(ExitCode::SUCCESS)
 }
 
+async fn find_typed(ledger: &Ledger, typed: &str) -> Result<ApprovalView> {
+    find(ledger, &ApprovalId::from(ids::whole(ledger, IdKind::Approval, typed).await?)).await
+}
+
+async fn approve(
+    Approve { verdict, scope, edit, arguments, answer }: Approve,
+    context: &mut Context,
+) -> Result {
+    let edit = edit.as_deref().map(input::read).transpose()?;
+    let given = answer.as_deref().map(input::json_or_file).transpose()?;
+    let (_, handles) = context.open()?;
+    let view = verdict.choose(&handles).await?;
+    let edit = match arguments {
+        Some(arguments) => Some(edited_call(&view, &arguments)?),
+        None => edit,
+    };
+    let answer = match given {
+        Some(given) if view.approval.needs_answer() => Some(answer::whole(&view, given)),
+        Some(_) => {
+            let name = id::short(view.approval.id.as_str());
+            return Err(format!("{name} takes no --answer; to change its content, give --edit").into());
+        }
+        // The reviewer is at a terminal, and has just been shown the ask.
+        None if view.approval.needs_answer() && verdict.id.is_none() => Some(answer::ask_for(&view).await?),
+        None => None,
+    };
+    verdict.give(&view, Decision { scope, edit, answer, ..Decision::new(Choice::Approve) }, &handles).await
+}
+
 /// The approval's tool call, with other arguments.
-async fn edited_call(id: &str, arguments: &str, context: &mut Context) -> Result<Bytes> {
+fn edited_call(view: &ApprovalView, arguments: &str) -> Result<Bytes> {
     let arguments = input::json_or_file(arguments)?;
     // They are spliced into the call, so they must be one JSON value and nothing more.
     Node::parse(&arguments).map_err(|why| format!("--arguments: {why}"))?;
-    let (_, Handles { ledger, .. }) = context.open()?;
-    let view = find(&ledger, &id.into()).await?;
+    let name = id::short(view.approval.id.as_str());
     if view.approval.kind != Kind::Tool {
-        return Err(format!("{id} is no tool call; to change its content, give --edit").into());
+        return Err(format!("{name} is no tool call; to change its content, give --edit").into());
     }
-    let call = view.request.ok_or_else(|| format!("{id}: its content is no longer kept"))?;
-    Ok(splice::set(&call, &["arguments"], arguments))
+    let call = view.request.as_ref().ok_or_else(|| format!("{name}: its content is no longer kept"))?;
+    Ok(splice::set(call, &["arguments"], arguments))
 }
 
 impl Verdict {
-    async fn give(self, decision: Decision, context: &mut Context) -> Result {
-        let Self { id, digest, by, reason } = self;
-        let id = ApprovalId::from(id);
-        let (_, handles) = context.open()?;
-        if decision.answer.is_some() && !find(&handles.ledger, &id).await?.approval.needs_answer() {
-            return Err(format!("{id} takes no --answer; to change its content, give --edit").into());
+    /// The approval that was named. With none named it is the only open one, which is then shown.
+    async fn choose(&self, Handles { ledger, clock, .. }: &Handles) -> Result<ApprovalView> {
+        if let Some(id) = &self.id {
+            return find_typed(ledger, id).await;
         }
-        say(decide(&handles, id, Decision { by, reason, digest, ..decision }).await?)?;
+        // A script would decide whatever happened to be open, unread.
+        if !is_at_terminal() {
+            return Err("name the approval; its id may be left out only at a terminal".into());
+        }
+        let now = clock.now();
+        let open = ledger.read(move |tx| tx.open_approvals(now, usize::MAX)).await?;
+        match open.as_slice() {
+            [] => Err("nothing waits for review".into()),
+            [only] => {
+                let view = find(ledger, &only.id).await?;
+                describe(&view, now)?;
+                Ok(view)
+            }
+            _ => {
+                let count = open.len();
+                table(open, ledger, now).await?;
+                Err(format!("{count} approvals are open; name one, or run `assent approvals watch`").into())
+            }
+        }
+    }
+
+    async fn give(self, view: &ApprovalView, decision: Decision, handles: &Handles) -> Result {
+        let Self { id, mut digest, by, reason } = self;
+        if id.is_none() {
+            let question = if decision.choice == Choice::Approve { "Approve it?" } else { "Decline it?" };
+            if !Keyboard::new().confirm(question).await? {
+                return Err("nothing was decided".into());
+            }
+            digest.get_or_insert_with(|| view.approval.digest.to_string());
+        }
+        say(decide(handles, view.approval.id.clone(), Decision { by, reason, digest, ..decision }).await?)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -27,6 +27,7 @@ mod openssl;
 mod provider;
 mod reviewer;
 mod server;
+mod terminal;
 mod webhook;
 
 use serde_json::{Value, json};
@@ -41,6 +42,7 @@ pub use self::openssl::Identity;
 pub use self::provider::{API_KEY, Api, Provider, Said, TEAL, hinting, next_round, searching, teal_from};
 pub use self::reviewer::{approve, decline, reviewing, with};
 pub use self::server::{Received, Server, authority};
+pub use self::terminal::Terminal;
 pub use self::webhook::{WEBHOOK_SECRET, Webhook};
 
 /// The name of the one server in the rig's config.

@@ -1,5 +1,7 @@
 //! `assent approvals`, `grants` and `sessions`.
 
+mod keys;
+
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
@@ -24,8 +26,14 @@ async fn an_ask_is_listed_shown_and_approved_by_the_systems_user() {
     let event =
         json!({ "type": "approval.requested", "timestamp": "2027-01-02T10:00:00Z", "data": listed[0] });
     jsonschema::validate(&schema, &event).unwrap();
-    rig.command(&["approvals", "list"]).await.says(&[&id, "docs asks the model for up to 50 tokens"]);
-    rig.command(&["approvals", "show", &id]).await.says(&["│ Name a colour.", "tools/call work"]);
+    let short = &id[..12];
+    rig.command(&["approvals", "list"]).await.says(&[
+        short,
+        "docs asks the model for up to 50",
+        "Name a colour.",
+    ]);
+    rig.command(&["approvals", "approve"]).await.fails(&["only at a terminal"]);
+    rig.command(&["approvals", "show", short]).await.says(&["│ Name a colour.", "tools/call work"]);
 
     let digest = listed[0]["digest"].as_str().unwrap();
     let approve = ["approvals", "approve", &id, "--digest", digest, "--by", "ada", "--reason", "harmless"];
@@ -96,7 +104,9 @@ async fn an_approver_answers_a_form_in_place_or_from_a_file() {
     let mut rig =
         Rig::start(Setup::MODERN, json!({ "policy": { "elicitation": { "answer_with": "approver" } } }))
             .await;
-    for answer in [accept("Ada").to_string(), rig.home.write("answer.json", accept("Ada").to_string())] {
+    let bare = r#"{"name": "Ada"}"#.to_owned();
+    for answer in [accept("Ada").to_string(), bare, rig.home.write("answer.json", accept("Ada").to_string())]
+    {
         let mut ask = rig.ask(form("Who?")).await;
         let id = rig.home.awaited().await;
         rig.command(&["approvals", "approve", &id]).await.fails(&["--answer"]);
@@ -104,6 +114,25 @@ async fn an_approver_answers_a_form_in_place_or_from_a_file() {
         rig.command(&["approvals", "approve", &id, "--answer", unfit]).await.fails(&["stays open"]);
         rig.command(&["approvals", "approve", &id, "--answer", &answer]).await.ok();
         assert_eq!(rig.outcome(&mut ask).await, Ok(accept("Ada")));
+    }
+}
+
+#[tokio::test]
+async fn a_field_named_action_is_told_from_a_results_own() {
+    let config = json!({ "policy": { "elicitation": { "answer_with": "approver" } } });
+    let mut rig = Rig::start(Setup::MODERN, config).await;
+    let mut sent = form("What now?");
+    sent["params"]["requestedSchema"] =
+        json!({ "type": "object", "properties": { "action": { "type": "string" } } });
+    for (answer, said, result) in [
+        (r#"{"action":"keep"}"#, "approved.", json!({ "action": "accept", "content": { "action": "keep" } })),
+        (r#"{"action":"decline"}"#, "with the answer `decline`", json!({ "action": "decline" })),
+    ] {
+        let mut ask = rig.ask(sent.clone()).await;
+        rig.command(&["approvals", "approve", &rig.home.awaited().await, "--answer", answer])
+            .await
+            .says(&[said]);
+        assert_eq!(rig.outcome(&mut ask).await, Ok(result));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::approval::{ApprovalView, parked_note, quorum_note, voters_in_words};
+use crate::approval::{ApprovalView, headline, parked_note, quorum_note, voters_in_words};
 use crate::cli::output::{self, say};
 use crate::ledger::{Approval, ApprovalState};
 use crate::text::Visible;
@@ -16,7 +16,7 @@ pub fn describe(view: &ApprovalView, now: Time) -> io::Result<()> {
         erased if erased.is_empty() => say("Its content is no longer kept.\n")?,
         transcript => say(transcript)?,
     }
-    say(Visible::line(&approval.summary, 400))?;
+    say(Visible::line(&headline(approval), 400))?;
     let mut fields = vec![("Approval", format!("{}, of the {}", approval.id, approval.phase))];
     fields.extend(view.facts());
     if approval.kind == Kind::Tool && view.request.is_some() {

@@ -1,27 +1,29 @@
 //! `assent approvals watch`
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use console::{Key, Term};
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use super::describe::{describe, state};
-use super::review::{decide, find, links};
-use crate::approval::{ApprovalView, Choice, Decision};
+use super::keyboard::{Keyboard, QUIT, is_at_terminal};
+use super::review::{find, links};
+use super::turn::Turn;
+use crate::approval::ApprovalView;
 use crate::cli::context::{Context, Handles, NoLedger};
 use crate::cli::outcome::Result;
 use crate::cli::output::{self, Format, note, say};
-use crate::id::ApprovalId;
-use crate::ledger::{Approval, ApprovalState, Ledger, Scope};
-use crate::wire::Kind;
+use crate::id::{self, ApprovalId};
+use crate::ledger::{ApprovalState, Ledger};
+use crate::text::count;
 
 const LOOK: Duration = Duration::from_millis(100);
-/// A key that comes this soon after an approval is shown was meant for something else.
-const UNREAD: Duration = Duration::from_millis(500);
+/// The least time between two rings of the bell.
+const BETWEEN_RINGS: Duration = Duration::from_secs(2);
+const NEXT: char = 'n';
+const BACK: char = 'b';
 
 pub async fn run(format: Format, context: &mut Context) -> Result {
     let config = context.source.load()?;
@@ -33,13 +35,16 @@ pub async fn run(format: Format, context: &mut Context) -> Result {
     }
     let handles = context.start(&config)?;
     let links = links(&config, &handles.ledger).await?;
-    let mut arrivals = Arrivals { handles: handles.clone(), seen: HashSet::new() };
-    if !format.json && io::stdin().is_terminal() && io::stdout().is_terminal() {
-        return review_by_key(arrivals).await;
+    let mut queue = Queue { handles: handles.clone(), open: Vec::new(), shown: HashSet::new() };
+    if !format.json && is_at_terminal() {
+        return Desk { queue, keyboard: Keyboard::new(), turn: None, silent_until: Instant::now() }
+            .run()
+            .await;
     }
     note("Waiting for approvals.");
     loop {
-        while let Some(view) = arrivals.next().await? {
+        queue.refresh().await?;
+        while let Some(view) = queue.next().await? {
             if format.json {
                 output::json([view.data(&links, handles.clock.now())])?;
             } else {
@@ -52,110 +57,154 @@ pub async fn run(format: Format, context: &mut Context) -> Result {
 }
 
 /// The open approvals, each once and oldest first.
-struct Arrivals {
+struct Queue {
     handles: Handles,
-    seen: HashSet<ApprovalId>,
+    open: Vec<ApprovalId>,
+    /// Those of them that have been handed out.
+    shown: HashSet<ApprovalId>,
 }
 
-impl Arrivals {
-    async fn next(&mut self) -> Result<Option<ApprovalView>> {
+impl Queue {
+    /// Returns whether any approval has opened since the last time.
+    async fn refresh(&mut self) -> Result<bool> {
         let now = self.handles.clock.now();
         let open = self.handles.ledger.read(move |tx| tx.open_approval_ids(now)).await?;
-        let new = open.iter().find(|id| !self.seen.contains(id)).cloned();
-        self.seen = open.into_iter().filter(|id| self.seen.contains(id)).chain(new.clone()).collect();
-        match new {
-            Some(id) => find(&self.handles.ledger, &id).await.map(Some),
-            None => Ok(None),
-        }
+        let before: HashSet<_> = std::mem::replace(&mut self.open, open).into_iter().collect();
+        self.shown = self.open.iter().filter(|id| self.shown.contains(id)).cloned().collect();
+        Ok(self.open.iter().any(|id| !before.contains(id)))
     }
-}
 
-async fn review_by_key(mut arrivals: Arrivals) -> Result {
-    say("Waiting for approvals. Press q to leave.")?;
-    let mut keys = Keys(None);
-    let outcome = take_turns(&mut arrivals, &mut keys).await;
-    // A read in progress has the terminal in raw mode, and only its end puts that right.
-    if let Some(read) = keys.0 {
-        note("The ledger cannot be read. Press any key to see why.");
-        drop(read.await);
+    async fn next(&mut self) -> Result<Option<ApprovalView>> {
+        let Some(id) = self.open.iter().find(|id| !self.shown.contains(id)) else { return Ok(None) };
+        self.shown.insert(id.clone());
+        find(&self.handles.ledger, id).await.map(Some)
     }
-    outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Shows one approval at a time, until it is decided here or elsewhere, or skipped.
-async fn take_turns(arrivals: &mut Arrivals, keys: &mut Keys) -> Result<()> {
-    let handles = arrivals.handles.clone();
-    let mut shown: Option<(Approval, Instant)> = None;
-    loop {
-        let now = handles.clock.now();
-        if let Some((Approval { id, .. }, _)) = &shown {
-            let id = id.clone();
-            let latest = handles.ledger.read(move |tx| tx.approval(&id)).await?;
-            if let Some(closed) = latest.filter(|latest| latest.state_at(now) != ApprovalState::Open) {
-                say(format!("{} is {}.", closed.id, state(&closed, now)))?;
-                shown = None;
+struct Desk {
+    queue: Queue,
+    keyboard: Keyboard,
+    turn: Option<Turn>,
+    silent_until: Instant,
+}
+
+impl Desk {
+    async fn run(mut self) -> Result {
+        let outcome = self.take_turns().await;
+        let ended = self.end_turn();
+        self.keyboard.finish().await;
+        outcome.and(ended).map(|()| ExitCode::SUCCESS)
+    }
+
+    async fn take_turns(&mut self) -> Result<()> {
+        let mut is_idle = false;
+        loop {
+            self.follow_turn().await?;
+            if self.queue.refresh().await? {
+                self.ring()?;
             }
-        } else if let Some(view) = arrivals.next().await? {
-            say("")?;
-            describe(&view, now)?;
-            say(menu(&view.approval))?;
-            shown = Some((view.approval, Instant::now()));
+            if self.turn.is_none() {
+                if let Some(view) = self.queue.next().await? {
+                    self.start_turn(view)?;
+                } else if !is_idle {
+                    self.say_idle()?;
+                }
+            }
+            is_idle = self.turn.is_none();
+            match self.keyboard.key_within(LOOK).await? {
+                Some(QUIT) => return Ok(()),
+                Some(key) => self.press(key).await?,
+                None => {}
+            }
         }
-        let Some(key) = keys.within(LOOK).await? else { continue };
-        if matches!(key, Key::Char('q' | '\u{4}') | Key::CtrlC) {
+    }
+
+    fn ring(&mut self) -> io::Result<()> {
+        if Instant::now() < self.silent_until {
             return Ok(());
         }
-        let Some((approval, since)) = &shown else { continue };
-        if since.elapsed() < UNREAD {
-            continue;
-        }
-        if key == Key::Char('n') {
-            say(format!("{} stays open.", approval.id))?;
-        } else if let Some(decision) = decision_for(&key, approval) {
-            let decided = decide(&handles, approval.id.clone(), decision).await;
-            say(decided.unwrap_or_else(|error| error.to_string()))?;
-        } else {
-            continue;
-        }
-        shown = None;
+        self.silent_until = Instant::now() + BETWEEN_RINGS;
+        io::stdout().write_all(b"\x07")?;
+        io::stdout().flush()
     }
-}
 
-fn menu(approval: &Approval) -> String {
-    let id = &approval.id;
-    let approve = if approval.needs_answer() {
-        format!("To answer: assent approvals approve {id} --answer JSON\n")
-    } else if approval.kind == Kind::Tool {
-        let grant = if approval.can_grant() { "[s] approve any arguments for the session  " } else { "" };
-        format!(
-            "To tell the model why not: assent approvals decline {id} --reason TEXT\n[a] approve  {grant}"
-        )
-    } else {
-        "[a] approve  [s] approve for the session  ".to_owned()
-    };
-    format!("{approve}[d] decline  [n] next  [q] quit")
-}
+    fn say_idle(&self) -> io::Result<()> {
+        match self.queue.open.len() {
+            0 => say("\nWaiting for approvals.  [q] quit"),
+            skipped => say(format!(
+                "\nWaiting for approvals.  [b] back to {}  [q] quit",
+                count(skipped, "skipped one")
+            )),
+        }
+    }
 
-fn decision_for(key: &Key, approval: &Approval) -> Option<Decision> {
-    let (choice, scope) = match key {
-        Key::Char('d') => (Choice::Decline, Scope::Once),
-        _ if approval.needs_answer() => return None,
-        Key::Char('a') => (Choice::Approve, Scope::Once),
-        Key::Char('s') if approval.can_grant() => (Choice::Approve, Scope::Session),
-        _ => return None,
-    };
-    Some(Decision { scope, digest: Some(approval.digest.to_string()), ..Decision::new(choice) })
-}
+    fn start_turn(&mut self, view: ApprovalView) -> Result<()> {
+        let behind = self.queue.open.len() - self.queue.shown.len();
+        let more = if behind == 0 { String::new() } else { format!(", and {behind} more after it") };
+        say(format!("\n──── {}{more} ────", id::short(view.approval.id.as_str())))?;
+        describe(&view, self.queue.handles.clock.now())?;
+        self.turn = Some(Turn::new(view));
+        Ok(self.show_menu()?)
+    }
 
-/// The keyboard. A read cannot be interrupted, so one that is in progress is kept for the next call.
-struct Keys(Option<JoinHandle<io::Result<Key>>>);
+    fn show_menu(&mut self) -> io::Result<()> {
+        let Some(turn) = &self.turn else { return Ok(()) };
+        let mut menu = String::new();
+        for (key, words, _) in turn.menu() {
+            // The ways to refuse get a line of their own, so that neither line is wider than a terminal.
+            let gap = if key == 'd' { "\n" } else { "  " };
+            menu.extend([gap, &format!("[{key}] {words}")]);
+        }
+        self.keyboard.ask(&format!("{}  [n] next  [q] quit", menu.trim_start()))
+    }
 
-impl Keys {
-    async fn within(&mut self, wait: Duration) -> Result<Option<Key>> {
-        let read =
-            self.0.get_or_insert_with(|| tokio::task::spawn_blocking(|| Term::stdout().read_key_raw()));
-        let Ok(key) = tokio::time::timeout(wait, read).await else { return Ok(None) };
-        self.0 = None;
-        Ok(Some(key??))
+    /// Ends the turn if its approval has been closed or changed elsewhere.
+    async fn follow_turn(&mut self) -> Result<()> {
+        let Some(turn) = &self.turn else { return Ok(()) };
+        let (id, digest) = (turn.view.approval.id.clone(), turn.view.approval.digest);
+        let now = self.queue.handles.clock.now();
+        let Some(latest) = self.queue.handles.ledger.read(move |tx| tx.approval(&id)).await? else {
+            return self.end_turn();
+        };
+        let name = id::short(latest.id.as_str());
+        if latest.state_at(now) != ApprovalState::Open {
+            say(format!("{name} is {}.", state(&latest, now)))?;
+        } else if latest.digest != digest {
+            say(format!("Another reviewer has changed {name}."))?;
+            self.queue.shown.remove(&latest.id);
+        } else {
+            return Ok(());
+        }
+        self.end_turn()
+    }
+
+    async fn press(&mut self, key: char) -> Result<()> {
+        let Some(turn) = &mut self.turn else {
+            if key == BACK {
+                self.queue.shown.clear();
+            }
+            return Ok(());
+        };
+        if key == NEXT {
+            say(format!("{} stays open.", id::short(turn.view.approval.id.as_str())))?;
+            return self.end_turn();
+        }
+        let Some((_, _, step)) = turn.menu().into_iter().find(|(offered, ..)| *offered == key) else {
+            self.keyboard.ignore_stray();
+            return Ok(());
+        };
+        match turn.take(step, &self.queue.handles).await {
+            Ok(true) => return self.end_turn(),
+            Ok(false) => {}
+            Err(error) => say(format!("assent: {error}"))?,
+        }
+        // It may have closed while the reviewer was writing.
+        self.follow_turn().await?;
+        Ok(self.show_menu()?)
+    }
+
+    fn end_turn(&mut self) -> Result<()> {
+        self.turn.take().map_or(Ok(()), Turn::end)
     }
 }
