@@ -11,7 +11,9 @@ import pytest
 from rig.process import Process
 
 TOOL = r"--help <a href='x'>&\074b\076"
-IN_RUNTIME_FOLDER = f'mount -t tmpfs none /run && mkdir /run/user && ln -s "$0" /run/user/{os.getuid()}'
+IN_RUNTIME_FOLDER = (
+    f'mount -t tmpfs none /run && mkdir /run/user && ln -s "$0" /run/user/{os.getuid()}'
+)
 
 
 @pytest.fixture
@@ -30,7 +32,9 @@ def dunst(tmp_path: Path) -> Iterator[Process]:
         }
         with (
             Process(["stdbuf", "-oL", "dunst", "-print"], session) as service,
-            Process(["gdbus", "monitor", "-e", "-d", "org.freedesktop.Notifications"], session) as names,
+            Process(
+                ["gdbus", "monitor", "-e", "-d", "org.freedesktop.Notifications"], session
+            ) as names,
         ):
             names.expect("is owned by")
             yield service
@@ -46,7 +50,13 @@ def test_run_shows_a_servers_words_as_text_however_the_desktop_is_found(
         assent.variables = {"XDG_RUNTIME_DIR": str(tmp_path)}
     else:
         own_mounts = ["unshare", "--map-current-user", "--keep-caps", "--mount"]
-        assent.launcher = [*own_mounts, "sh", "-c", f'{IN_RUNTIME_FOLDER} && exec "$@"', str(tmp_path)]
+        assent.launcher = [
+            *own_mounts,
+            "sh",
+            "-c",
+            f'{IN_RUNTIME_FOLDER} && exec "$@"',
+            str(tmp_path),
+        ]
     assent.configure(approvals={"notify": None})
     command = assent.command("run", "--name", "docs", "--review-tools", "*")
     with Process([*command, "--", "cat"]) as run:

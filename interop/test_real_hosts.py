@@ -73,7 +73,9 @@ def test_under_headless_only_a_reviewer_gets_the_form(assent, sandbox, real_host
 
 
 @pytest.mark.parametrize("real_host", HOSTS)
-def test_a_host_starts_its_server_from_a_wrapped_file(assent, sandbox, servers, tmp_path, real_host):
+def test_a_host_starts_its_server_from_a_wrapped_file(
+    assent, sandbox, servers, tmp_path, real_host
+):
     def wrapped(server, model_url):
         launch = real_host(server, model_url)
         [(name, content)] = launch.files.items()

@@ -10,7 +10,9 @@ from typing import Any
 
 PROGRAMS = Path(sys.argv[1])
 [HOME] = [home for home in (PROGRAMS.parent / "users").iterdir() if home.name != "Public"]
-HOSTS_FILE = "AppData/Local/Packages/Claude_1a2b/LocalCache/Roaming/Claude/claude_desktop_config.json"
+HOSTS_FILE = (
+    "AppData/Local/Packages/Claude_1a2b/LocalCache/Roaming/Claude/claude_desktop_config.json"
+)
 PEER = r"C:\programs\peer.exe"
 ANSWER = {"role": "assistant", "content": {"type": "text", "text": "Teal."}, "model": "m"}
 

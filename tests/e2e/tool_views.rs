@@ -69,7 +69,7 @@ async fn the_terminal_shows_a_call_edits_it_and_tells_its_story() {
     let call = make_call(&mut rig, "write", &long_arguments()).await;
     let id = rig.home.awaited().await;
     let list = rig.command(&["approvals", "list"]).await;
-    assert!(list.ok().contains("the tool write") && !list.ok().contains("passwd"));
+    assert!(list.ok().contains("the tool write") && list.ok().contains("passwd"));
     rig.command(&["approvals", "show", &id]).await.says(&[
         "description, by its server:\n│ Writes a file.\n│ Warning: none",
         "│ { \"destructiveHint\": true }",
