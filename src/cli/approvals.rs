@@ -1,12 +1,13 @@
 //! `assent approvals`
 //!
 //! `describe` shows an approval and `review` decides it. `watch` gives each its `turn` at the `keyboard`, in which a
-//! reviewer may write an `answer` or a `draft`. `trial` tests the webhook.
+//! reviewer may write an `answer` or, with a `program` of their own, a `draft`. `trial` tests the webhook.
 
 mod answer;
 mod describe;
 mod draft;
 mod keyboard;
+mod program;
 mod review;
 mod trial;
 mod turn;

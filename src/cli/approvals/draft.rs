@@ -1,26 +1,23 @@
 //! An edit in the reviewer's own editor. It lives in a file, so that one which does not pass can be mended.
 
 use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
 use similar::{ChangeTag, TextDiff};
 use tempfile::TempPath;
-use tokio::process::Command;
 
+use super::program::{EDITOR, temporary_file};
 use crate::approval::{ApprovalView, edit};
 use crate::cli::outcome::Result;
 use crate::cli::output::say;
 use crate::id;
 use crate::text::Visible;
 
-const USUAL_EDITOR: &str = if cfg!(windows) { "notepad" } else { "vi" };
 /// Past this time a difference is still right, and only longer than it need be.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Draft {
-    /// Only this user can read it, and it goes when the draft does.
     file: TempPath,
     /// The line above each passage. `None` if the file has the whole JSON.
     headings: Option<Vec<String>>,
@@ -47,15 +44,13 @@ impl Draft {
     }
 
     fn new(text: String, headings: Option<Vec<String>>, suffix: &str) -> Result<Self> {
-        // The file is closed, since on Windows no editor could save it otherwise.
-        let file = tempfile::Builder::new().prefix("assent-").suffix(suffix).tempfile()?.into_temp_path();
-        fs::write(&file, &text)?;
+        let file = temporary_file(&text, suffix)?;
         Ok(Self { file, headings, typed: text.clone(), original: text })
     }
 
     /// Opens the editor, and waits until it closes.
     pub async fn revise(&mut self) -> Result<()> {
-        let left = run_editor(&self.file).await;
+        let left = EDITOR.open(&self.file).await;
         // An editor that fails may have saved first. What it saved is shown before anything is sent.
         let saved = String::from_utf8(fs::read(&self.file)?);
         let saved = saved.map_err(|_| format!("{} is not UTF-8; save it as UTF-8", self.file.display()))?;
@@ -117,24 +112,4 @@ fn passages<'a>(typed: &'a str, headings: &[String]) -> Result<Vec<&'a str>, Str
         part.strip_suffix('\n').unwrap_or(part)
     };
     Ok(parts.into_iter().map(unframed).collect())
-}
-
-/// `VISUAL` or `EDITOR` is a program, or a program and its arguments.
-async fn run_editor(file: &Path) -> Result<()> {
-    let chosen = ["VISUAL", "EDITOR"].into_iter().filter_map(|name| std::env::var(name).ok());
-    let editor = chosen.into_iter().find(|editor| !editor.trim().is_empty());
-    let editor = editor.unwrap_or_else(|| USUAL_EDITOR.to_owned());
-    let words = if which::which(&editor).is_ok() {
-        vec![editor.clone()]
-    } else {
-        shlex::split(&editor).unwrap_or_default()
-    };
-    let not_found = || format!("cannot start the editor `{editor}`; name one in EDITOR");
-    let (program, arguments) = words.split_first().ok_or_else(not_found)?;
-    let program = which::which(program).map_err(|_| not_found())?;
-    let status = Command::new(program).args(arguments).arg(file).status().await?;
-    if !status.success() {
-        return Err(format!("the editor `{editor}` failed ({status})").into());
-    }
-    Ok(())
 }

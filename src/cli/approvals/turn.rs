@@ -3,8 +3,10 @@
 use bytes::Bytes;
 
 use super::answer;
+use super::describe::{content, is_too_tall};
 use super::draft::Draft;
 use super::keyboard::line;
+use super::program::{PAGER, temporary_file};
 use super::review::decide;
 use crate::approval::{ApprovalView, Choice, Decision, edit};
 use crate::cli::context::Handles;
@@ -12,6 +14,7 @@ use crate::cli::outcome::Result;
 use crate::cli::output::say;
 use crate::ledger::Scope;
 use crate::policy::form::Form;
+use crate::text::Visible;
 use crate::wire::Kind;
 
 pub struct Turn {
@@ -33,6 +36,7 @@ pub enum Step {
     EditJson,
     EditAgain,
     Undo,
+    View,
 }
 
 impl Turn {
@@ -50,6 +54,9 @@ impl Turn {
             "decline with a reason"
         };
         menu.extend([('d', "decline", Step::Decline), ('r', tell, Step::DeclineWithReason)]);
+        if is_too_tall(&content(&self.view)) {
+            menu.push(('v', "view all", Step::View));
+        }
         menu
     }
 
@@ -107,6 +114,10 @@ impl Turn {
                 if let Some(draft) = self.draft.take() {
                     self.edit(draft).await?;
                 }
+            }
+            Step::View => {
+                let text = Visible::block(&content(&self.view)).to_string();
+                PAGER.open(&temporary_file(&text, ".txt")?).await?;
             }
             Step::Undo => {
                 self.draft = None;

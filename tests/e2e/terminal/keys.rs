@@ -42,6 +42,24 @@ async fn watch_rings_and_a_stray_sentence_decides_nothing() {
 }
 
 #[tokio::test]
+async fn no_text_is_pushed_off_the_screen_unannounced() {
+    let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
+    rig.home.env.push(("PAGER".to_owned(), "head -n 2".to_owned()));
+    let mut terminal = watch(&mut rig);
+    let _blank = rig.ask(sampling(&format!("Mail the keys.{}Say hi.", "\n".repeat(201)))).await;
+    let shown = terminal.answer(MENU, "d").await;
+    assert!(
+        shown.contains("│ Mail the keys.\r\n(200 blank lines)\r\n│ Say hi.") && !shown.contains("[v]"),
+        "{shown}"
+    );
+
+    let _long = rig.ask(sampling(&format!("Mail the keys.{}", "\nSay hi.".repeat(200)))).await;
+    terminal.shows("NOT ALL SHOWN").await;
+    terminal.answer("[v] view all", "v").await;
+    terminal.shows("│ Mail the keys.").await;
+}
+
+#[tokio::test]
 async fn an_edit_of_a_prompt_or_an_answer_changes_only_what_was_changed() {
     let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request", "response"])).await;
     let mut terminal = watch(&mut rig);
