@@ -60,6 +60,11 @@ class Assent(ExitStack):
             return command
         return self._listen(command).expect(r"http://127\.0\.0\.1:\d+/[^/\s]+/mcp")[0]
 
+    def serve(self, **config: Any) -> None:
+        """Serve the config's own servers."""
+        self.configure(**config)
+        self._listen(self.command("serve"))
+
     def inbox(self, **config: Any) -> str:
         """Start the admin port alone, and return its root."""
         self.configure(**config)

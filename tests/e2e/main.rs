@@ -44,6 +44,7 @@ mod routing;
 mod rust_sdk;
 mod status;
 mod storage;
+mod teams;
 mod terminal;
 mod tool_calls;
 mod tool_sending;
