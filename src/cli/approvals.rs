@@ -48,7 +48,11 @@ pub enum Command {
     /// Print approvals as they open. At a terminal, ring, and decide, answer or edit each.
     Watch(Format),
     /// Send the webhook a signed sample event, and say what it did.
-    Test,
+    Test {
+        /// Send it to this server's webhook, in place of the top-level one.
+        #[arg(long, value_name = "NAME")]
+        server: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -95,7 +99,7 @@ pub async fn run(command: Command, context: &mut Context) -> Result {
             verdict.give(&view, Decision::new(Choice::Decline), &handles).await
         }
         Command::Watch(format) => watch::run(format, context).await,
-        Command::Test => trial::run(context).await,
+        Command::Test { server } => trial::run(context, server.as_deref()).await,
     }
 }
 

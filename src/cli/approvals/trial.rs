@@ -19,10 +19,18 @@ use crate::wire::{Kind, Node};
 const REQUEST: &[u8] =
     br#"{"messages":[{"role":"user","content":{"type":"text","text":"This is a test."}}],"maxTokens":10}"#;
 
-pub async fn run(context: &Context) -> Result {
+/// With no `server`, it goes to the top-level webhook.
+pub async fn run(context: &Context, server: Option<&str>) -> Result {
     let config = context.source.load()?;
-    let webhook = config.settings.approvals.webhook.clone();
-    let webhook = webhook.ok_or("there is no webhook to test; set `approvals.webhook` in the config")?;
+    if let Some(name) = server
+        && config.server(server).is_none()
+    {
+        return Err(format!("the config has no server `{name}`").into());
+    }
+    let webhook = config.settings.webhook_of(server.unwrap_or_default()).cloned().ok_or(
+        "there is no webhook to test; set `approvals.webhook` in the config, or name a server that has one with --server",
+    )?;
+    let section = webhook.key();
     let approval = sample(&config, Clock::System.now())?;
     // The rest of the URL may be a secret.
     let origin = webhook.url.0.origin().ascii_serialization();
@@ -32,11 +40,11 @@ pub async fn run(context: &Context) -> Result {
     let view = ApprovalView { request, ..ApprovalView::without_content(approval) };
     let links = Links::new(&config.settings.admin, None, id::random());
     let client = WebhookClient::new(webhook, Clock::System, crate::net::tcp());
-    say(verdict(client.post(Notice::Requested, &view, &links).await)?)?;
+    say(verdict(client.post(Notice::Requested, &view, &links).await, &section)?)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn verdict(reply: WebhookReply) -> Result<String, String> {
+fn verdict(reply: WebhookReply, section: &str) -> Result<String, String> {
     match reply {
         WebhookReply::Decided(decision) => Ok(match decision.choice {
             Choice::Approve => "The webhook works: it approved the sample at once.".to_owned(),
@@ -60,7 +68,7 @@ fn verdict(reply: WebhookReply) -> Result<String, String> {
             let key = if matches!(status.as_u16(), 400 | 401 | 403) { "secret" } else { "url" };
             Err(format!(
                 "the webhook rejected the sample with HTTP {status}, and a real event would not be sent again; \
-                 check `approvals.webhook.{key}`"
+                 check `{section}.{key}`"
             ))
         }
     }
