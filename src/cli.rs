@@ -125,7 +125,7 @@ impl Command {
         match self {
             Self::Check(args) => args.needs_secrets(),
             Self::Run(_) | Self::Serve(_) | Self::Inbox(_) | Self::Wrap(_) => true,
-            Self::Approvals(command) => matches!(command, approvals::Command::Test),
+            Self::Approvals(command) => matches!(command, approvals::Command::Test { .. }),
             _ => false,
         }
     }

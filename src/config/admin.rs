@@ -42,6 +42,15 @@ impl Default for AdminSettings {
     }
 }
 
+impl AdminSettings {
+    /// Whether an approval by this entry's token counts toward a quorum. With an issuer none does, since someone with
+    /// a token and a sign-in, under two names, could vote twice.
+    pub fn token_votes(&self, approver: &Approver) -> bool {
+        self.oidc.is_none()
+            && approver.token.as_ref().is_some_and(|token| token.expose().len() >= UNGUESSABLE)
+    }
+}
+
 /// assent as a client of an OpenID Connect issuer. Its redirect URI is the admin port's `/sign-in/callback`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

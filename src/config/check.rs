@@ -81,8 +81,13 @@ impl Checker<'_> {
         for webhook in self.settings.webhooks() {
             self.check_webhook(webhook);
         }
-        for (path, why) in admin::faults(self.settings) {
-            self.require(false, &path.split('.').collect::<Vec<_>>(), why);
+        self.report_all(admin::faults(self.settings));
+    }
+
+    /// Each fault is a key, with dots between its parts, and why it is wrong.
+    fn report_all(&mut self, faults: Vec<(String, &str)>) {
+        for (key, why) in faults {
+            self.require(false, &key.split('.').collect::<Vec<_>>(), why);
         }
     }
 
@@ -228,6 +233,9 @@ impl Checker<'_> {
                 let own = [&["servers", server.unwrap_or_default()], path].concat();
                 self.require(false, if self.root.get(&own).is_some() { &own } else { path }, &why);
             }
+        }
+        if terms.policy.highest_quorum().is_some() {
+            self.report_all(admin::faults_under_quorum(&self.settings.admin));
         }
         Arc::new(terms)
     }

@@ -42,8 +42,7 @@ impl Keyring {
             if let (Some(name), Some(token)) = (&approver.name, &approver.token)
                 && test(token)
             {
-                // Someone who had a token and also a sign-in, under two names, would otherwise vote twice.
-                let reviewer = Reviewer { name: name.clone(), may_vote: admin.oidc.is_none() };
+                let reviewer = Reviewer { name: name.clone(), may_vote: admin.token_votes(approver) };
                 return Some(TokenHolder {
                     identity: Identity::of(reviewer, [approver]),
                     token: token.clone(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::server::check_name;
-use crate::config::{Approver, Oidc, Secret, Settings, is_loopback, is_scope};
+use crate::config::{AdminSettings, Approver, Oidc, Role, Secret, Settings, is_loopback, is_scope};
 
 /// Each key that is wrong, with why.
 pub fn faults(settings: &Settings) -> Vec<(String, &'static str)> {
@@ -25,6 +25,22 @@ pub fn faults(settings: &Settings) -> Vec<(String, &'static str)> {
         let why =
             "two of `listen_token`, `admin.token` and the approvers' tokens are the same; give each its own";
         faults.push(("admin".to_owned(), why));
+    }
+    faults
+}
+
+/// The tokens that are meant to vote where there is a quorum, and are too short to.
+pub fn faults_under_quorum(admin: &AdminSettings) -> Vec<(String, &'static str)> {
+    let mut faults = Vec::new();
+    for (index, approver) in admin.approvers.iter().enumerate() {
+        if admin.oidc.is_none()
+            && approver.role == Role::Approve
+            && approver.token.is_some()
+            && !admin.token_votes(approver)
+        {
+            let why = "this token votes under a `quorum`, so it needs at least 22 characters; make one with: openssl rand -hex 16";
+            faults.push((format!("admin.approvers.{index}.token"), why));
+        }
     }
     faults
 }
