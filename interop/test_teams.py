@@ -70,7 +70,9 @@ class Company(AsyncExitStack):
 
     def register(self, secret):
         uris = [self.url + "sign-in/callback"]
-        self.change_issuer(client={"client_id": "assent", "client_secret": secret, "redirect_uris": uris})
+        self.change_issuer(
+            client={"client_id": "assent", "client_secret": secret, "redirect_uris": uris}
+        )
 
     def change_issuer(self, **settings):
         self._issuer.type(json.dumps(settings))
@@ -159,7 +161,11 @@ async def test_neither_team_sees_or_decides_what_is_the_others(company):
 
     auditor = await company.person("eve")
     seen = await everything_at(auditor, auditor.url)
-    assert all("docs" in seen[path] and "crm" in seen[path] for path in PAGES if path not in ("tools", "blocks"))
+    assert all(
+        "docs" in seen[path] and "crm" in seen[path]
+        for path in PAGES
+        if path not in ("tools", "blocks")
+    )
     await open_first(auditor)
     form = {"decision": "decline", "digest": waiting["docs"]["digest"]}
     assert (await auditor.request.post(auditor.url, form=form)).status == 403
@@ -241,7 +247,9 @@ async def test_keys_the_secret_and_the_approvers_change_with_no_restart(company)
     assert ((await ana.reload()).status, (await ben.reload()).status) == (401, 200)
 
     company.register("the-second-client-secret")
-    await expect((await company.attempt("ben")).get_by_role("alert")).to_contain_text("invalid_client")
+    await expect((await company.attempt("ben")).get_by_role("alert")).to_contain_text(
+        "invalid_client"
+    )
     company.secret.write_text("the-second-client-secret\n")
     company.await_reload()
     await company.person("ben")
@@ -295,7 +303,9 @@ async def test_signing_out_in_one_tab_ends_both_sign_ins_of_inbox_open(assent, p
     assent.configure(admin=ADMIN)
     tabs = [page, await page.context.new_page()]
     for tab in tabs:
-        process = assent.enter_context(Process(assent.command("inbox", "--open"), {"BROWSER": "true"}))
+        process = assent.enter_context(
+            Process(assent.command("inbox", "--open"), {"BROWSER": "true"})
+        )
         await tab.goto(process.expect(r"http://\S+code=\w+")[0])
         await expect(tab.locator(".who")).to_contain_text("admin")
     root = page.url.partition("s/")[0]

@@ -38,17 +38,27 @@ const settings = {};
 /** @param {string} token */
 function forge(token) {
   const [header, payload] = token.split(".");
-  const claims = { ...JSON.parse(Buffer.from(payload, "base64url").toString()), ...settings.forged };
+  const claims = {
+    ...JSON.parse(Buffer.from(payload, "base64url").toString()),
+    ...settings.forged,
+  };
   const signed = `${header}.${Buffer.from(JSON.stringify(claims)).toString("base64url")}`;
   const { privateKey } = settings.unsigned ? newKey(key.alg) : key;
-  const signature = sign("sha256", Buffer.from(signed), { key: privateKey, dsaEncoding: "ieee-p1363" });
+  const signature = sign("sha256", Buffer.from(signed), {
+    key: privateKey,
+    dsaEncoding: "ieee-p1363",
+  });
   return `${signed}.${signature.toString("base64url")}`;
 }
 
 function build() {
   const { alg, kid, privateKey } = key;
   const provider = new Provider(origin, {
-    claims: { email: ["email", "email_verified"], groups: ["groups"], profile: ["preferred_username"] },
+    claims: {
+      email: ["email", "email_verified"],
+      groups: ["groups"],
+      profile: ["preferred_username"],
+    },
     clients: [{ ...settings.client, id_token_signed_response_alg: alg }],
     features: { devInteractions: { enabled: false } },
     findAccount: (_, accountId) => ({
@@ -68,10 +78,12 @@ function build() {
   /** @type {import("node:http").RequestListener} */
   const listener = async (request, response) => {
     if (!request.url?.startsWith("/interaction/")) return answer(request, response);
-    if (request.method === "GET") return response.setHeader("content-type", "text/html").end(LOGIN_FORM);
+    if (request.method === "GET")
+      return response.setHeader("content-type", "text/html").end(LOGIN_FORM);
     const { params } = await provider.interactionDetails(request, response);
     const accountId = new URLSearchParams(await text(request)).get("login");
-    if (!accountId) return provider.interactionFinished(request, response, { error: "access_denied" });
+    if (!accountId)
+      return provider.interactionFinished(request, response, { error: "access_denied" });
     const grant = new provider.Grant({ accountId, clientId: String(params.client_id) });
     grant.addOIDCScope(String(params.scope));
     const result = { login: { accountId }, consent: { grantId: await grant.save() } };
