@@ -123,7 +123,7 @@ async def test_a_review_link_opens_one_approval_until_it_closes(inbox, page, str
 async def test_a_page_on_another_port_decides_nothing_and_gets_no_cookie(inbox, page, neighbour):
     reply = await inbox.review(prompt("Hello"))
     [approval], own = await inbox.pending(), page.url
-    [cookie] = await page.context.cookies()
+    [cookie] = await page.context.cookies(own)
     form = {"decision": "approve", "digest": approval["digest"]}
     inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in form.items())
     for target in (own, approval["review_url"]):

@@ -73,3 +73,6 @@ impl Views {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

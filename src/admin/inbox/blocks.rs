@@ -88,6 +88,10 @@ fn order(actor: Actor, form: &Fields) -> Order {
 
 fn row(visit: &Visit, block: &Block) -> Markup {
     let Target { server, principal } = &block.target;
+    let may_lift = match server {
+        Some(server) => visit.who.may_decide_for(server),
+        None => visit.who.may_decide_for_all(),
+    };
     let plain =
         Target { server: server.as_ref().map(|name| name.plain().into()), principal: principal.clone() };
     html! {
@@ -101,7 +105,7 @@ fn row(visit: &Visit, block: &Block) -> Markup {
         }
         div.end {
             (show::state("blocked"))
-            @if visit.may_decide() {
+            @if may_lift {
                 form method="post" action="blocks/lift" {
                     input type="hidden" name="server" value=[server.as_ref().map(ServerName::as_str)];
                     input type="hidden" name="principal" value=[principal.as_ref().map(Principal::as_str)];

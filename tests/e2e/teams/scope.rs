@@ -31,7 +31,8 @@ fn governed() -> Value {
 async fn list_tool(rig: &mut Rig, description: &str) {
     let call = rig.open("tools/list", json!({})).await;
     let tool = json!({ "name": "lookup", "description": description, "inputSchema": { "type": "object" } });
-    rig.finish(&call, json!({ "tools": [tool] })).await;
+    let work = json!({ "name": "work", "inputSchema": { "type": "object" } });
+    rig.finish(&call, json!({ "tools": [tool, work] })).await;
 }
 
 /// Leaves a closed approval, spend, a grant, a changed tool and a block, and then an open approval of another class.
