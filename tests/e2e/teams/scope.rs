@@ -45,13 +45,13 @@ async fn do_everything(rig: &mut Rig, server: &str, words: &str) -> ([Value; 2],
         })
         .await
     };
+    list_tool(rig, "As it was.").await;
     let mut ask = rig.ask(sampling(words)).await;
     let closed = newest(rig).await;
     assert_eq!(rig.decide(&closed, with(approve(), json!({ "scope": "always" }))).await, 200);
     rig.asked(&mut ask).await;
     rig.answer(&mut ask, text("Teal.")).await;
     rig.outcome(&mut ask).await.unwrap();
-    list_tool(rig, "As it was.").await;
     list_tool(rig, words).await;
     rig.command(&["block", "--server", server, "--principal", &format!("{server}-user")]).await.ok();
     let waiting = rig.ask(searching(words)).await;
