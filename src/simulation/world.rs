@@ -30,9 +30,11 @@ use super::task::Tasks;
 use super::{catalog, host, operator, provider, sidecar};
 use crate::chance::SEEDED;
 use crate::config::Live;
+use crate::flight::{Caller, Flight, Stage};
 use crate::ledger::simulated::Disk;
+use crate::ledger::{LedgerError, Tx};
 use crate::net::{Connector, Socket};
-use crate::time::Clock;
+use crate::time::{Clock, Time};
 
 /// So that the day and the month end while asks are open.
 const ORIGIN: &str = "2027-01-31T23:59:45Z";
@@ -83,6 +85,13 @@ pub fn run(plan: Plan) -> History {
     history
 }
 
+fn only_tasks_are_open(tx: &Tx<'_>) -> Result<bool, LedgerError> {
+    let flights = tx.flights_due::<Flight>(Time::from_millis(i64::MAX), usize::MAX)?;
+    let open: Vec<_> = flights.into_iter().flatten().filter(|flight| !flight.is_over()).collect();
+    let is_task = |flight: &Flight| *flight.stage() == Stage::Sent && *flight.caller() == Caller::Away(None);
+    Ok(!open.is_empty() && open.iter().all(is_task))
+}
+
 impl World {
     fn new(plan: Plan) -> Rc<Self> {
         let (origin, started) = (ORIGIN.parse().unwrap(), Instant::now());
@@ -127,7 +136,12 @@ impl World {
         let deadline = Instant::now() + STAGE * 2 + Duration::from_secs(20);
         let books = loop {
             sleep(Duration::from_secs(3)).await;
-            let ledger = self.sidecar().await.ledger.clone();
+            let sidecar = self.sidecar().await;
+            let ledger = sidecar.ledger.clone();
+            // A call whose task nobody followed to its end stays open for a day, which is too long to simulate.
+            if matches!(ledger.read(only_tasks_are_open).await, Ok(true)) {
+                sidecar.gate.withdraw_task("task:".to_owned());
+            }
             if Instant::now() > deadline || matches!(ledger.read(Books::count_open).await, Ok(0)) {
                 break ledger.read(Books::read).await.unwrap();
             }
