@@ -24,7 +24,7 @@ async fn an_idle_session_is_forgotten_but_for_what_it_negotiated() {
     let gate = Gate::new(ledger.clone(), clock, offload, Providers::new(crate::net::tcp()).into());
     let server = Arc::clone(config.servers.values().next().unwrap());
     let config = Arc::new(ArcSwap::from_pointee(config));
-    let services = LinkServices { gate, ledger, clock, offload, config: Arc::clone(&config) };
+    let services = LinkServices { gate, ledger, clock, offload, config: Arc::clone(&config), hosts: None };
     let mount = Mount::new(services, ServerPool::new(server, config, TaskTracker::new()));
     let session = |id| mount.session(None, Some(&HeaderValue::from_static(id))).unwrap();
 
