@@ -5,4 +5,4 @@ mod budget;
 mod request;
 
 pub use self::budget::{allowance, principal_budgets};
-pub(super) use self::request::{Assessed, Assessor, Halt};
+pub(super) use self::request::{Assessed, Assessor, Halt, grant_key};

@@ -7,6 +7,7 @@ mod lifetimes;
 mod loops;
 mod retention;
 mod rollouts;
+mod round_trips;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use tempfile::TempDir;
 use self::database::Database;
 use super::{Admission, Gate, NewHandle, RawAsk, Ticket, Turn};
 use crate::approval::{DecideError, Decider, Decision, Reviewer};
-use crate::config::{Source, Terms};
+use crate::config::{Location, Source, Terms};
 use crate::flight::Carrier;
 use crate::id::{self, ApprovalId, Principal, SessionId};
 use crate::ledger::{Account, Approval, Ledger};
@@ -77,8 +78,12 @@ struct Rig {
 }
 
 impl Rig {
-    /// It is noon on the last day of a month.
     fn new(config: &str) -> Self {
+        Self::on(config, |location| Ledger::start(location).unwrap())
+    }
+
+    /// It is noon on the last day of a month.
+    fn on(config: &str, ledger: impl FnOnce(&Location) -> Ledger) -> Self {
         let (folder, database) = (tempfile::tempdir().unwrap(), Database::from_env());
         let url =
             database.as_ref().map_or_else(|| json!(folder.path().join("ledger.db")), |it| json!(it.url()));
@@ -87,7 +92,7 @@ impl Rig {
         let origin = "2027-01-31T12:00:00Z".parse().unwrap();
         let clock = Clock::Virtual { origin, started: tokio::time::Instant::now() };
         let gate = Gate::new(
-            Ledger::start(&config.ledger).unwrap(),
+            ledger(&config.ledger),
             clock,
             crate::offload::Offload::Inline,
             crate::provider::Providers::new(crate::net::tcp()).into(),

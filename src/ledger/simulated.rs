@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::job::{Mail, Mailbox};
 use super::store::sqlite::Sqlite;
-use super::store::value::{Params, Row};
-use super::store::{Access, News, Store};
+use super::store::value::{Params, Row, Statement};
+use super::store::{Access, News, Store, VisitAll};
 use super::worker::Worker;
 use super::{Ledger, LedgerError, Result};
 use crate::config::Location;
@@ -43,6 +43,7 @@ pub struct Disk {
     alive: RefCell<BTreeSet<OwnerId>>,
     commits: Cell<u64>,
     last_receipt: Cell<u64>,
+    round_trips: Cell<u32>,
     /// Rung at every job and every commit, since either may give a drive something to do.
     bell: Arc<Notify>,
 }
@@ -54,6 +55,7 @@ impl Disk {
             alive: RefCell::default(),
             commits: Cell::default(),
             last_receipt: Cell::default(),
+            round_trips: Cell::default(),
             bell: Arc::default(),
         })
     }
@@ -61,6 +63,11 @@ impl Disk {
     /// The `seq` of the last receipt that would survive a crash now.
     pub fn last_receipt(&self) -> u64 {
         self.last_receipt.get()
+    }
+
+    /// How often a writer would have waited for a remote store since the last call, and all other writers with it.
+    pub fn take_round_trips(&self) -> u32 {
+        self.round_trips.take()
     }
 
     /// Opens the ledger for a process, which lives until `death` is cancelled.
@@ -80,7 +87,7 @@ impl Disk {
             own: own.clone(),
             death,
             fate,
-            access: Access::Read,
+            access: Access::Read.into(),
             away_until: Instant::now().into(),
             seen: self.commits.get(),
         };
@@ -151,10 +158,19 @@ struct Mount {
     own: OwnerId,
     death: CancellationToken,
     fate: Box<dyn Fn() -> Fate>,
-    access: Access,
+    /// That of the open transaction.
+    access: Cell<Access>,
     away_until: Cell<Instant>,
     /// The count of commits when this process last looked.
     seen: u64,
+}
+
+impl Mount {
+    fn count_round_trip(&self) {
+        if self.access.get() == Access::Write {
+            self.disk.round_trips.update(|count| count + 1);
+        }
+    }
 }
 
 impl Store for Mount {
@@ -164,7 +180,7 @@ impl Store for Mount {
     }
 
     fn begin(&mut self, access: Access) -> Result<()> {
-        self.access = access;
+        self.access.set(access);
         if self.death.is_cancelled() {
             return Err(LedgerError::Closed);
         } else if Instant::now() < self.away_until.get() {
@@ -173,9 +189,16 @@ impl Store for Mount {
         self.execute("BEGIN", &[]).map(drop)
     }
 
+    fn begin_with(&mut self, access: Access, queries: &[Statement], visit: VisitAll<'_>) -> Result<()> {
+        self.begin(access)?;
+        self.disk.sqlite.query_all(queries, visit)
+    }
+
     fn commit(&self, news: Option<News>) -> Result<()> {
+        self.count_round_trip();
         let disk = &self.disk;
-        let fate = if self.access == Access::Write { (self.fate)() } else { Fate::Kept };
+        let fate =
+            if self.access.replace(Access::Read) == Access::Write { (self.fate)() } else { Fate::Kept };
         if let Fate::Kept | Fate::Interrupted { is_kept: true, .. } | Fate::Crash { is_kept: true } = fate {
             disk.sqlite.commit(news)?;
             if news.is_some() {
@@ -204,7 +227,17 @@ impl Store for Mount {
         self.disk.sqlite.roll_back();
     }
 
+    fn send(&self, sql: &'static str, params: Params<'_>) -> Result<()> {
+        self.disk.sqlite.send(sql, params)
+    }
+
+    fn query_all(&self, queries: &[Statement], visit: VisitAll<'_>) -> Result<()> {
+        self.count_round_trip();
+        self.disk.sqlite.query_all(queries, visit)
+    }
+
     fn execute(&self, sql: &str, params: Params<'_>) -> Result<usize> {
+        self.count_round_trip();
         self.disk.sqlite.execute(sql, params)
     }
 
@@ -214,6 +247,7 @@ impl Store for Mount {
         params: Params<'_>,
         visit: &mut dyn FnMut(&Row<'_>) -> Result<()>,
     ) -> Result<()> {
+        self.count_round_trip();
         self.disk.sqlite.query(sql, params, visit)
     }
 

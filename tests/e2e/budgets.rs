@@ -207,6 +207,17 @@ async fn max_tokens_and_context_are_lowered_before_they_are_reserved() {
 }
 
 #[tokio::test]
+async fn a_rate_that_one_process_has_spent_is_spent_for_the_next() {
+    in_each(Setup::ERAS, async |setup| {
+        let mut rig = Rig::start(setup, yaml("policy: { sampling: { rate: 1/h } }")).await;
+        exchange(&mut rig).await.unwrap();
+        rig.restart().await;
+        assert_eq!(exchange(&mut rig).await.unwrap_err()["data"]["reason"], "rate_limited");
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn over_rate_refusals_share_one_receipt() {
     in_each(Setup::ERAS, async |setup| {
         let mut rig = Rig::start(setup, yaml("policy: { sampling: { rate: 2/h } }")).await;

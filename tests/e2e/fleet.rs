@@ -244,3 +244,24 @@ async fn a_models_name_may_hold_nul_and_be_long() {
     assert!(!rig.command(&["usage", "--json"]).await.json_lines().is_empty());
     assert_chain_verifies(&rig).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_rate_holds_for_three_replicas_together() {
+    let database = database();
+    let config = yaml("policy: { sampling: { rate: 4/h } }");
+    let mut rigs: [_; 3] = replicas(Setup::LEGACY, database.url().as_str(), config).await;
+    let mut refusals = Vec::new();
+    for _ in 0..3 {
+        for rig in &mut rigs {
+            refusals.extend(rig.exchange(sampling(PROMPT), text("Teal.")).await.err());
+        }
+    }
+    assert_eq!(refusals.len(), 5);
+    for refusal in refusals {
+        assert_eq!(refusal["data"]["reason"], "rate_limited");
+        assert!((800_000..=900_000).contains(&refusal["data"]["retryAfterMs"].as_u64().unwrap()));
+    }
+    // Each replica's refusals share one receipt.
+    assert_eq!(rigs[0].count_receipts("refused").await, 3);
+}

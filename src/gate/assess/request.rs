@@ -51,6 +51,12 @@ impl From<LedgerError> for Halt {
     }
 }
 
+/// What a grant must cover to waive this review.
+pub fn grant_key(asker: &Asker, ask: &Ask, phase: Phase, model: Option<&String>) -> GrantKey {
+    let (server, principal) = (asker.server.clone(), asker.principal.clone());
+    GrantKey { server, principal, phase, model: model.cloned(), class: ask.profile.class.to_string() }
+}
+
 impl Assessor<'_> {
     /// Routes the ask, and holds it to the rules and then to its budgets. `earlier` are the asks that have passed in
     /// this same step, whose ceilings are not reserved yet.
@@ -99,16 +105,11 @@ impl Assessor<'_> {
             Review::Required => Consent::NEEDED,
             Review::Grantable => {
                 // A rule that sets a quorum makes the review `Required`, so here only the policy's can apply.
-                let key = self.grant_key(ask, phase, model);
+                let key = grant_key(self.asker, ask, phase, model);
                 let grant = self.tx.grant_for(&key, self.session, self.terms.policy.quorum)?;
                 grant.map_or(Consent::NEEDED, Consent::Grant)
             }
         })
-    }
-
-    pub fn grant_key(&self, ask: &Ask, phase: Phase, model: Option<&String>) -> GrantKey {
-        let Asker { server, principal, .. } = self.asker.clone();
-        GrantKey { server, principal, phase, model: model.cloned(), class: ask.profile.class.to_string() }
     }
 
     fn accounts(&self, ask: &Ask) -> Accounts {

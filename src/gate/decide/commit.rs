@@ -8,7 +8,7 @@ use crate::approval::{Choice, DecideError, Decider, Decision, Reviewer};
 use crate::config::Phase;
 use crate::flight::{Answer, Change, Event, Verdict};
 use crate::gate::Gate;
-use crate::gate::assess::Halt;
+use crate::gate::assess::{Halt, grant_key};
 use crate::gate::prepare::{Abort, Judgements};
 use crate::gate::transaction::FlightTx;
 use crate::id::{ApprovalId, GrantId};
@@ -127,7 +127,7 @@ impl FlightTx<'_> {
         if ruling.scope != Scope::Once {
             change.grant = Some(self.tx.add_grant(&Grant {
                 id: GrantId::mint(self.now),
-                key: self.assessor().grant_key(&ask, approval.phase, approval.model.as_ref()),
+                key: grant_key(self.flight.asker(), &ask, approval.phase, approval.model.as_ref()),
                 tools: ask.profile.tools().to_vec(),
                 scope: ruling.scope,
                 session: (ruling.scope == Scope::Session).then(|| approval.session.clone()),

@@ -10,13 +10,14 @@ use super::{Ticket, Turn};
 use crate::config::{Phase, Terms};
 use crate::cost::Tokens;
 use crate::flight::{Answer, Ask, Delivery, Event, HostAnswer, Stage};
+use crate::gate::assess::grant_key;
 use crate::gate::prepare::{JudgedAnswer, are_rules_quick, is_quick, is_quick_answer, judge_answer};
 use crate::gate::transaction::{Contents, FlightTx};
 use crate::gate::unavailable;
 use crate::id::Digest;
-use crate::ledger::Result;
+use crate::ledger::{GrantKey, Result};
 use crate::memory;
-use crate::policy::{self, Action, Asker, Route, TOO_QUICK_FOR_A_PERSON};
+use crate::policy::{self, Action, Asker, Review, Route, TOO_QUICK_FOR_A_PERSON};
 use crate::wire::{Reason, Refusal};
 
 /// What the host gave for one ask.
@@ -65,8 +66,10 @@ impl Ticket {
             };
             answers.into_iter().map(check).collect()
         };
-        let given = self.gate.offload.run_unless(is_quick, check_all).await;
-        let turn = self.transact(move |open| open.take_answers(given, took)).await;
+        let given: Vec<_> = self.gate.offload.run_unless(is_quick, check_all).await;
+        let pairs = self.flight.asks().iter().zip(&given);
+        let grants = pairs.filter_map(|(ask, given)| given.wanted_grant(self.flight.asker(), ask)).collect();
+        let turn = self.transact_for_answers(grants, move |open| open.take_answers(given, took)).await;
         self.on_record(turn).await
     }
 
@@ -127,6 +130,16 @@ fn check(terms: &Terms, asker: &Asker, ask: &Ask, prompts: &Contents, answer: &B
 }
 
 impl Given {
+    /// The grant that would waive its review.
+    fn wanted_grant(&self, asker: &Asker, ask: &Ask) -> Option<GrantKey> {
+        match self {
+            Self::Valid(judged) if matches!(judged.review, Ok(Review::Grantable)) => {
+                Some(grant_key(asker, ask, Phase::Response, judged.checked.model.as_ref()))
+            }
+            _ => None,
+        }
+    }
+
     fn repeats(&self, ask: &Ask) -> bool {
         match self {
             // Nothing that the host says counts for an ask that has passed to a reviewer.

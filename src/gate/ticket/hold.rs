@@ -11,7 +11,7 @@ use crate::flight::{Delivery, Event, Flight, Stage, Waiter};
 use crate::gate::generate::ClearedCalls;
 use crate::gate::transaction::{Contents, FlightTx};
 use crate::gate::{Gate, unavailable};
-use crate::ledger::Result;
+use crate::ledger::{GrantKey, Result};
 use crate::memory::{self, Lane, MESSAGES, Room, SMALL};
 use crate::wire::{Reason, Refusal};
 
@@ -225,10 +225,19 @@ impl Ticket {
         &mut self,
         act: impl FnOnce(&mut FlightTx<'_>) -> Result<Option<Refusal>> + Clone + Send + 'static,
     ) -> Result<Turn, Refusal> {
+        self.transact_for_answers(Vec::new(), act).await
+    }
+
+    /// The same, where `act` will look for these `grants`.
+    pub(super) async fn transact_for_answers(
+        &mut self,
+        grants: Vec<GrantKey>,
+        act: impl FnOnce(&mut FlightTx<'_>) -> Result<Option<Refusal>> + Clone + Send + 'static,
+    ) -> Result<Turn, Refusal> {
         let (visit, contents) = (self.visit.clone(), self.contents.clone());
         // The write goes ahead even if this future is dropped, and may record that this caller waits.
         self.is_waiting = self.visit.can_wait;
-        let stepped = self.gate.reopen(&self.flight, move |mut open| {
+        let stepped = self.gate.reopen_for_answers(&self.flight, grants, move |mut open| {
             if !visit.holds(&open.flight) {
                 return Ok(None);
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::FlightTx;
 use crate::flight::{Ask, Flight};
 use crate::gate::Gate;
-use crate::ledger::{LedgerError, Result, Tx};
+use crate::ledger::{GrantKey, LedgerError, Result, Tx};
 
 /// The pause between tries at a ledger that cannot be written.
 const AGAIN: Duration = Duration::from_millis(500);
@@ -36,12 +36,29 @@ impl Gate {
         T: Send + 'static,
         F: FnOnce(FlightTx<'_>) -> Result<T> + Clone + Send + 'static,
     {
+        self.reopen_for_answers(flight, Vec::new(), act)
+    }
+
+    /// The same, for a step that will look for these `grants`.
+    pub(in crate::gate) fn reopen_for_answers<T, F>(
+        self: &Arc<Self>,
+        flight: &Flight,
+        grants: Vec<GrantKey>,
+        act: F,
+    ) -> impl Future<Output = Result<Option<T>>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(FlightTx<'_>) -> Result<T> + Clone + Send + 'static,
+    {
+        let (of_flight, session) = (foresight(flight), flight.session().clone());
+        let ledger = self.ledger.foreseeing(move |tx| {
+            of_flight(tx)?;
+            grants.iter().try_for_each(|key| tx.grant_for(key, &session, None).map(drop))
+        });
         let (gate, id) = (Arc::clone(self), flight.id().clone());
-        self.ledger
-            .foreseeing(foresight(flight))
-            .write_patiently(flight.deadline().since(self.clock.now()), move |tx| {
-                tx.flight(&id)?.map(|flight| act(FlightTx::open(&gate, tx, flight)?)).transpose()
-            })
+        ledger.write_patiently(flight.deadline().since(self.clock.now()), move |tx| {
+            tx.flight(&id)?.map(|flight| act(FlightTx::open(&gate, tx, flight)?)).transpose()
+        })
     }
 
     /// Like [`Gate::reopen`], for news that nobody would bring again. It also outlasts a locked file or a full
