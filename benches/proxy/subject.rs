@@ -270,6 +270,22 @@ impl Subject {
         Ok(Duration::from_nanos(nanos))
     }
 
+    /// The CPU time that it takes, for each ask, to forget the flights that modern asks leave behind. That comes ten
+    /// minutes after their end, so this brings their time forward.
+    pub async fn clean_up_time(&self) -> Result<Duration> {
+        let file = self.site.path().join("ledger.db");
+        if !file.exists() {
+            return Ok(Duration::ZERO);
+        }
+        let (ledger, before) = (rusqlite::Connection::open(file)?, self.cpu_time()?);
+        ledger.busy_timeout(Duration::from_secs(5))?;
+        let flights = ledger.execute("UPDATE flights SET deadline = 0", ())?;
+        while ledger.query_row("SELECT EXISTS (SELECT 1 FROM flights)", (), |row| row.get(0))? {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(self.cpu_time()?.saturating_sub(before).checked_div(flights.try_into()?).unwrap_or_default())
+    }
+
     pub fn memory_kib(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));

@@ -48,7 +48,11 @@ pub fn intercept(
     if intake.will_be_refused() {
         return Some(intake.refuse_call());
     }
-    let handle = NewHandle { token: state::new_handle(), envelope, results: results_so_far(link, call) };
+    let handle = NewHandle {
+        token: state::new_handle(link.clock.now()),
+        envelope,
+        results: results_so_far(link, call),
+    };
     let round = Round { link: Arc::clone(link), call: Arc::clone(call), senders: senders(), roots: None };
     Some(Box::pin(async move {
         let (ticket, turn) = intake.admit(Carrier::Result, Some(handle)).await?;

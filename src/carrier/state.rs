@@ -1,6 +1,7 @@
 //! The `requestState` values that assent gives a host: handles, and a server's own state where that looks like one.
 
 use crate::id;
+use crate::time::Time;
 use crate::wire::{Message, splice};
 
 /// What every `requestState` of assent's starts with.
@@ -10,9 +11,9 @@ const WRAPPED: &str = "assent:wrapped:";
 /// What the handle of a reviewed tool call starts with.
 const TOOL_CALL: &str = "assent:call:";
 
-/// The handle of a server's asks.
-pub fn new_handle() -> String {
-    format!("{PREFIX}{}", id::random())
+/// The handle of a server's asks. It starts with the time, so that the asks of one commit share a page of the index.
+pub fn new_handle(now: Time) -> String {
+    format!("{PREFIX}{:011x}{}", now.millis(), id::random())
 }
 
 pub fn new_call_handle() -> String {

@@ -96,8 +96,9 @@ pub async fn asks(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
         let assent = Subject::assent(upstream, setup).await?;
         let connections = if name.ends_with("one at a time") { 1 } else { CONNECTIONS };
         let small = Call { tool: SMALL, ..call };
-        let (times, asks) = beside_nginx(upstream, small, (&assent, call, connections)).await?;
-        table.compare(name, times, &[goal, &commits_for_each(&assent, asks)]);
+        let ([nginx, own], asks) = beside_nginx(upstream, small, (&assent, call, connections)).await?;
+        let commits = commits_for_each(&assent, asks);
+        table.compare(name, [nginx, own + assent.clean_up_time().await?], &[goal, &commits]);
     }
     Ok(())
 }

@@ -71,6 +71,7 @@ impl Tx<'_> {
     /// The id of a flight that the ledger has nothing of yet.
     pub fn new_flight_id(&self, now: Time) -> FlightId {
         let id = FlightId::mint(now);
+        self.learn(&BY_ID, params![id], Vec::new());
         self.note_no_contents(&id);
         id
     }
@@ -80,13 +81,23 @@ impl Tx<'_> {
         let place = signed_place(row.id.as_str(), row.handle, fingerprint.as_deref());
         let record = self.worker.signer.sign_record(&place, serde_json::to_string(record)?);
         let weight = if record.len() > ORDINARY { int(record.len()) } else { 0 };
-        self.send(
-            "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, server) \
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT server FROM sessions WHERE id = ?2), '')) \
-             ON CONFLICT (id) DO UPDATE \
-             SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, state = ?7, parked_from = ?8, weight = ?9",
-            params![row.id, row.session, row.handle, row.fingerprint, row.owner, row.deadline, record, row.parked_from, weight],
-        )?;
+        let FlightRow { id, session, handle, owner, deadline, parked_from, .. } = row;
+        // Setting a column rewrites its index even if the value is the same, and most steps keep the handle.
+        if self.stored_flight(id)?.is_some_and(|stored| stored.handle.as_deref() == *handle) {
+            self.send(
+                "UPDATE flights SET fingerprint = ?2, owner = ?3, deadline = ?4, state = ?5, parked_from = ?6, weight = ?7 \
+                 WHERE id = ?1",
+                params![id, fingerprint, owner, deadline, record, parked_from, weight],
+            )?;
+        } else {
+            self.send(
+                "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, server) \
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT server FROM sessions WHERE id = ?2), '')) \
+                 ON CONFLICT (id) DO UPDATE \
+                 SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, state = ?7, parked_from = ?8, weight = ?9",
+                params![id, session, handle, fingerprint, owner, deadline, record, parked_from, weight],
+            )?;
+        }
         self.grown.update(|bytes| bytes + weight.cast_unsigned());
         if let Some(handle) = row.handle {
             self.learn(&BY_HANDLE, params![handle], vec![row.id.clone()]);
