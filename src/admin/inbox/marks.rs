@@ -106,8 +106,8 @@ fn smuggled(run: &str) -> Option<String> {
 /// The content, after a notice that leads to its hidden characters. A peer's `<` is always escaped, so each `<mark>`
 /// in the markup is one that [`Text`] has made.
 pub fn with_index(content: Markup) -> Markup {
-    const MARK: &str = "<mark>";
-    let places = content.0.matches(MARK).count();
+    const END: &str = "</mark>";
+    let places = content.0.matches(END).count();
     if places == 0 {
         return content;
     }
@@ -123,8 +123,8 @@ pub fn with_index(content: Markup) -> Markup {
             }
             @if places > linked { " …" }
         }
-        @for (place, part) in content.0.splitn(linked + 1, MARK).enumerate() {
-            @if place > 0 { span.place id={ "hidden-" (place) } {} (PreEscaped(MARK)) }
+        @for (place, part) in content.0.splitn(linked + 1, END).enumerate() {
+            @if place > 0 { (PreEscaped(END)) span.place id={ "hidden-" (place) } {} }
             (PreEscaped(part))
         }
     }
