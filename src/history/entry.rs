@@ -70,8 +70,12 @@ impl Entries {
             }
             let hits = self.finder.hits.clone();
             let read = self.ledger.read(move |tx| {
-                let read = firsts.into_iter().map(|first| HistoryEntry::read(tx, first, hits.as_deref()));
-                read.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+                let read_all = |tx: &Tx<'_>| {
+                    let read = firsts.iter().map(|first| HistoryEntry::read(tx, first, hits.as_deref()));
+                    read.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+                };
+                tx.foresee(|tx| read_all(tx).map(drop))?;
+                read_all(tx)
             });
             entries.extend(read.await?);
         }
@@ -81,13 +85,13 @@ impl Entries {
 
 impl HistoryEntry {
     /// `None` if there was a search, and this ask is not among its hits.
-    fn read(tx: &Tx<'_>, first: Receipt, hits: Option<&Hits>) -> Result<Option<Self>> {
+    fn read(tx: &Tx<'_>, first: &Receipt, hits: Option<&Hits>) -> Result<Option<Self>> {
         let Some(ask) = first.ask.clone() else { return Ok(None) };
         let is_admitted = first.event == ReceiptEvent::Admitted.name();
         // What is refused or called at once has no other receipt.
         let may_go_on = is_admitted || first.event == ReceiptEvent::WouldReview.name();
         let story = if may_go_on { tx.receipts_of(&ask.as_str().into())? } else { vec![first.clone()] };
-        let mut entry = Self::begun(ask, first);
+        let mut entry = Self::begun(ask, first.clone());
         let mut is_hit = hits.is_none();
         for receipt in &story {
             let Ok(event) = receipt.event.parse::<ReceiptEvent>() else { continue };

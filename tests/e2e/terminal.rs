@@ -164,7 +164,7 @@ async fn a_grant_waives_reviews_until_it_is_revoked() {
 
     let grants = rig.home.lines(&["grants", "list"]).await;
     let id = grants[0]["id"].as_str().unwrap();
-    rig.command(&["grants", "list"]).await.says(&[id, "docs", "always"]);
+    rig.command(&["grants", "list"]).await.says(&[&assent::id::short(id), "docs", "always"]);
     rig.command(&["grants", "revoke", id]).await.ok();
     rig.command(&["grants", "revoke", id]).await.fails(&["no grant"]);
     let _third = rig.ask(sampling("Three.")).await;
@@ -182,7 +182,7 @@ async fn revoking_a_session_refuses_its_open_and_its_new_asks() {
     rig.command(&["sessions", "revoke", id]).await.ok();
     assert_eq!(rig.refused(&mut ask).await, "revoked");
     assert_eq!(reason(&rig.exchange(sampling("Two."), text("Teal.")).await.unwrap_err()), "revoked");
-    rig.command(&["sessions", "list"]).await.says(&[id, "revoked"]);
+    rig.command(&["sessions", "list"]).await.says(&[&assent::id::short(id), "revoked"]);
     rig.command(&["sessions", "revoke", "ses_0"]).await.fails(&["no session"]);
 }
 
