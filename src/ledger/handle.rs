@@ -138,7 +138,8 @@ impl Ledger {
     /// Runs `job` on a snapshot of what is committed, on a connection of its own.
     ///
     /// [`Ledger::read`] waits for the writes before it, and a write may wait many seconds for the lock. This waits
-    /// for none, so it is for the small reads that have a deadline, such as that of the blocks.
+    /// for none, so it is for the small reads that have a deadline, such as that of the blocks. It holds up no write
+    /// either, so a search reads its pages here.
     pub fn read_aside<T, F>(&self, job: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
