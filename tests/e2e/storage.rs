@@ -100,6 +100,7 @@ async fn only_the_user_can_read_the_sqlite_files() {
 async fn ninety_processes_that_start_together_share_one_new_sqlite_file() {
     let mut home = Home::new();
     let shared = json!({ "ledger": { "url": home.path().join("new/ledger.db") } });
+    let shared = with(shared, yaml("policy: { sampling: { rate: 450/min } }"));
     home.configure(shared.clone());
     let rigs = (0..90).map(|_| async {
         let mut rig = Rig::start(Setup::MODERN.stdio_host(), shared.clone()).await;

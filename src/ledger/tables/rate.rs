@@ -19,6 +19,7 @@ static FULL_AT: Lookup<i64> = Lookup::summed("SELECT full_at FROM rates WHERE bu
 /// A process has counted the ask by its own steady clock, a moment before it reads this one. An ask that came just
 /// when that count said it might must not be refused here.
 const LEEWAY: Duration = Duration::from_millis(20);
+const MOST_SKEW: Duration = Duration::from_mins(1);
 
 impl Tx<'_> {
     /// Takes that many asks from the bucket, or else says how long it will be until they all fit.
@@ -32,8 +33,10 @@ impl Tx<'_> {
         let micros = |span: Duration| int(span.as_micros());
         let (now, per) = (now.millis().saturating_mul(1000), micros(rate.per));
         let stored = self.look_up(&FULL_AT, params![bucket])?.pop().unwrap_or(now);
-        // No bucket takes longer than `per` to fill. One that seems to was last used by a clock that was ahead.
-        let before = stored.clamp(now, now.saturating_add(per));
+        // No bucket takes longer than `per` to fill. One that seems to was last used by a clock that is ahead: a
+        // little, as replicas' clocks are, or by so much that its time says nothing.
+        let is_meaningless = stored > now.saturating_add(per + micros(MOST_SKEW));
+        let before = if is_meaningless { now } else { stored.clamp(now, now.saturating_add(per)) };
         let after = before.saturating_add(micros(rate.per / rate.count.get() * asks));
         let wait = after - now - per;
         let fits = wait <= micros(LEEWAY.min(rate.per / rate.count.get() / 2));
