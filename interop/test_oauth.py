@@ -105,6 +105,27 @@ async def test_client_credentials_get_one_token_after_another(assent, browser, k
     assert browser.tabs() == []
 
 
+async def test_a_client_secret_is_rotated_under_a_running_run(assent, tmp_path):
+    registered, configured = credentials("client_secret_basic")
+    machine = {"grant_types": ["client_credentials"], "response_types": [], "redirect_uris": []}
+    issuer = Issuer(assent, {"client_id": "agent"} | machine | registered)
+    secret = tmp_path / "secret"
+    secret.write_text("withdrawn")
+    oauth = {"grant": "client_credentials", "client_id": "agent", "client_secret": "${file:secret}"}
+    assent.configure(servers={"erp": {"url": issuer.url, "oauth": oauth}})
+    run = assent.enter_context(Process(assent.command("run", "erp")))
+    host = {"name": "host", "version": "1"}
+    params = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": host}
+    initialize = {"jsonrpc": "2.0", "method": "initialize", "params": params}
+
+    run.type(json.dumps(initialize | {"id": 1}))
+    run.expect('"error".*invalid_client')
+    secret.write_text(configured["client_secret"])
+    run.expect("reloaded the config")
+    run.type(json.dumps(initialize | {"id": 2}))
+    run.expect("guarded-peer")
+
+
 def test_claude_code_reaches_the_sdks_example_server_through_a_wrapped_entry(
     assent, browser, sandbox, tmp_path
 ):
