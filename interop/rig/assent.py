@@ -81,7 +81,7 @@ class Assent(ExitStack):
         config["admin"] = {"listen": "127.0.0.1:0"} | config.get("admin", {})
         # The developer's own desktop is not to hear of every test.
         config["approvals"] = {"notify": "off"} | config.get("approvals", {})
-        config["ledger"] = {"url": str(self.ledger)}
+        config["ledger"] = {"url": str(self.ledger)} | config.get("ledger", {})
         self._config.write_text(json.dumps(config, indent=2))  # JSON is YAML.
 
     def command(self, *arguments: str) -> list[str]:

@@ -1,5 +1,11 @@
 //! The chain of receipts: exports, checkpoints, and what `verify` catches.
 
+mod backup;
+mod erasure;
+mod follow;
+mod forgery;
+mod signatures;
+mod signed;
 mod tables;
 
 use std::fmt::Write;
@@ -57,7 +63,7 @@ const AGAINST_HEAD: &[&str] = &["--checkpoint", "head.json"];
 /// A receipt's hash, by the recipe in `docs/receipts.md`.
 fn hash_of(receipt: &Value) -> String {
     let mut receipt = receipt.clone();
-    receipt.as_object_mut().unwrap().remove("hash");
+    receipt.as_object_mut().unwrap().retain(|key, _| key != "hash" && key != "signature");
     receipt.sort_all_objects();
     format!("sha256:{}", const_hex::encode(Sha256::digest(receipt.to_string())))
 }
@@ -79,8 +85,9 @@ async fn an_untouched_chain_verifies_and_follows_the_documented_recipe() {
 async fn a_change_to_any_sqlite_column_is_named() {
     let audit = Audit::new().await;
     let database = audit.home.database();
-    let mut columns =
-        database.prepare("SELECT name FROM pragma_table_info('receipts') WHERE name <> 'seq'").unwrap();
+    let mut columns = database
+        .prepare("SELECT name FROM pragma_table_info('receipts') WHERE name NOT IN ('seq', 'signature')")
+        .unwrap();
     let columns: Vec<String> = columns.query_map((), |row| row.get(0)).unwrap().map(Result::unwrap).collect();
     assert!(columns.len() >= 12);
     let mut changes: Vec<_> = columns
@@ -90,6 +97,7 @@ async fn a_change_to_any_sqlite_column_is_named() {
     changes.extend(
         [
             "server = NULL",
+            "signature = 'x'",
             "detail = '{}'",
             "detail = '{ }'",
             "detail = json_set(detail, '$.tokens', 1)",
@@ -197,6 +205,7 @@ async fn an_export_takes_a_stretch_by_time_or_after_a_receipt() {
     assert_eq!(seqs(&["--after", "6"]).await, [7, 8]);
     assert_eq!(seqs(&["--after", audit.receipt(6)["id"].as_str().unwrap()]).await, [7, 8]);
     assert!(seqs(&["--after", "8"]).await.is_empty());
+    audit.home.command(&["receipts", "export", "--after", "9"]).await.fails(&["ends at receipt 8"]);
     audit.home.command(&["receipts", "export", "--after", "rct_0"]).await.fails(&["rct_0"]);
 
     let daily = "UPDATE receipts SET time = '2020-01-0' || seq || 'T00:00:00.000Z'";

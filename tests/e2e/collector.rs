@@ -62,3 +62,21 @@ async fn the_protocol_grpc_gets_one_error_for_both_signals() {
     assert_one_error_names_the_port(exporting(&variables).await).await;
     assert!(collector.inbox.drain().is_empty());
 }
+
+#[tokio::test]
+async fn failed_exports_are_counted_for_each_signal() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    // It takes connections and never answers.
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("OTEL_EXPORTER_OTLP_TIMEOUT", "50")];
+    let rig = exporting(&variables).await;
+    for signal in ["traces", "metrics"] {
+        let series = format!("assent_export_failures_total{{signal=\"{signal}\"}} ");
+        let counted = async || {
+            let text = rig.admin_anonymous("GET", "/metrics").send().await.text().await;
+            let failures = text.lines().find_map(|line| line.strip_prefix(&series)).unwrap();
+            (failures != "0").then_some(())
+        };
+        eventually(&series, counted).await;
+    }
+}

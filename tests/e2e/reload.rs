@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use crate::rig::{
-    Api, Home, Provider, Rig, Server, Setup, TEAL, in_each, reason, sampling, text, with, yaml,
+    Api, Home, Provider, Rig, SERVER, Server, Setup, TEAL, in_each, reason, sampling, text, with, yaml,
 };
 
 async fn samples(rig: &mut Rig) -> bool {
@@ -120,10 +120,64 @@ async fn an_ask_in_flight_finishes_under_the_policy_that_admitted_it() {
         assert!(!rig.outcome(&mut ask).await.unwrap().to_string().contains("Teal"));
         assert!(!samples(&mut rig).await);
 
-        let mut configs: Vec<_> =
-            rig.receipts().await.iter().map(|receipt| receipt["config"].clone()).collect();
+        let of_asks = rig.receipts().await.into_iter().filter(|receipt| receipt["ask"].is_string());
+        let mut configs: Vec<_> = of_asks.map(|receipt| receipt["config"].clone()).collect();
         let refusals = configs.pop().unwrap();
         assert!(configs.iter().all(|config| *config == configs[0] && *config != refusals));
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_change_of_policy_has_one_receipt_however_many_processes_take_it_up() {
+    let mut rig = Rig::start(Setup::MODERN, json!(null)).await;
+    let replica = rig.home.spawn(&["serve"]);
+    replica.logged("serving").await;
+    rig.restart().await;
+    assert!(samples(&mut rig).await);
+    assert_eq!(rig.count_receipts("policy_changed").await, 0);
+
+    let filters = json!([{ "name": "word", "pattern": "hush-hush", "then": "refuse" }]);
+    let header = json!({ SERVER: { "headers": { "Authorization": "Bearer hush-hush" } } });
+    let policy = json!({ "sampling": { "allow": false }, "filters": filters });
+    rig.reconfigure(json!({ "policy": policy, "servers": header })).await;
+    replica.logged("reloaded the config").await;
+    assert!(!samples(&mut rig).await);
+    let receipts = rig.receipts().await;
+    let [.., delivered, change, refused] = &receipts[..] else { panic!("{receipts:?}") };
+    assert_eq!((&change["event"], &change["server"]), (&json!("policy_changed"), &json!(SERVER)));
+    assert_eq!((&change["digest_before"], &change["config"]), (&delivered["config"], &refused["config"]));
+    assert_eq!(change["summary"], "changed policy.filters, policy.sampling.allow");
+    assert!(!change.to_string().contains("hush"));
+    drop(replica);
+
+    rig.reconfigure(json!({ "allowed_hosts": ["example.com"] })).await;
+    rig.assent.kill().await;
+    rig.home.configure(json!({ "policy": null }));
+    for _ in 0..2 {
+        rig.restart().await;
+        assert!(samples(&mut rig).await);
+        assert_eq!(rig.count_receipts("policy_changed").await, 2);
+    }
+    rig.command(&["receipts", "verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn the_metrics_show_the_config_in_force_and_a_failed_reload() {
+    async fn assert_shown(rig: &mut Rig, reload_failed: u8) {
+        samples(rig).await;
+        let config = rig.receipts().await.pop().unwrap()["config"].to_string();
+        let text = rig.admin_anonymous("GET", "/metrics").send().await.text().await;
+        let infos: Vec<_> = text.lines().filter(|line| line.starts_with("assent_config_info")).collect();
+        assert!(matches!(infos[..], [only] if only.contains(&config)), "{text}");
+        assert!(text.contains(&format!("assent_config_reload_failed {reload_failed}\n")), "{text}");
+        assert!(text.contains("assent_ledger_write_duration_seconds_count "), "{text}");
+    }
+    let mut rig = Rig::start(Setup::MODERN, json!(null)).await;
+    assert_shown(&mut rig, 0).await;
+    rig.home.configure(json!({ "policy": { "sampling": { "alow": false } } }));
+    rig.assent.logged("was not reloaded").await;
+    assert_shown(&mut rig, 1).await;
+    rig.reconfigure(json!({ "policy": { "sampling": { "alow": null, "allow": false } } })).await;
+    assert_shown(&mut rig, 0).await;
 }
