@@ -1,4 +1,4 @@
-"""`examples/verify` checks a real export from the documented format alone, and agrees with assent."""
+"""`examples/verify` checks a real export by the documented format, and agrees with assent."""
 
 import json
 import runpy

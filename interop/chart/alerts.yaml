@@ -107,6 +107,19 @@ tests:
           - exp_labels: { namespace: agents, job: demo-assent, severity: warning }
             exp_annotations: { summary: "The approval webhook keeps failing, so reviewers may not hear of waiting asks." }
 
+  - name: a failed reload names its pod until it is mended, and one that is mended soon does not
+    interval: 1m
+    input_series:
+      - { values: 0 1x8 0x3, series: 'assent_config_reload_failed{namespace="agents", job="demo-assent", pod="a"}' }
+      - { values: 0x4 1 1 1 0x4, series: 'assent_config_reload_failed{namespace="agents", job="demo-assent", pod="b"}' }
+    alert_rule_test:
+      - alertname: AssentReloadFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { namespace: agents, job: demo-assent, pod: a, severity: warning }
+            exp_annotations: { summary: "assent in a could not reload its config, and keeps the old one. Its log says why." }
+      - { alertname: AssentReloadFailed, eval_time: 11m }
+
   - name: a lost ledger names its pod, and a blip does not
     interval: 1m
     input_series:

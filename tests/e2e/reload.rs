@@ -166,10 +166,12 @@ async fn a_change_of_policy_has_one_receipt_however_many_processes_take_it_up() 
 async fn the_metrics_show_the_config_in_force_and_a_failed_reload() {
     async fn assert_shown(rig: &mut Rig, reload_failed: u8) {
         samples(rig).await;
-        let config = rig.receipts().await.pop().unwrap()["config"].to_string();
         let text = rig.admin_anonymous("GET", "/metrics").send().await.text().await;
         let infos: Vec<_> = text.lines().filter(|line| line.starts_with("assent_config_info")).collect();
-        assert!(matches!(infos[..], [only] if only.contains(&config)), "{text}");
+        let [info] = infos[..] else { panic!("{text}") };
+        let config = info.split('"').find(|label| label.starts_with("sha256:")).unwrap();
+        let newest = format!("SELECT max(seq) FROM receipts WHERE config = '{config}'");
+        assert_eq!(rig.home.number(&newest).await, rig.home.rows("receipts").await);
         assert!(text.contains(&format!("assent_config_reload_failed {reload_failed}\n")), "{text}");
         assert!(text.contains("assent_ledger_write_duration_seconds_count "), "{text}");
     }

@@ -65,6 +65,12 @@ spec:
           labels: { severity: warning }
           annotations:
             summary: The approval webhook keeps failing, so reviewers may not hear of waiting asks.
+        - alert: AssentReloadFailed
+          expr: max by (namespace, job, pod) (assent_config_reload_failed{ {{- $own -}} }) == 1
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: assent in {{ "{{ $labels.pod }}" }} could not reload its config, and keeps the old one. Its log says why.
         - alert: AssentLedgerDown
           expr: min by (namespace, job, pod) (assent_ledger_up{ {{- $own -}} }) == 0
           for: 2m
