@@ -46,7 +46,7 @@ pub use self::chain::verify::{Evidence, Verified, Verifier};
 pub use self::chain::walk::{Direction, Stretches, Walk};
 pub use self::error::{LedgerError, Result};
 pub use self::handle::Ledger;
-pub use self::retention::Purged;
+pub use self::retention::{PurgeOrder, Purged};
 pub use self::scoped::ScopedLedger;
 pub use self::tables::approval::{Approval, ApprovalState, Ruling, Vote};
 pub use self::tables::block::{Block, Target};

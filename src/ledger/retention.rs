@@ -10,8 +10,8 @@ use std::time::Duration;
 use self::spells::Spells;
 use super::store::value::{int, params};
 use super::{
-    Break, Checkpoint, Detail, Direction, NewReceipt, Receipt, ReceiptEvent, ReceiptFilter, Result, Tx,
-    Verified, Verifier,
+    Break, Checkpoint, Detail, Direction, LedgerError, NewReceipt, Receipt, ReceiptEvent, ReceiptFilter,
+    Result, Tx, Verified, Verifier,
 };
 use crate::config::Period;
 use crate::text::count;
@@ -30,6 +30,15 @@ const MOST_REMEMBERED: i64 = 100_000;
 const KEEP: &str = "keep_receipts";
 /// Set once `run` or `serve` has said how long to keep receipts. 0.1.0 left no word of that in the ledger.
 const MAY_PURGE: &str = "may_purge";
+
+/// A person's order to purge.
+#[derive(Clone, Debug)]
+pub struct PurgeOrder {
+    pub actor: String,
+    pub keep: Period,
+    /// It vouches for the times of unsigned receipts.
+    pub checkpoint: Option<Checkpoint>,
+}
 
 /// What one transaction of a purge has done.
 #[derive(Debug, Default)]
@@ -74,12 +83,28 @@ impl Tx<'_> {
     }
 
     /// One step of a purge that a person has ordered. It trusts the clock, and `keep` holds from now on.
-    pub fn purge_for(&self, actor: &str, keep: Period, now: Time) -> Result<Purged> {
-        self.set_setting(KEEP, &keep)?;
-        self.purge_by(&Spells::unbroken(now), keep, Some(actor), now)
+    pub fn purge_for(&self, order: &PurgeOrder, now: Time) -> Result<Purged> {
+        // A checkpoint that has itself been purged vouches for nothing, and is no fault.
+        if let Some(checkpoint) = order.checkpoint
+            && checkpoint.seq > self.last_purged()?.seq
+            && !self.has_receipt(checkpoint)?
+        {
+            let seq = checkpoint.seq;
+            return Err(LedgerError::Altered(format!(
+                "the chain does not have the checkpoint's receipt {seq}"
+            )));
+        }
+        self.set_setting(KEEP, &order.keep)?;
+        self.purge_by(&Spells::unbroken(now), order.keep, Some(order), now)
     }
 
-    fn purge_by(&self, spells: &Spells, keep: Period, actor: Option<&str>, now: Time) -> Result<Purged> {
+    fn purge_by(
+        &self,
+        spells: &Spells,
+        keep: Period,
+        order: Option<&PurgeOrder>,
+        now: Time,
+    ) -> Result<Purged> {
         self.purge_working_records(spells, now)?;
         let has_more_content = self.purge_content(spells, now)?;
 
@@ -92,8 +117,10 @@ impl Tx<'_> {
         let sql = "DELETE FROM approvals WHERE id IN (SELECT id FROM approvals WHERE created < ?1 LIMIT ?2)";
         let approvals = self.execute(sql, params![cutoff, int(STEP)])?;
         let totals = self.execute("DELETE FROM usage WHERE day < ?1", params![cutoff.day()])?;
-        let detail = Detail { actor: actor.map(str::to_owned), keep: Some(keep), ..Detail::default() };
-        let mut purged = self.purge_receipts(cutoff, detail, now)?;
+        let detail =
+            Detail { actor: order.map(|order| order.actor.clone()), keep: Some(keep), ..Detail::default() };
+        let checkpoint = order.and_then(|order| order.checkpoint);
+        let mut purged = self.purge_receipts(cutoff, checkpoint, detail, now)?;
 
         let receipts = purged.receipts.try_into().unwrap_or(usize::MAX);
         if receipts > 0 || approvals > 0 || totals > 0 {
@@ -156,9 +183,15 @@ impl Tx<'_> {
 
     /// Removes old receipts from the start of the chain, and appends one that vouches for the new start.
     /// A person's purge leaves that receipt even if it removes none.
-    fn purge_receipts(&self, cutoff: Time, mut detail: Detail, now: Time) -> Result<Purged> {
-        let cutoff = cutoff.to_string();
-        let has_stale = self.receipts(0..=u64::MAX, 1)?.first().is_some_and(|oldest| oldest.time < cutoff);
+    fn purge_receipts(
+        &self,
+        cutoff: Time,
+        checkpoint: Option<Checkpoint>,
+        mut detail: Detail,
+        now: Time,
+    ) -> Result<Purged> {
+        let has_stale =
+            self.receipts(0..=u64::MAX, 1)?.first().is_some_and(|oldest| oldest.time < cutoff.to_string());
         if !has_stale && detail.actor.is_none() {
             return Ok(Purged::default());
         }
@@ -166,7 +199,7 @@ impl Tx<'_> {
         // A purge must not bury the evidence of tampering.
         let start = self.last_purged()?;
         let mut verifier = Verifier::following(start);
-        let stale = self.stale_receipts(&cutoff)?;
+        let stale = self.stale_receipts(cutoff, checkpoint)?;
         let pushed = stale.iter().try_for_each(|receipt| verifier.push(receipt.to_json().as_bytes()));
         let (purged, through) = match pushed.and_then(|()| verifier.finish()) {
             Ok(Verified { receipts, last, .. }) => (Purged { receipts, ..Purged::default() }, last),
@@ -188,26 +221,29 @@ impl Tx<'_> {
     /// The oldest receipts, as far as they are known to be from before `cutoff`.
     ///
     /// Anyone who can write the database can backdate receipts and hash them anew, and would so have this process
-    /// remove them and sign that it did. So with a key, only a signed receipt's time is believed. It also holds for
-    /// those before it, which is how the receipts from before the key go.
-    fn stale_receipts(&self, cutoff: &str) -> Result<Vec<Receipt>> {
+    /// remove them and sign that it did. So with a key, a time is believed only up to a checkpoint, or up to a signed
+    /// receipt that is itself that old.
+    fn stale_receipts(&self, cutoff: Time, checkpoint: Option<Checkpoint>) -> Result<Vec<Receipt>> {
         let mut stale = self.receipts(0..=u64::MAX, STEP)?;
-        stale.truncate(stale.iter().take_while(|receipt| *receipt.time < *cutoff).count());
-        let Some(last) = stale.last() else { return Ok(stale) };
-        if self.trusts(last) || self.has_signed_receipt_after(last.seq, cutoff)? {
+        let cutoff_text = cutoff.to_string();
+        stale.truncate(stale.iter().take_while(|receipt| receipt.time < cutoff_text).count());
+        if stale.last().is_none_or(|last| self.trusts(last)) {
             return Ok(stale);
         }
-        let believed = stale.iter().rposition(|receipt| self.trusts(receipt));
-        stale.truncate(believed.map_or(0, |index| index + 1));
+        let signed = self.newest_signed_before(cutoff)?.filter(|receipt| self.trusts(receipt));
+        let believed = signed.map(|receipt| receipt.seq).max(checkpoint.map(|checkpoint| checkpoint.seq));
+        stale.retain(|receipt| Some(receipt.seq) <= believed);
         Ok(stale)
     }
 
-    /// Whether a trusted receipt from before `cutoff` follows this one.
-    fn has_signed_receipt_after(&self, seq: u64, cutoff: &str) -> Result<bool> {
-        // The newest such receipt is the likeliest to be signed by a key that is still known.
-        let sql = "SELECT max(seq) FROM receipts WHERE seq > ?1 AND time < ?2 AND signature IS NOT NULL";
-        let newest = self.row(sql, params![int(seq), cutoff], |row| row.get::<Option<i64>>(0))?.flatten();
-        let Some(newest) = newest.map(i64::cast_unsigned) else { return Ok(false) };
-        Ok(self.receipts(newest..=newest, 1)?.iter().any(|receipt| self.trusts(receipt)))
+    /// The newest is the likeliest to be signed by a key that is still known. Ids start with a time, so the index of
+    /// signed receipts finds it without reading the others.
+    fn newest_signed_before(&self, cutoff: Time) -> Result<Option<Receipt>> {
+        let sql = "SELECT seq FROM receipts WHERE signature IS NOT NULL AND id < ?1 AND time < ?2 ORDER BY id DESC LIMIT 1";
+        let params = params![format!("rct_{:011x}", cutoff.millis().max(0)), cutoff.to_string()];
+        let Some(seq) = self.row(sql, params, |row| row.get(0).map(i64::cast_unsigned))? else {
+            return Ok(None);
+        };
+        Ok(self.receipts(seq..=seq, 1)?.pop())
     }
 }

@@ -1,7 +1,7 @@
 //! This process's signing key, and the rows that it signs beside the receipts.
 //!
-//! A signed receipt shows afterwards that a row was forged. That is too late for a flight or a grant, since those
-//! release a call. So their records are signed too, and a process with a key acts on no other.
+//! A signed receipt shows afterwards that a row was forged. That is too late for a flight, a grant or a webhook's
+//! event, since those can release a call. So their records are signed too, and a process with a key acts on no other.
 
 use std::sync::Arc;
 

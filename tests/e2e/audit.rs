@@ -5,7 +5,7 @@ mod erasure;
 mod follow;
 mod forgery;
 mod signatures;
-mod signed;
+pub mod signed;
 mod tables;
 
 use std::fmt::Write;

@@ -9,6 +9,7 @@ use std::process::Command;
 use assent::id::Digest;
 use serde_json::{Value, json};
 
+use crate::audit::signed::{home_with_keys, signing, verify};
 use crate::rig::{
     Api, Home, Provider, Rig, Said, Server, Setup, TEAL, WEBHOOK_SECRET, Webhook, accept, approve, decline,
     form, hinting, sampling, searching, with, yaml,
@@ -62,6 +63,18 @@ async fn every_released_ledger_opens_whole() {
         eprintln!("--- {}", folder.display());
         assert_opens_whole(&folder).await;
     }
+}
+
+#[tokio::test]
+async fn a_ledger_of_the_first_release_can_be_signed_from_then_on() {
+    let mut home = home_with_keys();
+    restore(&kept().join("0.1.0"), &home);
+    home.write("head.json", home.command(&["receipts", "checkpoint"]).await.ok());
+    home.configure(signing("a"));
+    home.command(&["block", "--principal", "eve"]).await.ok();
+    verify(&home, &["--key", "a.pub"]).await.fails(&["receipt 1 ", "--checkpoint"]);
+    let flags = ["--key", "a.pub", "--checkpoint", "head.json"];
+    verify(&home, &flags).await.says(&["signed 1 receipt", "the first 29", "4 approvals, 1 grant"]);
 }
 
 #[tokio::test]

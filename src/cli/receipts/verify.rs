@@ -88,7 +88,7 @@ fn report(chain: Verified, audited: Option<Audited>, evidence: &Evidence) -> Res
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
+pub(super) fn read_checkpoint(file: &Path) -> Result<Checkpoint> {
     Ok(serde_json::from_slice(&input::read(file)?).map_err(|why| {
         input::unreadable(file, format!("it is not one line from `assent receipts checkpoint`: {why}"))
     })?)

@@ -1,13 +1,18 @@
 //! The webhook's outbox. An event is written in the transaction that causes it, and leaves when it is acknowledged.
+//!
+//! A webhook's reply can approve, so an event is signed with where it goes. Otherwise whoever can write the database
+//! could have one approval polled for at the address of another, which has been approved.
 
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::pin::ToolChanges;
 use crate::id::{ApprovalId, Digest, OwnerId};
 use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{FromValue, ToValue, Value, int, params};
 use crate::ledger::{Result, Tx};
-use crate::text::named_enum;
+use crate::text::{Visible, named_enum};
 use crate::time::Time;
 
 named_enum! {
@@ -63,6 +68,15 @@ pub struct OutboxEvent {
     pub attempts: u32,
     /// Where to poll, once the event has been acknowledged with a `Location`.
     pub poll: Option<String>,
+    /// The webhook that it is for.
+    pub target: Digest,
+}
+
+/// What the column `poll` holds in a signed ledger. In any other, it holds the address alone.
+#[derive(Serialize, Deserialize)]
+struct SignedPoll {
+    #[serde(rename = "poll")]
+    poll: Option<String>,
 }
 
 /// Which of one webhook's events to look at.
@@ -75,7 +89,7 @@ pub struct Upcoming {
 }
 
 static UPCOMING: Lookup<(Time, OutboxEvent)> = Lookup::new(
-    "SELECT due, approval, event, attempts, poll, record FROM outbox WHERE target = ?1 AND due <= ?2 \
+    "SELECT due, approval, event, attempts, poll, record, target FROM outbox WHERE target = ?1 AND due <= ?2 \
      ORDER BY due LIMIT ?3",
     |row| {
         let topic = match row.get::<Option<String>>(5)? {
@@ -84,7 +98,13 @@ static UPCOMING: Lookup<(Time, OutboxEvent)> = Lookup::new(
         };
         Ok((
             row.get(0)?,
-            OutboxEvent { topic, notice: row.get(2)?, attempts: row.get(3)?, poll: row.get(4)? },
+            OutboxEvent {
+                topic,
+                notice: row.get(2)?,
+                attempts: row.get(3)?,
+                poll: row.get(4)?,
+                target: row.get(6)?,
+            },
         ))
     },
 );
@@ -97,12 +117,16 @@ impl Tx<'_> {
             Topic::Approval(_) => None,
             Topic::Tools(changes) => Some(serde_json::to_string(changes)?),
         };
+        let poll = self.stored_poll(topic, notice, target, None)?;
         self.send(
-            "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4, 0, NULL, NULL, ?5)",
-            params![topic.id(), notice, target, now, record],
+            "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4, 0, ?5, NULL, ?6)",
+            params![topic.id(), notice, target, now, poll, record],
         )?;
         self.amend(&UPCOMING, params![target], |events| {
-            events.push((now, OutboxEvent { topic: topic.clone(), notice, attempts: 0, poll: None }));
+            events.push((
+                now,
+                OutboxEvent { topic: topic.clone(), notice, attempts: 0, poll: poll.clone(), target },
+            ));
         });
         self.worker.posted.set(true);
         Ok(())
@@ -120,13 +144,51 @@ impl Tx<'_> {
     /// Takes those of the events that are due now, so that no other process sends them while the `lease` lasts.
     pub fn claim(&self, which: Upcoming, now: Time, lease: Duration) -> Result<Vec<OutboxEvent>> {
         let due = self.upcoming(which)?.into_iter().filter(|(due, _)| *due <= now);
-        let events: Vec<_> = due.map(|(_, event)| event).take(which.limit).collect();
-        for event in &events {
+        let mut claimed = Vec::new();
+        for (_, stored) in due.take(which.limit) {
+            let Some(event) = self.trusted_event(stored)? else { continue };
             let sql = "UPDATE outbox SET due = ?3, owner = ?4 WHERE approval = ?1 AND event = ?2";
             self.send(sql, params![event.topic.id(), event.notice, now + lease, self.owner()?])?;
             self.note_not_upcoming(&event.topic, event.notice);
+            claimed.push(event);
         }
-        Ok(events)
+        Ok(claimed)
+    }
+
+    fn stored_poll(
+        &self,
+        topic: &Topic,
+        notice: Notice,
+        target: Digest,
+        poll: Option<String>,
+    ) -> Result<Option<String>> {
+        if !self.worker.signer.has_key() {
+            return Ok(poll);
+        }
+        let place = ["outbox", topic.id(), notice.name(), &target.to_string()];
+        Ok(Some(self.worker.signer.sign_record(&place, serde_json::to_string(&SignedPoll { poll })?)))
+    }
+
+    /// Undoes [`Tx::stored_poll`]. An event that no trusted key has signed is discarded.
+    fn trusted_event(&self, stored: OutboxEvent) -> Result<Option<OutboxEvent>> {
+        if !self.worker.signer.has_key() {
+            return Ok(Some(stored));
+        }
+        let place = ["outbox", stored.topic.id(), stored.notice.name(), &stored.target.to_string()];
+        let record = stored.poll.as_deref().unwrap_or_default();
+        if self.worker.signer.trusts_record(&place, record) {
+            let SignedPoll { poll } = serde_json::from_str(record)?;
+            return Ok(Some(OutboxEvent { poll, ..stored }));
+        }
+        self.discard(&stored.topic, stored.notice)?;
+        self.after_commit(move || {
+            let id = Visible::name(stored.topic.id());
+            tracing::error!(
+                key = "ledger.trusted_keys",
+                "the webhook's event for {id} is not signed, and so is dropped"
+            );
+        });
+        Ok(None)
     }
 
     pub fn reschedule(&self, event: &OutboxEvent, due: Time) -> Result<()> {
@@ -134,7 +196,8 @@ impl Tx<'_> {
                    WHERE approval = ?1 AND event = ?2";
         // It may be upcoming still. Whoever reschedules it looks at the outbox again afterwards.
         self.note_not_upcoming(&event.topic, event.notice);
-        self.send(sql, params![event.topic.id(), event.notice, due, event.attempts, event.poll])
+        let poll = self.stored_poll(&event.topic, event.notice, event.target, event.poll.clone())?;
+        self.send(sql, params![event.topic.id(), event.notice, due, event.attempts, poll])
     }
 
     pub fn discard(&self, topic: &Topic, notice: Notice) -> Result<()> {

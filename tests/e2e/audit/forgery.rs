@@ -22,12 +22,11 @@ async fn a_flight_that_was_given_consent_in_the_database_is_not_released() {
     without_and_with_key(reviewing(&["request"]), async |mut rig, has_key| {
         let ask = rig.ask(sampling("Wipe the disk.")).await;
         let [approval] = rig.approvals().await;
-        rig.assent.terminate();
-        rig.assent.exit().await;
+        ask.call.at_server.send(&cancellation(ask.id.clone())).await;
+        rig.receipt_of("parked").await;
         let awaited = json!({ "awaited": approval["id"] });
         let approved = json!({ "approval": [approval["id"], approval["digest"]] });
         rig.home.sql(&format!("UPDATE flights SET state = replace(state, '{awaited}', '{approved}')"));
-        rig.restart().await;
         let mut ask = rig.ask_again(&ask).await;
         if has_key {
             rig.approvals::<2>().await;
@@ -139,4 +138,31 @@ async fn a_review_link_cannot_be_made_from_the_database_alone() {
     assert_eq!(status_of_link().await, 200);
     std::fs::remove_file(rig.home.path().join("a.pem")).unwrap();
     assert!((400..500).contains(&status_of_link().await));
+}
+
+#[tokio::test]
+async fn an_approval_is_not_polled_for_at_an_address_that_was_put_in_the_database() {
+    let listener = Server::on_http(None).await;
+    listener.reply_by_hand();
+    let webhook = json!({ "approvals": { "webhook": { "url": listener.url(), "secret": WEBHOOK_SECRET } } });
+    let mut hook = Webhook(listener);
+    let mut rig =
+        start_with_keys(Setup::LEGACY, with(with(signing("a"), webhook), reviewing(&["request"]))).await;
+
+    let mut harmless = rig.ask(sampling("Say hello.")).await;
+    hook.requested().await.reply(202, &[("location", "/queue/1")], "").await;
+    hook.polled().await.reply(200, &[], &approve().to_string()).await;
+    rig.asked(&mut harmless).await;
+    hook.closed().await;
+
+    let _ask = rig.ask(sampling("Wipe the disk.")).await;
+    hook.requested().await.reply(202, &[("location", "/queue/2")], "").await;
+    let is_polled = "SELECT count(*) FROM outbox WHERE poll LIKE '%/queue/2%'";
+    eventually("the address", async || (rig.home.number(is_polled).await == 1).then_some(())).await;
+    // A poll that is under way would write the true address back.
+    rig.assent.kill().await;
+    rig.home.sql("UPDATE outbox SET poll = replace(poll, '/queue/2', '/queue/1'), due = 0");
+    rig.restart().await;
+    rig.assent.logged("is not signed, and so is dropped").await;
+    rig.approvals::<1>().await;
 }

@@ -206,3 +206,25 @@ async fn a_purge_is_signed_and_goes_only_by_signed_times() {
     home.command(&purge).await.says(&["Purged 8 receipts"]);
     verify(home, KEY).await.says(&["from 9 to 9", "Every receipt is signed"]);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn unsigned_receipts_go_once_a_signed_one_is_as_old_or_a_checkpoint_vouches_for_them() {
+    let purge = ["receipts", "purge", "--keep", "1d", "--checkpoint", "head.json"];
+    let mut rig = start_with_keys(Setup::MODERN, json!(null)).await;
+    rig.exchange(sampling("One."), text("Teal.")).await.unwrap();
+    take_checkpoint(&rig.home, "head.json").await;
+    rig.exchange(sampling("Two."), text("Teal.")).await.unwrap();
+    rig.assent.kill().await;
+    let home = &mut rig.home;
+    home.configure(signing("a"));
+    home.set_clock_ahead(48);
+    home.command(&purge[..4]).await.says(&["Purged 0 receipts"]);
+    home.command(&purge).await.says(&["Purged 4 receipts"]);
+    home.command(&purge).await.says(&["Purged 0 receipts"]);
+    home.write("head.json", json!({ "seq": 8, "hash": hash_of(&json!({})) }).to_string());
+    home.command(&purge).await.fails(&["checkpoint's receipt 8"]);
+    home.set_clock_ahead(96);
+    home.command(&purge[..4]).await.says(&["Purged 7 receipts"]);
+    verify(home, KEY).await.says(&["Every receipt is signed"]);
+}
