@@ -160,11 +160,11 @@ async fn export(Export { since, until, after, follow }: Export, context: &mut Co
         Some(after) => seq_of(&ledger, after).await?,
         None => 0,
     };
-    let (seqs, head) = ledger.read(move |tx| Ok((tx.receipts_between(since, until)?, tx.head()?))).await?;
-    if after > head.seq {
-        return Err(
-            format!("--after: the chain ends at receipt {}, so it was cut or restored", head.seq).into()
-        );
+    let read = ledger.read(move |tx| Ok((tx.receipts_between(since, until)?, tx.last_seq()?, tx.head())));
+    // A head that was tampered with cannot be followed, but it can still be exported.
+    let (seqs, last, head) = read.await?;
+    if after > last {
+        return Err(format!("--after: the chain ends at receipt {last}, so it was cut or restored").into());
     }
     if let Some(first) = seqs.as_ref().map(RangeInclusive::start)
         && after > 0
@@ -176,7 +176,7 @@ async fn export(Export { since, until, after, follow }: Export, context: &mut Co
     }
     let seqs = seqs.map(|seqs| after.saturating_add(1).max(*seqs.start())..=*seqs.end());
     let printed = stream(&ledger, seqs).await?;
-    if follow { follow::run(&ledger, head).await } else { Ok(printed) }
+    if follow { follow::run(&ledger, head?).await } else { Ok(printed) }
 }
 
 async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {

@@ -132,7 +132,7 @@ impl Tx<'_> {
     }
 
     /// Unlike [`Tx::head`], it reads no hash, so a chain whose head was tampered with can still be listed.
-    pub(in crate::ledger) fn last_seq(&self) -> Result<u64> {
+    pub fn last_seq(&self) -> Result<u64> {
         let last = self.row("SELECT seq FROM receipts ORDER BY seq DESC LIMIT 1", params![], read_number)?;
         Ok(last.unwrap_or(0))
     }

@@ -87,7 +87,8 @@ async fn each_role_can_do_its_work_and_no_more_and_a_dump_restores() {
         with(with(signing("a"), ledger(&replica)), with(reviewing(&["request"]), reviewing_writes()));
     let mut rig = Rig::around(Setup::MODERN, home, Server::on_http(None).await, config).await;
     rig.reconfigure(json!({ "policy": { "tools": { "pin": true } } })).await;
-    rig.list_tools(json!([{ "name": "write", "inputSchema": { "type": "object" } }])).await;
+    let tools = ["write", "work"].map(|name| json!({ "name": name, "inputSchema": { "type": "object" } }));
+    rig.list_tools(json!(tools)).await;
     let call = rig.approved_call(write("notes")).await;
     rig.finish(&call, done()).await;
     for command in ["erase --principal local", "block --all", "unblock --all", "receipts purge --keep 1d"] {
