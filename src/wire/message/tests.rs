@@ -58,3 +58,19 @@ fn ids_are_equal_as_a_javascript_peer_sees_them() {
     assert_eq!(IdKey::of(br#""a""#), IdKey::of(br#""\u0061""#));
     assert_ne!(IdKey::of(b"7"), IdKey::of(br#""7""#));
 }
+
+#[test]
+fn brackets_must_match_at_any_depth() {
+    let parse = |nested: &str| Frame::parse(format!(r#"{{"id":1,"result":{{"a":{nested}}}}}"#).into());
+    for depth in [1, 62, 63, 64, 65, 126, 127, 128, 200] {
+        let brackets = (0..depth).map(|level| if level % 3 == 0 { (r#"{"k":"#, "}") } else { ("[", "]") });
+        let (openers, mut closers): (String, Vec<_>) = brackets.unzip();
+        closers.reverse();
+        assert!(parse(&format!("{openers}0{}", closers.concat())).is_ok(), "{depth}");
+        for level in 0..depth {
+            let mut wrong = closers.clone();
+            wrong[level] = if wrong[level] == "]" { "}" } else { "]" };
+            assert!(parse(&format!("{openers}0{}", wrong.concat())).is_err(), "{level} of {depth}");
+        }
+    }
+}
