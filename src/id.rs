@@ -49,7 +49,7 @@ impl Digest {
             hasher.update((part.as_ref().len() as u64).to_be_bytes());
             hasher.update(part);
         }
-        hasher.into()
+        Self(hasher.finalize().into())
     }
 
     /// The first `digits` hex digits.
@@ -60,9 +60,35 @@ impl Digest {
     }
 }
 
-impl From<Sha256> for Digest {
-    fn from(hasher: Sha256) -> Self {
-        Self(hasher.finalize().into())
+/// Makes the digest of a text that comes in pieces. SHA-256 is much faster on long runs, so short pieces are joined.
+pub struct Digester {
+    hasher: Sha256,
+    joined: Vec<u8>,
+}
+
+impl Default for Digester {
+    fn default() -> Self {
+        Self { hasher: Sha256::new(), joined: Vec::with_capacity(Self::RUN) }
+    }
+}
+
+impl Digester {
+    const RUN: usize = 2048;
+
+    #[inline]
+    pub fn add(&mut self, piece: impl AsRef<[u8]>) {
+        let piece = piece.as_ref();
+        if self.joined.len() + piece.len() <= Self::RUN {
+            self.joined.extend_from_slice(piece);
+        } else {
+            self.hasher.update(&self.joined);
+            self.hasher.update(piece);
+            self.joined.clear();
+        }
+    }
+
+    pub fn finish(self) -> Digest {
+        Digest(self.hasher.chain_update(self.joined).finalize().into())
     }
 }
 

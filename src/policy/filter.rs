@@ -109,8 +109,8 @@ impl<'p, 'a> Pass<'p, 'a> {
             for item in items {
                 self.walk(item, zone);
             }
-        } else if let Some(text) = node.text() {
-            self.scan(node.raw(), &text, true);
+        } else if let Some(text) = node.as_str() {
+            self.scan(node.raw(), text, true);
         } else if node.is_object() {
             self.walk_members(node, zone);
         } else if zone == Zone::Data && node.number().is_some() {
@@ -133,7 +133,7 @@ impl<'p, 'a> Pass<'p, 'a> {
             } else if is_any(&DATA) || (is_form_answer && key.is("content")) {
                 self.walk(value, Zone::Data);
             } else if is_string && is_any(&LABELS) {
-                self.scan(value.raw(), &value.text().unwrap_or_default(), false);
+                self.scan(value.raw(), value.as_str().unwrap_or_default(), false);
             } else if !(is_string && ((is_resource && key.is("blob")) || (is_media && key.is("data")))) {
                 self.walk(value, zone);
             }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use sha2::{Digest as _, Sha256};
+use smallvec::SmallVec;
 
 use super::Unreadable;
 use super::key::{self, Key};
 use super::scan::Scanner;
-use crate::id::Digest;
+use crate::id::{Digest, Digester};
 use crate::text::Visible;
 
 /// Leaves room under `serde_json`'s limit of 128 for the envelopes that an ask travels in.
@@ -24,7 +24,10 @@ pub struct Node<'a> {
 
 #[derive(Debug)]
 enum Shape<'a> {
+    /// A number, `true`, `false` or `null`.
     Scalar,
+    /// A string with no escape, and its text.
+    Plain(&'a str),
     /// A string with escapes, and its text. Several checks read that, and decoding it is slow.
     Escaped(Box<str>),
     Array(Box<[Node<'a>]>),
@@ -36,46 +39,9 @@ impl<'a> Node<'a> {
     pub fn parse(json: &'a [u8]) -> Result<Self, Unreadable> {
         let text = simdutf8::basic::from_utf8(json).map_err(|_| Unreadable::NotUtf8)?;
         let mut scanner = Scanner::new(json);
-        let node = Self::read(&mut scanner, 0, &mut 0)?;
+        let node = Reader { text, values: 0 }.read(&mut scanner, 0)?;
         scanner.finish()?;
-        serde_json::from_str::<IgnoredAny>(text).map_err(|_| Unreadable::BadString)?;
         Ok(node)
-    }
-
-    fn read(scanner: &mut Scanner<'a>, depth: usize, count: &mut usize) -> Result<Self, Unreadable> {
-        *count += 1;
-        if depth > MAX_DEPTH {
-            return Err(Unreadable::TooDeep);
-        } else if *count > MAX_VALUES {
-            return Err(Unreadable::TooManyValues);
-        }
-        let (span, shape) = match scanner.peek() {
-            Some(b'[') => {
-                let mut items = Vec::new();
-                let span = scanner
-                    .array(|scanner| Self::read(scanner, depth + 1, count).map(|item| items.push(item)))?;
-                (span, Shape::Array(items.into()))
-            }
-            Some(b'{') => {
-                let mut members = Vec::new();
-                let span = scanner.object(|scanner, key| {
-                    Self::read(scanner, depth + 1, count).map(|value| members.push((key, value)))
-                })?;
-                if let Some([(key, _), _]) =
-                    sorted(&members).array_windows().find(|[a, b]| a.0.bytes == b.0.bytes)
-                {
-                    return Err(Unreadable::Ambiguous(Visible::name(&key.text()).to_string()));
-                }
-                (span, Shape::Object(members.into()))
-            }
-            _ => {
-                let span = scanner.value()?;
-                let raw = scanner.slice(span.clone());
-                let escaped = memchr::memchr(b'\\', raw).and_then(|_| key::text(raw));
-                (span, escaped.map_or(Shape::Scalar, |text| Shape::Escaped(text.into())))
-            }
-        };
-        Ok(Self { raw: scanner.slice(span), shape })
     }
 
     /// The JSON, as it was written.
@@ -84,6 +50,7 @@ impl<'a> Node<'a> {
     }
 
     /// The member called `name`, unless it is absent or null.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Self> {
         self.members()
             .iter()
@@ -92,6 +59,7 @@ impl<'a> Node<'a> {
     }
 
     /// The text of the member called `name`, if it is a string.
+    #[inline]
     pub fn get_text(&self, name: &str) -> Option<Cow<'a, str>> {
         self.get(name)?.text()
     }
@@ -99,7 +67,8 @@ impl<'a> Node<'a> {
     /// Checks that no key here could be taken for one of `names` without being it.
     pub fn spells(&self, names: &[&str]) -> Result<(), Unreadable> {
         let check = |key: &Key<'_>| names.iter().try_for_each(|name| key.decides(name).map(drop));
-        self.members().iter().try_for_each(|(key, _)| check(key))
+        let is_exact = |key: &&Key<'_>| names.iter().any(|name| key.is(name));
+        self.members().iter().map(|(key, _)| key).filter(|key| !is_exact(key)).try_for_each(check)
     }
 
     pub fn is_object(&self) -> bool {
@@ -131,11 +100,22 @@ impl<'a> Node<'a> {
         self.array().unwrap_or(std::slice::from_ref(self))
     }
 
+    /// A string's text, which can outlive the tree. That takes a copy if it has escapes, which `as_str` avoids.
+    #[inline]
     pub fn text(&self) -> Option<Cow<'a, str>> {
-        if let Shape::Escaped(text) = &self.shape {
-            Some(text.to_string().into())
+        if let Shape::Plain(text) = self.shape {
+            Some(text.into())
         } else {
-            key::text(self.raw)
+            Some(self.as_str()?.to_owned().into())
+        }
+    }
+
+    #[inline]
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Plain(text) => Some(text),
+            Shape::Escaped(text) => Some(text),
+            Shape::Scalar | Shape::Array(_) | Shape::Object(_) => None,
         }
     }
 
@@ -150,10 +130,8 @@ impl<'a> Node<'a> {
             Shape::Object(members) => {
                 members.iter().map(|(key, value)| (key.text(), value.to_value())).collect()
             }
-            Shape::Scalar | Shape::Escaped(_) => match self.text() {
-                Some(text) => text.into(),
-                None => serde_json::from_slice(self.raw).unwrap_or(Value::Null),
-            },
+            Shape::Plain(_) | Shape::Escaped(_) => self.as_str().into(),
+            Shape::Scalar => serde_json::from_slice(self.raw).unwrap_or(Value::Null),
         }
     }
 
@@ -165,73 +143,145 @@ impl<'a> Node<'a> {
 
     /// The digest of this object less the members called `names`.
     pub fn digest_without(&self, names: &[&str]) -> Digest {
-        let mut hasher = Sha256::new();
-        self.hash(&mut hasher, &|key| !names.iter().any(|name| key.is(name)), false);
-        hasher.into()
+        let mut digester = Digester::default();
+        self.hash(&mut digester, &|key| !names.iter().any(|name| key.is(name)), false);
+        digester.finish()
     }
 
     /// The digest of this object with only the members called `names`.
     pub fn digest_of_only(&self, names: &[&str]) -> Digest {
-        let mut hasher = Sha256::new();
-        self.hash(&mut hasher, &|key| names.iter().any(|name| key.is(name)), false);
-        hasher.into()
+        let mut digester = Digester::default();
+        self.hash(&mut digester, &|key| names.iter().any(|name| key.is(name)), false);
+        digester.finish()
     }
 
     /// A digest that survives being parsed and written again: numbers count as the doubles that they round to.
     pub fn digest_by_value(&self) -> Digest {
-        let mut hasher = Sha256::new();
-        self.hash(&mut hasher, &|_| true, true);
-        hasher.into()
+        let mut digester = Digester::default();
+        self.hash(&mut digester, &|_| true, true);
+        digester.finish()
     }
 
-    fn hash(&self, hasher: &mut Sha256, keeps: &dyn Fn(&Key<'_>) -> bool, round: bool) {
-        let comma = |index: usize| if index == 0 { "" } else { "," };
+    fn hash(&self, digester: &mut Digester, keeps: &dyn Fn(&Key<'_>) -> bool, round: bool) {
         match &self.shape {
-            Shape::Scalar | Shape::Escaped(_) => {
-                if round && let Some(number) = self.number() {
-                    hasher.update(format!("{number:e}"));
-                } else {
-                    hash_scalar(self.raw, hasher);
-                }
-            }
+            Shape::Scalar if round && let Some(number) = self.number() => digester.add(format!("{number:e}")),
+            Shape::Scalar | Shape::Plain(_) => digester.add(self.raw),
+            Shape::Escaped(_) => hash_escaped(self.raw, digester),
             Shape::Array(items) => {
-                hasher.update("[");
+                digester.add("[");
                 for (index, item) in items.iter().enumerate() {
-                    hasher.update(comma(index));
-                    item.hash(hasher, &|_| true, round);
+                    if index > 0 {
+                        digester.add(",");
+                    }
+                    item.hash(digester, &|_| true, round);
                 }
-                hasher.update("]");
+                digester.add("]");
             }
             Shape::Object(members) => {
-                hasher.update("{");
+                digester.add("{");
                 let kept = sorted(members).into_iter().filter(|(key, _)| keeps(key));
                 for (index, (key, value)) in kept.enumerate() {
-                    hasher.update(comma(index));
-                    hash_scalar(key.raw, hasher);
-                    hasher.update(":");
-                    value.hash(hasher, &|_| true, round);
+                    if index > 0 {
+                        digester.add(",");
+                    }
+                    match key.bytes {
+                        Cow::Borrowed(_) => digester.add(key.raw),
+                        Cow::Owned(_) => hash_escaped(key.raw, digester),
+                    }
+                    digester.add(":");
+                    value.hash(digester, &|_| true, round);
                 }
-                hasher.update("}");
+                digester.add("}");
             }
         }
     }
 }
 
-/// Only `\u` and `\/` can spell a string in another way than the canonical one. A string with a lone surrogate has
-/// no canonical form, and is hashed as written.
-fn hash_scalar(raw: &[u8], hasher: &mut Sha256) {
-    let has = |escape: &[u8; 2]| memchr::memmem::find(raw, escape).is_some();
-    let may_differ = memchr::memchr(b'\\', raw).is_some() && (has(b"\\u") || has(b"\\/"));
-    if may_differ && let Ok(string) = serde_json::from_slice::<Value>(raw) {
-        hasher.update(string.to_string());
-    } else {
-        hasher.update(raw);
+/// Builds the tree of one text.
+struct Reader<'a> {
+    text: &'a str,
+    /// How many it has read.
+    values: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn read(&mut self, scanner: &mut Scanner<'a>, depth: usize) -> Result<Node<'a>, Unreadable> {
+        self.values += 1;
+        if depth > MAX_DEPTH {
+            return Err(Unreadable::TooDeep);
+        } else if self.values > MAX_VALUES {
+            return Err(Unreadable::TooManyValues);
+        }
+        let (span, shape) = match scanner.peek() {
+            Some(b'[') => {
+                let mut items = Vec::new();
+                let span =
+                    scanner.array(|scanner| self.read(scanner, depth + 1).map(|item| items.push(item)))?;
+                (span, Shape::Array(items.into()))
+            }
+            Some(b'{') => {
+                let mut members = Vec::new();
+                let span = scanner.object(|scanner, key| {
+                    if key.raw.iter().any(|&byte| byte < b' ') {
+                        return Err(Unreadable::BadString);
+                    }
+                    self.read(scanner, depth + 1).map(|value| members.push((key, value)))
+                })?;
+                if let Some(key) = repeated_key(&members) {
+                    return Err(Unreadable::Ambiguous(Visible::name(&key.text()).to_string()));
+                }
+                (span, Shape::Object(members.into()))
+            }
+            Some(b'"') => {
+                let span = scanner.value()?;
+                (span.clone(), self.text.get(span).and_then(string).ok_or(Unreadable::BadString)?)
+            }
+            _ => (scanner.value()?, Shape::Scalar),
+        };
+        Ok(Node { raw: scanner.slice(span), shape })
     }
 }
 
-fn sorted<'m, 'a>(members: &'m [(Key<'a>, Node<'a>)]) -> Vec<&'m (Key<'a>, Node<'a>)> {
-    let mut sorted: Vec<_> = members.iter().collect();
-    sorted.sort_unstable_by(|a, b| a.0.bytes.cmp(&b.0.bytes));
+/// `None` if it has a raw control character or an unknown escape, which the scanner does not look for.
+fn string(json: &str) -> Option<Shape<'_>> {
+    // With no early exit, this becomes vector code.
+    let is_plain = json.bytes().fold(true, |is_plain, byte| is_plain & (byte >= b' ') & (byte != b'\\'));
+    if is_plain {
+        return json.get(1..json.len() - 1).map(Shape::Plain);
+    }
+    if let Ok(text) = serde_json::from_str(json) {
+        return Some(Shape::Escaped(text));
+    }
+    // A lone surrogate is valid JSON, though no Rust string can hold one.
+    serde_json::from_str::<IgnoredAny>(json).ok()?;
+    Some(Shape::Escaped(key::text(json.as_bytes())?.into()))
+}
+
+/// Only `\u` and `\/` can spell a string in another way than the canonical one. A string with a lone surrogate has
+/// no canonical form, and is hashed as written.
+#[expect(clippy::needless_bitwise_bool, reason = "with no branch in it, the test becomes vector code")]
+fn hash_escaped(raw: &[u8], digester: &mut Digester) {
+    let pairs = raw.iter().zip(raw.get(1..).unwrap_or_default());
+    let may_differ = pairs.fold(false, |found, (&first, &second)| {
+        found | (first == b'\\') & ((second == b'u') | (second == b'/'))
+    });
+    if may_differ && let Ok(string) = serde_json::from_slice::<Value>(raw) {
+        digester.add(string.to_string());
+    } else {
+        digester.add(raw);
+    }
+}
+
+type Member<'a> = (Key<'a>, Node<'a>);
+
+fn repeated_key<'m, 'a>(members: &'m [Member<'a>]) -> Option<&'m Key<'a>> {
+    sorted(members).array_windows().find(|[a, b]| a.0.bytes == b.0.bytes).map(|[member, _]| &member.0)
+}
+
+fn sorted<'m, 'a>(members: &'m [Member<'a>]) -> SmallVec<[&'m Member<'a>; 8]> {
+    let mut sorted: SmallVec<_> = members.iter().collect();
+    // The first byte mostly decides, and comparing it takes no call.
+    sorted.sort_unstable_by_key(|&(key, _): &&'m Member<'a>| (key.bytes.first().copied(), &*key.bytes));
     sorted
 }
 

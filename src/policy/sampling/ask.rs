@@ -162,7 +162,7 @@ fn check_shape(ask: &Node<'_>) -> Result<(), Refusal> {
         tool.spells(&["name"])?;
         tool.get_text("name").ok_or_else(|| malformed("every tool needs a `name`"))?;
     }
-    if ask.get("systemPrompt").is_some_and(|prompt| prompt.text().is_none()) {
+    if ask.get("systemPrompt").is_some_and(|prompt| prompt.as_str().is_none()) {
         return Err(malformed("`systemPrompt` must be a string"));
     }
     Ok(())

@@ -48,5 +48,5 @@ fn block(block: &Node<'_>) -> usize {
 
 /// The length of a string's text, or of any other value's JSON.
 fn size(node: Option<&Node<'_>>) -> usize {
-    node.map_or(0, |node| node.text().map_or(node.raw().len(), |text| text.len()))
+    node.map_or(0, |node| node.as_str().map_or(node.raw().len(), str::len))
 }
