@@ -19,11 +19,9 @@ const PRIVATE_KEY: &str = r"(?x-u)
     [A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*(?:-----END\ [A-Z0-9\ ]+-----)?
 ";
 const WEB_TOKEN: &str = r"eyJ[A-Za-z0-9_-]{10,}\.eyJ[A-Za-z0-9_-]{10,}\.[A-Za-z0-9_-]{20,}";
-/// A key starts a word, which in quoted JSON or a URL may follow an escape.
-const ISSUED_KEY: &str = r"(?x-u)
-    (?:\b | _ | \\[nrt] | %[0-9A-Fa-f]{2}) (?:
-    ((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}) (?:\b|_)              # AWS key ids
-  | (
+const AWS_KEY_ID: &str = r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}";
+const AWS_SECRET: &str = r"(?i:secret_?access_?key)[\x22']?\s{0,3}[:=]\s{0,3}[\x22']?[A-Za-z0-9+/]{40}";
+const OTHER_KEYS: &str = r"
         sk-[A-Za-z0-9_-]{20,}                                   # OpenAI, Anthropic and those who copy them
       | AIza[A-Za-z0-9_-]{35} | ya29\.[A-Za-z0-9_-]{30,} | GOCSPX-[A-Za-z0-9_-]{24,}    # Google
       | gh[pousr]_[A-Za-z0-9]{30,} | github_pat_[A-Za-z0-9_]{40,} | gl(?:pat|rt|dt)-[A-Za-z0-9_.-]{20,}
@@ -34,8 +32,6 @@ const ISSUED_KEY: &str = r"(?x-u)
       | pypi-AgE[A-Za-z0-9_-]{50,} | hv[sb]\.[A-Za-z0-9_-]{24,} | dckr_pat_[A-Za-z0-9_-]{24,}
       | SG\.[A-Za-z0-9_-]{22}\.[A-Za-z0-9_-]{43} | AGE-SECRET-KEY-1[A-Z0-9]{58}
       | AccountKey=[A-Za-z0-9+/]{86}==                          # Azure storage
-    ))
-  | (?i:secret_?access_?key)[\x22']?\s{0,3}[:=]\s{0,3}[\x22']?[A-Za-z0-9+/]{40}
 ";
 const EMAIL: &str = r"[\p{L}\p{N}._%+-]+@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}";
 const PHONE: &str = r"(?x-u)
@@ -47,6 +43,18 @@ const CARD: &str =
     r"(?x-u) \b[2-6][0-9]{3}(?:[0-9]{9,15} | (?:[\ -][0-9]{4}){3} | [\ -][0-9]{6}[\ -][0-9]{4,5})\b";
 const BANK: &str =
     r"(?x-u) \b[A-Z]{2}[0-9]{2}(?:[A-Z0-9]{11,30} | (?:\ [A-Z0-9]{4}){2,7}(?:\ [A-Z0-9]{1,3})?)\b";
+
+/// A key starts a word, which in quoted JSON or a URL may follow an escape.
+fn issued_key() -> String {
+    format!(
+        r"(?x-u) (?:\b | _ | \\[nrt] | %[0-9A-Fa-f]{{2}}) (?:({AWS_KEY_ID}) (?:\b|_) | ({OTHER_KEYS})) | {AWS_SECRET}"
+    )
+}
+
+/// The same anywhere in a word. Each of its matches starts with a prefix, so it is searched for many times faster.
+fn key_shape() -> String {
+    format!("(?x-u) {AWS_KEY_ID} | {OTHER_KEYS} | {AWS_SECRET}")
+}
 
 /// Where in `text` the detector finds something.
 pub fn find_builtin(builtin: Builtin, text: &str) -> Vec<Range<usize>> {
@@ -61,10 +69,17 @@ pub fn find_builtin(builtin: Builtin, text: &str) -> Vec<Range<usize>> {
     const SHORTEST_CREDENTIAL: usize = 16;
     match builtin {
         Builtin::Credentials if text.len() < SHORTEST_CREDENTIAL => Vec::new(),
-        Builtin::Credentials => [compiled!(PRIVATE_KEY), compiled!(WEB_TOKEN), compiled!(ISSUED_KEY)]
-            .into_iter()
-            .flat_map(|regex| find(regex, text, is_credential))
-            .collect(),
+        Builtin::Credentials => {
+            let mut found = find(compiled!(PRIVATE_KEY), text, is_credential);
+            found.extend(find(compiled!(WEB_TOKEN), text, is_credential));
+            if compiled!(&key_shape()).is_match(text) {
+                found.extend(find(compiled!(&issued_key()), text, is_credential));
+            }
+            found
+        }
+        // These patterns have no prefix to search for, and most text has too few digits to be worth reading.
+        Builtin::Phone | Builtin::Card if !has_digits(text, 9) => Vec::new(),
+        Builtin::Bank if !has_digits(text, 2) => Vec::new(),
         Builtin::Email => find(compiled!(EMAIL), text, |_| true),
         Builtin::Phone => {
             find_grouped(compiled!(PHONE), text, |found| (9..=15).contains(&digits(found).count()))
@@ -112,6 +127,12 @@ fn is_credential(found: &str) -> bool {
     let Some(rest) = found.strip_prefix("sk-") else { return true };
     let is_random = |part: &str| part.len() >= 16 && part.bytes().collect::<BTreeSet<_>>().len() > 6;
     rest.starts_with("ant-api") || rest.len() >= 80 || rest.split('-').any(is_random)
+}
+
+fn has_digits(text: &str, least: usize) -> bool {
+    // A count that fits in a byte becomes vector code.
+    let count = |run: &[u8]| run.iter().map(|byte| u8::from(byte.is_ascii_digit())).sum::<u8>();
+    text.as_bytes().chunks(128).map(count).map(usize::from).sum::<usize>() >= least
 }
 
 fn digits(text: &str) -> impl DoubleEndedIterator<Item = u32> {
