@@ -125,14 +125,15 @@ pub fn copy(bytes: &[u8]) -> Bytes {
 }
 
 /// Checking and storing a message takes several times its size, in trees and copies that no budget sees. So
-/// large messages take turns at it.
+/// large messages take turns at it, a mebibyte at a time. Those that go together share their commits.
 pub async fn turn(size: usize) -> Option<SemaphorePermit<'static>> {
-    static TURNS: Semaphore = Semaphore::const_new(1);
+    const AT_ONCE: u32 = 1 << 20;
+    static TURNS: Semaphore = Semaphore::const_new(AT_ONCE as usize);
     const LONG: Duration = Duration::from_secs(10);
     if size <= SMALL {
         return None;
     }
-    let mut turn = Box::pin(TURNS.acquire());
+    let mut turn = Box::pin(TURNS.acquire_many(u32::try_from(size).unwrap_or(AT_ONCE).min(AT_ONCE)));
     loop {
         match Box::pin(tokio::time::timeout(LONG, &mut turn)).await {
             Ok(turn) => return turn.ok(),
