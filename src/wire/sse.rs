@@ -99,6 +99,14 @@ impl Encoder {
         }
     }
 
+    /// What comes next in the event that has been begun, if that is long and has no line break. It needs no copy.
+    pub fn take_verbatim(&mut self) -> Option<Bytes> {
+        // The last byte is left for `resume`, which ends the event.
+        let (_, most) = self.rest.split_last()?;
+        let length = memchr::memchr2(b'\n', b'\r', most).unwrap_or(most.len());
+        if length < Self::PIECE { None } else { Some(self.rest.split_to(length)) }
+    }
+
     /// Writes the next piece of the event that has been begun.
     pub fn resume(&mut self, out: &mut BytesMut) {
         out.reserve(Self::PIECE + 2);

@@ -139,6 +139,11 @@ impl DraftReply {
         }
     }
 
+    /// The next chunk of the stream, if it is a part of a message as it stands.
+    pub fn take_verbatim(&mut self) -> Option<Bytes> {
+        self.encoder.take_verbatim()
+    }
+
     pub fn is_mid_event(&self) -> bool {
         self.encoder.is_mid_event()
     }

@@ -107,6 +107,9 @@ impl Exchange {
     }
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        if let Some(chunk) = self.reply.take_verbatim() {
+            return Poll::Ready(Some(chunk));
+        }
         let mut chunk = BytesMut::new();
         let has_ended = loop {
             self.reply.encode(&mut chunk, CHUNK);

@@ -37,3 +37,20 @@ fn a_field_that_some_reader_would_split_is_dropped() {
     let stream = "id: a\u{2028}data: x\nevent: b\u{b}data: y\nunknown: z\ndata: {}\n\n";
     assert_eq!(decode(&[stream.as_bytes()], 100), [Some(with_data("{}"))]);
 }
+
+#[test]
+fn a_long_event_is_the_same_in_pieces_as_written_whole() {
+    let long = "x".repeat(Encoder::PIECE * 3);
+    for data in [long.clone(), format!("{long}\n"), format!("a\r{long}\n\n{long}\rb")] {
+        let (mut encoder, mut pieces, mut whole) = (Encoder::default(), BytesMut::new(), BytesMut::new());
+        with_data(&data).encode(&mut whole);
+        encoder.begin(&with_data(&data), &mut pieces);
+        while encoder.is_mid_event() {
+            match encoder.take_verbatim() {
+                Some(piece) => pieces.extend_from_slice(&piece),
+                None => encoder.resume(&mut pieces),
+            }
+        }
+        assert!(pieces == whole);
+    }
+}
