@@ -48,6 +48,9 @@ impl<'a> Visible<'a> {
 
 impl fmt::Display for Visible<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.text.len() <= self.most && self.text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return f.write_str(self.text);
+        }
         for (count, (at, c)) in self.text.char_indices().enumerate() {
             if count == self.most {
                 return f.write_char('…');

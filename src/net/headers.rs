@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 use crate::telemetry::{TRACEPARENT, Trace};
@@ -99,9 +100,14 @@ pub fn set_trace(headers: &mut HeaderMap, trace: Option<Trace>) {
 
 /// A copy that does not keep the connection's read buffer alive, as parsed headers do, for as long as a stream lasts.
 pub fn detached(headers: &HeaderMap) -> HeaderMap {
+    // All the values share one allocation.
+    let mut values = Vec::with_capacity(headers.values().map(HeaderValue::len).sum());
+    headers.values().for_each(|value| values.extend_from_slice(value.as_bytes()));
+    let mut values = Bytes::from(values);
     let mut copy = HeaderMap::with_capacity(headers.len());
     for (name, value) in headers {
-        copy.append(name, HeaderValue::from_bytes(value.as_bytes()).unwrap_or_else(|_| value.clone()));
+        let own = HeaderValue::from_maybe_shared(values.split_to(value.len()));
+        copy.append(name, own.unwrap_or_else(|_| value.clone()));
     }
     copy
 }

@@ -22,19 +22,14 @@ impl Capabilities {
     pub const ALL: Self = Self { sampling: true, tools: true, context: true, form: true, url: true };
 
     pub fn parse(json: &[u8]) -> Self {
-        let declared =
-            |parent: Option<&[u8]>, name| splice::get(parent?, &[name]).filter(|v| *v != b"false").map(drop);
-        let [sampling, elicitation] = ["sampling", "elicitation"]
-            .map(|name| splice::get(json, &[name]).filter(|value| *value != b"false"));
-        let url = declared(elicitation, "url").is_some();
-        Self {
-            sampling: sampling.is_some(),
-            tools: declared(sampling, "tools").is_some(),
-            context: declared(sampling, "context").is_some(),
-            // The spec reads an `elicitation` that names no mode as form.
-            form: declared(elicitation, "form").is_some() || (elicitation.is_some() && !url),
-            url,
-        }
+        let is_declared = |value: Option<&[u8]>| value.is_some_and(|value| value != b"false");
+        let [sampling, elicitation] = splice::get_each(json, ["sampling", "elicitation"]);
+        let [tools, context] =
+            splice::get_each(sampling.unwrap_or(b"{}"), ["tools", "context"]).map(is_declared);
+        let [form, url] = splice::get_each(elicitation.unwrap_or(b"{}"), ["form", "url"]).map(is_declared);
+        // The spec reads an `elicitation` that names no mode as form.
+        let form = form || (is_declared(elicitation) && !url);
+        Self { sampling: is_declared(sampling), tools, context, form, url }
     }
 
     /// The host's capabilities, less the sampling that policy forbids, plus what assent can answer itself.

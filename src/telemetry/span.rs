@@ -28,7 +28,7 @@ impl Span {
             name: name().into(),
             start_time: SystemTime::UNIX_EPOCH,
             end_time: SystemTime::UNIX_EPOCH,
-            attributes: Vec::new(),
+            attributes: Vec::with_capacity(8),
             dropped_attributes_count: 0,
             events: SpanEvents::default(),
             links: SpanLinks::default(),

@@ -39,6 +39,11 @@ pub fn get<'a>(json: &'a [u8], path: &[&str]) -> Option<&'a [u8]> {
     path.iter().try_fold(json, |json, name| member(json, name)).filter(|found| *found != b"null")
 }
 
+/// The same for several members of one object, which are found in one pass.
+pub fn get_each<'a, const N: usize>(json: &'a [u8], names: [&str; N]) -> [Option<&'a [u8]>; N] {
+    last_members(json, names).map(|member| member.filter(|found| *found != b"null"))
+}
+
 /// The text of the string at `path`.
 pub fn text<'a>(json: &'a [u8], path: &[&str]) -> Option<Cow<'a, str>> {
     key::text(get(json, path)?)
@@ -152,17 +157,22 @@ fn join<V: AsRef<[u8]>>(opener: &[u8], parts: impl IntoIterator<Item = V>, close
     memory::counted(out)
 }
 
-/// The last member called `name`, as most parsers choose.
 fn member<'a>(json: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    let mut found = None;
+    let [found] = last_members(json, [name]);
+    found
+}
+
+/// The last member of each name, as most parsers choose.
+fn last_members<'a, const N: usize>(json: &'a [u8], names: [&str; N]) -> [Option<&'a [u8]>; N] {
+    let mut found = [None; N];
     let scanned = Scanner::new(json).object(|scanner, key| {
         let span = scanner.value()?;
-        if key.is(name) {
-            found = Some(scanner.slice(span));
+        if let Some((slot, _)) = found.iter_mut().zip(names).find(|(_, name)| key.is(name)) {
+            *slot = Some(scanner.slice(span));
         }
         Ok(())
     });
-    scanned.ok().and(found)
+    if scanned.is_ok() { found } else { [None; N] }
 }
 
 fn raw_members(json: &[u8]) -> Result<Vec<(Key<'_>, &[u8])>, Unreadable> {
