@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -44,6 +45,10 @@ impl Call {
 
     /// The request, and for a retry the state that it returns with its answer.
     pub fn request(self, id: usize, state: Option<&str>) -> Bytes {
+        request(id, "tools/call", &self.params(state))
+    }
+
+    fn params(self, state: Option<&str>) -> String {
         let tool = Tool::named(self.tool);
         let mut params = vec![("name", json!(self.tool)), ("arguments", tool.arguments.clone())];
         if self.is_modern {
@@ -56,7 +61,7 @@ impl Call {
         if let Some(state) = state {
             params.extend([("requestState", json!(state)), ("inputResponses", json!({ "a": tool.answer }))]);
         }
-        request(id, "tools/call", &params.into_iter().collect())
+        params.into_iter().collect::<Value>().to_string()
     }
 
     /// The host's response to a legacy ask.
@@ -66,15 +71,22 @@ impl Call {
 }
 
 pub fn initialize() -> Bytes {
-    request(0, "initialize", &json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities() }))
+    let params = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities() });
+    request(0, "initialize", &params.to_string())
 }
 
 fn capabilities() -> Value {
     json!({ "sampling": { "tools": {} }, "elicitation": {} })
 }
 
-fn request(id: usize, method: &str, params: &Value) -> Bytes {
-    json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }).to_string().into()
+fn request(id: usize, method: &str, params: &str) -> Bytes {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#).into()
+}
+
+/// As with a real host, no two requests have the same id.
+fn new_id() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// The JSON of the first value under `key`. Parsing a whole prompt would make the load the slower side.
@@ -96,11 +108,9 @@ pub struct Host {
 
 /// Makes one call at a time.
 struct Lane {
-    id: usize,
     call: Call,
     tool: Arc<Tool>,
-    request: Bytes,
-    expected: String,
+    params: Arc<str>,
     calls: Connection,
     /// Where the answers to legacy asks go, while the call's own stream is open.
     answers: Option<Connection>,
@@ -109,15 +119,15 @@ struct Lane {
 impl Host {
     pub async fn connect(address: SocketAddr, call: Call, connections: usize) -> Result<Self> {
         let (tool, path, mut lanes) = (Tool::named(call.tool), format!("/{}/mcp", call.server), Vec::new());
-        for id in 1..=connections {
+        let params = Arc::<str>::from(call.params(None));
+        for _ in 0..connections {
             let answers = if tool.action == "ask" && !call.is_modern {
                 Some(Connection::open(address, &path).await?)
             } else {
                 None
             };
-            let (request, expected) = (call.request(id, None), tool.response(&id.to_string()));
             let calls = Connection::open(address, &path).await?;
-            lanes.push(Lane { id, call, tool: Arc::clone(&tool), request, expected, calls, answers });
+            lanes.push(Lane { call, tool: Arc::clone(&tool), params: Arc::clone(&params), calls, answers });
         }
         let mut headers = HeaderMap::new();
         headers.insert("accept", "application/json, text/event-stream".parse()?);
@@ -155,7 +165,8 @@ impl Host {
     pub async fn open_streams(&mut self) -> Result<Vec<Incoming>> {
         let mut streams = Vec::new();
         for lane in &mut self.lanes {
-            let reply = lane.calls.send(Method::POST, &self.headers, lane.request.clone()).await?;
+            let request = request(new_id(), "tools/call", &lane.params);
+            let reply = lane.calls.send(Method::POST, &self.headers, request).await?;
             if reply.headers().get("content-type").is_none_or(|media| media != "text/event-stream") {
                 return Err(wrong(&reply.collect().await?.to_bytes()).into());
             }
@@ -167,12 +178,14 @@ impl Host {
 
 impl Lane {
     async fn call(&mut self, headers: &HeaderMap) -> Result<()> {
-        let mut reply = self.exchange(headers, self.request.clone()).await?;
-        if self.tool.action == "ask" && reply != self.expected {
-            let retry = self.call.request(self.id, Some(scalar(&reply, "requestState")?.trim_matches('"')));
+        let mut id = new_id();
+        let mut reply = self.exchange(headers, request(id, "tools/call", &self.params)).await?;
+        if self.tool.action == "ask" && !self.tool.is_response(id, &reply) {
+            id = new_id();
+            let retry = self.call.request(id, Some(scalar(&reply, "requestState")?.trim_matches('"')));
             reply = self.exchange(headers, retry).await?;
         }
-        if reply == self.expected { Ok(()) } else { Err(wrong(&reply).into()) }
+        if self.tool.is_response(id, &reply) { Ok(()) } else { Err(wrong(&reply).into()) }
     }
 
     /// Returns the response, without any framing.

@@ -128,6 +128,7 @@ impl Site {
             "servers": {
                 "http": { "url": url("/mcp") },
                 "other": { "url": url("/mcp") },
+                "keyed": { "url": url("/mcp"), "headers": { "Authorization": "Bearer a-key-for-the-benchmark" } },
                 "tls": { "url": format!("https://localhost:{}/mcp", upstream.tls.port()), "ca": "ca.pem" },
                 "stdio": { "command": std::env::current_exe()?, "args": [stdio_server::ARGUMENT] },
             },

@@ -22,7 +22,7 @@ const SAMPLES: usize = 5;
 pub async fn print_all(upstream: &Upstream, picked: &[String]) -> Result<()> {
     let table = |header| Table { header, picked, has_begun: false.into() };
     cpu::pass_through(upstream, &table("pass-through | nginx | assent | ratio | goal")).await?;
-    cpu::other_traffic(upstream, &table("other traffic | nginx | assent | ratio")).await?;
+    cpu::other_traffic(upstream, &table("other traffic | nginx | assent | ratio | goal")).await?;
     cpu::tool_calls(upstream, &table("a governed call | nginx | assent | ratio | goal | commits")).await?;
     cpu::asks(upstream, &table("a whole ask | nginx, 200 B | assent | ratio | goal | commits")).await?;
     let busy = table("a fleet | round trip | a second | for each round trip | goal");

@@ -58,6 +58,13 @@ impl Tool {
         response(id, &self.result)
     }
 
+    /// Whether `reply` is its response. To build that and compare would make the load the slower side.
+    pub fn is_response(&self, id: usize, reply: &[u8]) -> bool {
+        let start = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#);
+        let result = reply.strip_prefix(start.as_bytes()).and_then(|rest| rest.strip_suffix(b"}"));
+        result == Some(self.result.as_bytes())
+    }
+
     pub fn legacy_ask(&self, id: &str) -> String {
         format!(r#"{{"jsonrpc":"2.0","id":{id},{}}}"#, self.ask)
     }

@@ -11,11 +11,11 @@ use crate::upstream::Upstream;
 
 pub async fn pass_through(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
     let rows = [
-        ("200 B, legacy", Call::legacy(SMALL), "1.3 ×"),
-        ("200 B, modern", Call::modern(SMALL), "1.4 ×"),
-        ("200 B, SSE reply", Call::legacy("stream.prose.120"), "1.3 ×"),
-        ("64 KiB reply", Call::legacy("reply.prose.65536"), "2.3 ×"),
-        ("1 MiB reply", Call::legacy("reply.prose.1048576"), "2.0 ×"),
+        ("200 B, legacy", Call::legacy(SMALL), "1.2 ×"),
+        ("200 B, modern", Call::modern(SMALL), "1.2 ×"),
+        ("200 B, SSE reply", Call::legacy("stream.prose.120"), "1.0 ×"),
+        ("64 KiB reply", Call::legacy("reply.prose.65536"), "1.15 ×"),
+        ("1 MiB reply", Call::legacy("reply.prose.1048576"), "1.0 ×"),
         ("200 B, to a stdio server", Call::legacy(SMALL).to("stdio"), "1.0 ×"),
     ];
     for (name, call, goal) in rows.into_iter().filter(|(name, ..)| table.wants(name)) {
@@ -27,22 +27,24 @@ pub async fn pass_through(upstream: &Upstream, table: &Table<'_>) -> Result<()> 
 
 pub async fn other_traffic(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
     let rows = [
-        ("1 MiB dense with escapes", Call::legacy("reply.escapes.1048576"), Setup::Default),
-        ("1 MiB of non-ASCII text", Call::legacy("reply.non-ascii.1048576"), Setup::Default),
-        ("1 MiB of small values", Call::legacy("reply.values.1048576"), Setup::Default),
-        ("1 MiB as SSE", Call::legacy("stream.prose.1048576"), Setup::Default),
-        ("1 MiB from a stdio server", Call::legacy("reply.prose.1048576").to("stdio"), Setup::Default),
-        ("4 MiB image in the reply", Call::modern("reply.image.4194304"), Setup::Default),
-        ("4 MiB image in the call", Call::modern("upload.image.4194304"), Setup::Default),
-        ("200 B, TLS upstream", Call::legacy(SMALL).to("tls"), Setup::Default),
-        ("1 MiB, TLS upstream", Call::legacy("reply.prose.1048576").to("tls"), Setup::Default),
-        ("200 B, filters and rules on", Call::modern(SMALL), Setup::Filtered),
-        ("200 B, providers on", Call::modern(SMALL), Setup::Provider),
-        ("200 B, tracing on", Call::modern(SMALL), Setup::Traced),
+        ("1 MiB dense with escapes", Call::legacy("reply.escapes.1048576"), Setup::Default, ""),
+        ("1 MiB of non-ASCII text", Call::legacy("reply.non-ascii.1048576"), Setup::Default, ""),
+        ("1 MiB of small values", Call::legacy("reply.values.1048576"), Setup::Default, "3 ×"),
+        ("1 MiB as SSE", Call::legacy("stream.prose.1048576"), Setup::Default, ""),
+        ("1 MiB from a stdio server", Call::legacy("reply.prose.1048576").to("stdio"), Setup::Default, ""),
+        ("4 MiB image in the reply", Call::modern("reply.image.4194304"), Setup::Default, ""),
+        ("4 MiB image in the call", Call::modern("upload.image.4194304"), Setup::Default, ""),
+        ("200 B, TLS upstream", Call::legacy(SMALL).to("tls"), Setup::Default, ""),
+        ("1 MiB, TLS upstream", Call::legacy("reply.prose.1048576").to("tls"), Setup::Default, ""),
+        ("200 B, a server with `headers`", Call::legacy(SMALL).to("keyed"), Setup::Default, ""),
+        ("the same as SSE", Call::legacy("stream.prose.120").to("keyed"), Setup::Default, ""),
+        ("200 B, filters and rules on", Call::modern(SMALL), Setup::Filtered, ""),
+        ("200 B, providers on", Call::modern(SMALL), Setup::Provider, ""),
+        ("200 B, tracing on", Call::modern(SMALL), Setup::Traced, ""),
     ];
-    for (name, call, setup) in rows.into_iter().filter(|(name, ..)| table.wants(name)) {
+    for (name, call, setup, goal) in rows.into_iter().filter(|(name, ..)| table.wants(name)) {
         let assent = Subject::assent(upstream, setup).await?;
-        table.compare(name, beside_nginx(upstream, call, (&assent, call, CONNECTIONS)).await?.0, &[]);
+        table.compare(name, beside_nginx(upstream, call, (&assent, call, CONNECTIONS)).await?.0, &[goal]);
     }
     Ok(())
 }
@@ -70,20 +72,20 @@ fn commits_for_each(assent: &Subject, calls: u32) -> String {
 pub async fn asks(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
     let history = Call::modern("ask.history.200");
     let rows = [
-        ("no review, modern", Call::modern(ASK), Setup::Default, "20 ×"),
-        ("no review, legacy", Call::legacy(ASK), Setup::Default, "20 ×"),
-        ("no review, stdio server", Call::modern(ASK).to("stdio"), Setup::Default, "20 ×"),
+        ("no review, modern", Call::modern(ASK), Setup::Default, "12 ×"),
+        ("no review, legacy", Call::legacy(ASK), Setup::Default, "12 ×"),
+        ("no review, stdio server", Call::modern(ASK).to("stdio"), Setup::Default, "12 ×"),
         ("no review, one at a time", Call::modern(ASK), Setup::Default, ""),
-        ("both stages by webhook, modern", Call::modern(ASK), Setup::Approved, "60 ×"),
-        ("both stages by webhook, legacy", Call::legacy(ASK), Setup::Approved, "60 ×"),
-        ("a form", Call::modern("ask.form"), Setup::Default, "20 ×"),
+        ("both stages by webhook, modern", Call::modern(ASK), Setup::Approved, "30 ×"),
+        ("both stages by webhook, legacy", Call::legacy(ASK), Setup::Approved, "30 ×"),
+        ("a form", Call::modern("ask.form"), Setup::Default, "12 ×"),
         ("filters and rules on", Call::modern(ASK), Setup::Filtered, ""),
         ("tracing on", Call::modern(ASK), Setup::Traced, ""),
         ("a provider answers", Call::modern(ASK), Setup::Provider, ""),
         ("PostgreSQL", Call::modern(ASK), Setup::Postgres, ""),
-        ("200-turn history", history, Setup::Default, ""),
+        ("200-turn history", history, Setup::Default, "60 ×"),
         ("2,000-turn history", Call::modern("ask.history.2000"), Setup::Default, ""),
-        ("200 turns, filters and rules on", history, Setup::Filtered, ""),
+        ("200 turns, filters and rules on", history, Setup::Filtered, "120 ×"),
         ("200 turns, both stages by webhook", history, Setup::Approved, ""),
         ("200 turns, a provider answers", history, Setup::Provider, ""),
         ("1 MiB dense with escapes", Call::modern("ask.escapes.1048576"), Setup::Default, ""),

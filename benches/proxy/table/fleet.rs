@@ -36,7 +36,7 @@ pub async fn print(upstream: &Upstream, busy: &Table<'_>, alone: &Table<'_>) -> 
         for delay in DELAYS {
             let fleet = Fleet::start(upstream, setup, REPLICAS, delay).await?;
             let (latencies, took) = fleet.load(call, CALLERS / REPLICAS).await?;
-            let each = took / latencies.len().try_into()?;
+            let each = took / u32::try_from(latencies.len())?;
             let per_second = format!("{:.0}", 1.0 / each.as_secs_f64());
             let per_trip = format!("{:.2}", fleet.round_trip.div_duration_f64(each));
             busy.row(name, &[&time(fleet.round_trip), &per_second, &per_trip, goal]);

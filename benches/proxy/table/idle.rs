@@ -18,15 +18,16 @@ const WATCH: Duration = Duration::from_secs(10);
 
 pub async fn print(upstream: &Upstream, table: &Table<'_>) -> Result<()> {
     if table.wants("idle memory") {
-        for (name, setup) in
-            [("idle memory", Setup::Installed), ("the same, fresh from the linker", Setup::Default)]
-        {
+        for (name, setup, goal) in [
+            ("idle memory", Setup::Installed, "16 MiB, 3 of it heap and stacks"),
+            ("the same, fresh from the linker", Setup::Default, ""),
+        ] {
             let assent = Subject::assent(upstream, setup).await?;
             Host::connect(assent.address, Call::legacy(SMALL), 1).await?.run(Duration::ZERO).await?;
             sleep(SETTLE).await;
             let mib = |field| assent.memory_kib(field).map(|kib| kib / 1024.0);
             let memory = format!("{:.1} MiB, {:.1} of it heap and stacks", mib("VmRSS:")?, mib("RssAnon:")?);
-            table.row(name, &[&memory, "15 MiB"]);
+            table.row(name, &[&memory, goal]);
         }
     }
     if table.wants("idle streams") {
