@@ -2,21 +2,24 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `plan`, `faults` | what a seed chooses: the config, and how often each thing goes wrong |
+//! | `plan`, `faults`, `marks` | what a seed chooses: the config, how often each thing goes wrong, and what rules and filters look for |
 //! | `world`, `sidecar`, `clocks` | true time, the dice and the network; assent's processes, which crash and restart, and their clocks |
-//! | `server`, `catalog`, `host`, `exchange`, `legacy`, `modern`, `task`, `provider`, `reviewer`, `operator` | the actors |
-//! | `history`, `invariants` | what the actors saw, and the seven guarantees, judged from that and the receipts |
+//! | `server`, `catalog`, `host`, `dialog`, `exchange`, `legacy`, `modern`, `task`, `provider`, `reviewer`, `inbox`, `operator` | the actors |
+//! | `history`, `invariants` | what the actors saw, and the seven guarantees and the quorum, judged from that and the receipts |
 //!
 //! `ASSENT_SEEDS=0..5000` picks the seeds. `ASSENT_SEEDS=17` replays one, and prints all that happened in it.
 
 mod catalog;
 mod clocks;
+mod dialog;
 mod exchange;
 mod faults;
 mod history;
 mod host;
+mod inbox;
 mod invariants;
 mod legacy;
+mod marks;
 mod modern;
 mod operator;
 mod plan;
@@ -51,7 +54,17 @@ const OUTCOMES: &[&str] = &[
     "delivered by approval from provider",
     "delivered by approval from approver",
     "delivered by grant from host",
+    "delivered by rule from host",
     "resumed",
+    "redacted",
+    "reviewed since a rule failed",
+    "reviewed for a filter",
+    "approved in a dialog",
+    "approved by several",
+    "granted by several",
+    "voted with other content",
+    "voted with an answer",
+    "refused by a principal's ceiling",
     "edited",
     "cancelled with its task",
     "cancelled for another ask",
@@ -59,8 +72,10 @@ const OUTCOMES: &[&str] = &[
     "refused as blocked",
     "refused as budget_exhausted",
     "refused as declined",
+    "refused as filtered",
     "refused as invalid_answer",
     "refused as invalid_state",
+    "refused as not_allowed",
     "refused as not_negotiated",
     "refused as revoked",
     "refused as timed_out",
@@ -69,6 +84,10 @@ const OUTCOMES: &[&str] = &[
     "call sent by approval",
     "call sent by grant",
     "call edited",
+    "call approved in a dialog",
+    "call approved by several",
+    "call voted with other content",
+    "call tool_accepted",
     "call pending",
     "call resumed",
     "call returned",
@@ -76,6 +95,8 @@ const OUTCOMES: &[&str] = &[
     "call refused as blocked",
     "call refused as declined",
     "call refused as invalid_state",
+    "call refused as not_allowed",
+    "call refused as tool_changed",
 ];
 
 /// Runs a plan, and checks the guarantees. `replay` says how to see a failure again.
@@ -138,6 +159,16 @@ fn a_reviewed_call_gets_through_a_crash_at_any_commit() {
         let case = format!("a reviewed call that asks by {carrier:?}");
         crash_at_each_commit(&case, |crash| Plan::one_reviewed_call(carrier, crash));
     }
+}
+
+#[test]
+fn a_quorum_is_met_through_a_crash_at_any_commit() {
+    crash_at_each_commit("an ask with a quorum", |crash| {
+        Plan::one_ask(Carrier::Result, "host", crash).with_quorum()
+    });
+    crash_at_each_commit("a call with a quorum", |crash| {
+        Plan::one_reviewed_call(Carrier::Request, crash).with_quorum()
+    });
 }
 
 /// Runs a plan with no crash, and then with one before and after each commit. Its server must always get an answer.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::faults::Fault;
@@ -13,6 +14,7 @@ use super::plan::PRINCIPALS;
 use super::sidecar::{Connection, outcome};
 use super::world::World;
 use crate::carrier::{Arrival, Side};
+use crate::gate::Acceptance;
 use crate::relay::Released;
 
 /// Always read-only.
@@ -25,6 +27,8 @@ pub const WRITE: &str = "write";
 pub const DELETE: &str = "delete";
 /// No list has it, so no grant covers it either.
 pub const UNLISTED: &str = "unlisted";
+/// The policy hides it.
+pub const HIDDEN: &str = "hidden";
 
 pub fn is_read_only(tool: &str, version: u64) -> bool {
     tool == READ || (tool == SYNC && version.is_multiple_of(2))
@@ -49,10 +53,21 @@ pub async fn keep_listing(world: Rc<World>, server: &'static str) {
             sleep(world.up_to(1000)).await;
         }
         world.note(Seen::CatalogKnown { server, version });
+        if world.plan.policy(server).pins {
+            spawn_local(accept(Rc::clone(&world), server));
+        }
         while !world.strikes(Fault::DefinitionsChange) {
             sleep(world.up_to(2000)).await;
         }
     }
+}
+
+/// After a while, someone accepts whichever of the server's tools have changed.
+async fn accept(world: Rc<World>, server: &'static str) {
+    world.delay(6000).await;
+    let sidecar = world.sidecar().await;
+    let acceptance = Acceptance { server: server.into(), tool: None, digest: None, actor: "ops".to_owned() };
+    sidecar.while_alive(sidecar.gate.accept_tools(acceptance)).await;
 }
 
 /// Lists them through any process, and returns whether the ledger has this version then.
@@ -61,7 +76,8 @@ async fn list(world: &World, server: &'static str, version: u64) -> Option<bool>
     let (connection, _) =
         Connection::open(world, Rc::clone(&sidecar), server, PRINCIPALS[0], Side::Sessionless);
     let request = request(world.number(), "tools/list", &json!({ "_meta": modern_meta(&json!({})) }));
-    let tools: Vec<_> = [READ, SYNC, WRITE, DELETE].iter().map(|tool| definition(tool, version)).collect();
+    let tools: Vec<_> =
+        [READ, SYNC, WRITE, DELETE, HIDDEN].iter().map(|tool| definition(tool, version)).collect();
     let response = response(&request, &json!({ "resultType": "complete", "tools": tools }));
     let listing = async {
         let (calls, relayed) = connection.host_sends(&request);

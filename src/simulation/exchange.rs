@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::history::Seen;
 use super::host;
 use super::server::Tool;
-use super::sidecar::{Connection, outcome, read};
+use super::sidecar::{Connection, forwarded, outcome, read};
 use super::world::World;
 use crate::carrier::{Arrival, Call, Side};
+use crate::net::Payload;
 use crate::relay::{Relayed, Released};
 
 pub struct Exchange<'a> {
@@ -42,6 +43,31 @@ impl<'a> Exchange<'a> {
         }
         let (calls, relayed) = connection.host_sends(&host::request(id, method, params));
         (Self { world, connection, tool, id, calls }, relayed)
+    }
+
+    /// The same for tool calls that are sent in one batch, in their order.
+    pub fn begin_batch<const N: usize>(
+        world: &'a World,
+        connection: &'a Connection,
+        tool: &'a Tool,
+        params: [Value; N],
+    ) -> [(Self, Relayed); N] {
+        let requests = params.map(|params| {
+            let id = world.number();
+            world.note(Seen::Requested { exchange: id, params: params.clone() });
+            host::request(id, "tools/call", &params)
+        });
+        let (calls, mut batch) = connection.host_sends(&json!(requests.as_slice()));
+        std::array::from_fn(|index| {
+            let (id, call) = (&requests[index]["id"], &calls[index]);
+            let passed = forwarded(&batch).iter().find(|message| read(message)["id"] == *id).cloned();
+            let held = batch.held.extract_if(.., |held| Arc::ptr_eq(held.call(), call)).collect();
+            let relayed = Relayed { forward: passed.map(|message| Payload::Frame(message.into())), held };
+            (
+                Self { world, connection, tool, id: id.as_u64().unwrap(), calls: vec![Arc::clone(call)] },
+                relayed,
+            )
+        })
     }
 
     /// Where the host's request goes first. `None` if the call has ended.

@@ -19,6 +19,11 @@ pub enum Fault {
     /// An `input_required` that has only a state.
     RoundWithNoAsks,
     DefinitionsChange,
+    /// A legacy server sends the asks of a round as one batch.
+    BatchedAsks,
+
+    // Whoever writes a prompt or an answer.
+    Marked(Phase, Mark),
 
     // Servers' tasks.
     /// The call goes by stdio to a new instance of its server, which numbers its tasks from 1.
@@ -43,6 +48,11 @@ pub enum Fault {
     ReplayedRoundWithOtherAnswers,
     RetryWithOtherArguments,
     RetryWithOtherState,
+    /// A legacy host sends its call in a batch, behind another.
+    BatchedCall,
+    HiddenTool,
+    /// The host cancels a dialog, or accepts it with no choice.
+    CarelessDialog,
 
     // Models and users.
     DuplicateIdsInAnswer,
@@ -62,6 +72,16 @@ pub enum Fault {
     /// An approval that names another approval or another digest.
     MisplacedDecision,
     NobodyDecides,
+    RiskyEdit,
+
+    // Voters.
+    /// Someone votes again, with their name in other letters.
+    SecondVote,
+    /// The principal votes.
+    OwnVote,
+    /// Someone approves with a credential that names no one person.
+    NamelessVote,
+    VoteWithoutDigest,
 
     // Operators.
     SessionRevoked,
@@ -92,6 +112,27 @@ pub enum Fault {
     },
 }
 
+/// A word that a rule or a filter looks for, on the servers that have those.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// In a prompt, a rule refuses it.
+    Banned,
+    /// In a prompt, a rule fails on it in both phases. That rule has a quorum of 2.
+    Odd,
+    /// In a prompt or a call's edit, a rule has 3 people review the request.
+    Risky,
+    /// In a prompt, a rule waives its reviews.
+    Trusted,
+    /// In an answer, a filter warns of it, and for that warning a rule has 2 people review it.
+    Grave,
+    /// A filter redacts it.
+    Codename,
+    /// A filter sends it to review.
+    Flagged,
+    /// A filter refuses it.
+    Toxic,
+}
+
 impl Fault {
     pub fn is_of_a_clock(self) -> bool {
         matches!(self, Self::Reboot | Self::ClockJump { .. } | Self::WrongClockAtStart { .. })
@@ -116,6 +157,18 @@ pub const FAULTS: &[(Fault, u32)] = &[
     (Fault::LostDeliveryAck, 80),
     (Fault::RoundWithNoAsks, 100),
     (Fault::DefinitionsChange, 40),
+    (Fault::BatchedAsks, 250),
+    (Fault::Marked(Request, Mark::Banned), 20),
+    (Fault::Marked(Request, Mark::Odd), 50),
+    (Fault::Marked(Request, Mark::Risky), 50),
+    (Fault::Marked(Request, Mark::Trusted), 90),
+    (Fault::Marked(Request, Mark::Codename), 50),
+    (Fault::Marked(Request, Mark::Flagged), 50),
+    (Fault::Marked(Request, Mark::Toxic), 20),
+    (Fault::Marked(Response, Mark::Grave), 80),
+    (Fault::Marked(Response, Mark::Codename), 60),
+    (Fault::Marked(Response, Mark::Flagged), 50),
+    (Fault::Marked(Response, Mark::Toxic), 20),
     (Fault::TaskIdsFromOne, 300),
     (Fault::ReusedTaskId, 500),
     (Fault::SharedTaskId, 250),
@@ -131,6 +184,9 @@ pub const FAULTS: &[(Fault, u32)] = &[
     (Fault::ReplayedRoundWithOtherAnswers, 50),
     (Fault::RetryWithOtherArguments, 80),
     (Fault::RetryWithOtherState, 80),
+    (Fault::BatchedCall, 200),
+    (Fault::HiddenTool, 25),
+    (Fault::CarelessDialog, 120),
     (Fault::DuplicateIdsInAnswer, 50),
     (Fault::MisfitForm, 40),
     (Fault::SpoofedModel, 60),
@@ -148,6 +204,11 @@ pub const FAULTS: &[(Fault, u32)] = &[
     (Fault::RivalDecision, 80),
     (Fault::MisplacedDecision, 50),
     (Fault::NobodyDecides, 15),
+    (Fault::RiskyEdit, 300),
+    (Fault::SecondVote, 150),
+    (Fault::OwnVote, 80),
+    (Fault::NamelessVote, 50),
+    (Fault::VoteWithoutDigest, 200),
     (Fault::SessionRevoked, 8),
     (Fault::GrantRevoked, 200),
     (Fault::Block, 25),

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::faults::Fault;
 use super::plan::Plan;
 use super::server::Prompt;
+use crate::approval::Reviewer;
 use crate::cost::Cost;
 use crate::flight::Carrier;
 use crate::ledger::{self, Account, Audit, Detail, Receipt, ReceiptEvent, Tx};
@@ -69,25 +70,20 @@ pub enum Seen {
     /// A model, a user or a reviewer wrote an answer.
     Answered {
         prompt: u64,
-        answer: u64,
+        text: String,
         is_valid: bool,
     },
-    /// The webhook got an `approval.requested`.
+    /// The webhook got an `approval.requested`, or a reviewer first found the approval in the queue.
     Prompted {
         webhook_id: String,
         data: Value,
     },
-    /// A reviewer sent a decision. Its `by` is unique.
-    Decided {
-        approval: String,
-        decision: Value,
-        is_misplaced: bool,
-    },
+    /// A reviewer sent a decision.
+    Decided(Rc<Submitted>),
     /// assent said that this decision stands.
-    DecisionTaken {
-        approval: String,
-        decision: Value,
-    },
+    DecisionTaken(Rc<Submitted>),
+    /// assent said that this reviewer's vote is counted.
+    VoteTaken(Rc<Submitted>),
     /// assent said that this session or grant is revoked.
     RevocationTaken(String),
     /// A server got an answer.
@@ -102,6 +98,40 @@ pub enum Seen {
     Responded(u64),
     /// A request to a living process had no response, long after every time-out.
     Starved,
+}
+
+/// A decision, and the truth about it.
+#[derive(Debug)]
+pub struct Submitted {
+    /// The approval as its reviewer read it.
+    pub saw: Value,
+    /// Its `by` is unique, but a dialog's has none.
+    pub decision: Value,
+    pub reviewer: Reviewer,
+    pub is_misplaced: bool,
+}
+
+impl Submitted {
+    pub fn approval(&self) -> &str {
+        self.saw["id"].as_str().unwrap()
+    }
+
+    /// The request that its reviewer agreed to.
+    pub fn request(&self) -> &Value {
+        match self.decision.get("edit") {
+            Some(edit) if self.saw["phase"] == "request" => edit,
+            _ => &self.saw["request"],
+        }
+    }
+
+    /// The answer that its reviewer agreed to, or null.
+    pub fn answer(&self) -> &Value {
+        if self.saw["phase"] == "response" {
+            self.decision.get("edit").unwrap_or(&self.saw["response"])
+        } else {
+            self.decision.get("answer").unwrap_or(&self.saw["answer"])
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -145,13 +175,14 @@ impl Row {
     }
 
     /// The names of the accounts that an ask is charged to, given the receipt that admitted it.
-    pub fn accounts(&self) -> Option<[String; 4]> {
+    pub fn accounts(&self) -> Option<[String; 5]> {
         let day = self.receipt.time.split('T').next()?;
         Some([
             format!("loop {}", self.detail.tool_loop.as_ref()?),
             format!("session {}", self.receipt.session.as_ref()?),
             format!("day {day} of {}", self.server()),
             format!("ceiling of {day}"),
+            format!("day {day} of the principal {}", self.receipt.principal.as_ref()?),
         ])
     }
 }
@@ -183,11 +214,13 @@ impl Books {
             };
             let (session, server) = (row.receipt.session.as_ref().unwrap().into(), row.server().into());
             let time = row.receipt.time.parse().unwrap();
+            let principal = row.receipt.principal.as_ref().unwrap().into();
             let accounts = [
                 Account::Loop(tool_loop),
                 Account::Session(&session),
                 Account::Day(&server, time),
                 Account::CeilingDay(time),
+                Account::PrincipalDay(&principal, time),
             ];
             for (name, account) in names.into_iter().zip(accounts) {
                 spent.insert(name, tx.spent(account)?);
@@ -263,9 +296,31 @@ impl History {
                 }
                 (event, _) => event.to_string(),
             };
-            count(if row.is_of_tool_call() { format!("call {outcome}") } else { outcome });
+            for outcome in particulars(row).map(str::to_owned).chain([outcome]) {
+                count(if row.is_of_tool_call() { format!("call {outcome}") } else { outcome });
+            }
         }
     }
+}
+
+/// What else a receipt shows to have happened.
+fn particulars(Row { event, detail, .. }: &Row) -> impl Iterator<Item = &'static str> {
+    let says = |texts: &Option<Vec<String>>, words| texts.iter().flatten().any(|text| text.contains(words));
+    let (is_approved, is_vote) = (*event == ReceiptEvent::Approved, *event == ReceiptEvent::Voted);
+    let has_voters = detail.voters.as_ref().is_some_and(|voters| voters.len() > 1);
+    let is_past_own_ceiling = detail.message.as_ref().is_some_and(|why| why.contains("ceiling.principal"));
+    let all = [
+        ("approved by several", is_approved && has_voters),
+        ("granted by several", is_approved && has_voters && detail.grant.is_some()),
+        ("voted with other content", is_vote && detail.digest_after.is_some()),
+        ("voted with an answer", is_vote && detail.answer_digest.is_some()),
+        ("approved in a dialog", is_approved && detail.actor.as_deref() == Some("host")),
+        ("redacted", says(&detail.changes, "redacted")),
+        ("reviewed since a rule failed", says(&detail.warnings, "could not be evaluated")),
+        ("reviewed for a filter", says(&detail.warnings, "second look")),
+        ("refused by a principal's ceiling", is_past_own_ceiling),
+    ];
+    all.into_iter().filter(|(_, has_happened)| *has_happened).map(|(name, _)| name)
 }
 
 /// The trace: each moment, after the receipts that were on the disk by then.

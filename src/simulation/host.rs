@@ -8,9 +8,11 @@ use tokio::time::sleep;
 
 use super::faults::Fault;
 use super::history::Seen;
+use super::marks::marked;
 use super::server::{Tool, number_in, text_of};
 use super::world::World;
-use super::{legacy, modern, task};
+use super::{dialog, legacy, modern, task};
+use crate::config::Phase;
 use crate::flight::Carrier;
 
 /// Far longer than all the stages of an ask together.
@@ -47,7 +49,10 @@ pub async fn patiently<T>(world: &World, response: impl Future<Output = T>) -> O
 }
 
 /// Puts an ask to the model or the user. `None` if they never answer.
-pub async fn run(world: &World, params: &Value) -> Option<Value> {
+pub async fn run(world: &Rc<World>, params: &Value) -> Option<Value> {
+    if dialog::is_one(params) {
+        return dialog::show(world, params).await;
+    }
     world.note(Seen::HostRan(params.clone()));
     world.delay(500).await;
     if world.strikes(Fault::HostSilent) { None } else { Some(answer(world, params)) }
@@ -55,12 +60,14 @@ pub async fn run(world: &World, params: &Value) -> Option<Value> {
 
 /// A new answer to these params. Its text is `answer-42`.
 pub fn answer(world: &World, params: &Value) -> Value {
+    if dialog::is_one(params) {
+        return world.dialogs.repeat(params);
+    }
     let prompt = number_in(text_of(params));
     if params.get("messages").is_none() {
-        let (answer, is_valid) = (world.number(), !world.strikes(Fault::MisfitForm));
-        world.note(Seen::Answered { prompt, answer, is_valid });
+        let is_valid = !world.strikes(Fault::MisfitForm);
         let field = if is_valid { "name" } else { "other" };
-        return json!({ "action": "accept", "content": { field: format!("answer-{answer}") } });
+        return json!({ "action": "accept", "content": { field: write(world, prompt, is_valid) } });
     }
     let (text, ids) = generate(world, prompt, params.get("tools").is_some());
     let uses = ids
@@ -73,14 +80,19 @@ pub fn answer(world: &World, params: &Value) -> Value {
 
 /// What any model writes: a text, and the ids of its tool uses, which later turns use again.
 pub fn generate(world: &World, prompt: u64, has_tools: bool) -> (String, &'static [&'static str]) {
-    let (answer, is_valid) = (world.number(), !(has_tools && world.strikes(Fault::DuplicateIdsInAnswer)));
-    world.note(Seen::Answered { prompt, answer, is_valid });
+    let is_valid = !(has_tools && world.strikes(Fault::DuplicateIdsInAnswer));
     let ids: &[&str] = match (has_tools, is_valid) {
         (false, _) => &[],
         (true, true) => world.pick(&[&[][..], &["a"], &["a", "b"]]).unwrap(),
         (true, false) => &["a", "a"],
     };
-    (format!("answer-{answer}"), ids)
+    (write(world, prompt, is_valid), ids)
+}
+
+fn write(world: &World, prompt: u64, is_valid: bool) -> String {
+    let text = marked(world, Phase::Response, format!("answer-{}", world.number()));
+    world.note(Seen::Answered { prompt, text: text.clone(), is_valid });
+    text
 }
 
 pub fn request(id: u64, method: &str, params: &Value) -> Value {

@@ -1,4 +1,4 @@
-//! The seven guarantees. They are judged from the plan, what the actors saw and the receipts, and use none of the
+//! The seven guarantees, and the quorum. They are judged from the plan, what the actors saw and the receipts, and use none of the
 //! gate's or the policy's code.
 //!
 //! Most go in two steps: whatever an actor saw must have its receipt, and each receipt must have its reason in
@@ -7,15 +7,18 @@
 mod blocks;
 mod budgets;
 mod consent;
+mod demands;
 mod outcomes;
+mod pins;
+mod quorums;
 mod tool_calls;
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::history::{History, Moment, Row, Seen};
-use super::plan::SMALL_OUTPUT;
+use super::history::{History, Moment, Row, Seen, Submitted};
+use super::plan::{Policy, SMALL_OUTPUT};
 use super::server::{Prompt, number_in, text_of};
 use crate::ledger::ReceiptEvent;
 use crate::wire::Node;
@@ -48,11 +51,17 @@ pub fn check(history: &History) -> Vec<String> {
         budgets::none_is_passed_and_no_reservation_leaks(&evidence),
         outcomes::every_ask_ends_once_and_no_refused_answer_gets_out(&evidence),
         outcomes::what_was_acknowledged_is_in_a_sound_chain(&evidence),
-        tool_calls::none_is_sent_without_consent_or_twice(&evidence),
+        tool_calls::none_is_sent_without_consent_or_twice(&evidence)
+            .and_then(|()| pins::no_call_passes_one(&evidence)),
     ];
     let breach =
         |(number, verdict): (u32, Verdict)| Some(format!("guarantee {number} is broken: {}", verdict.err()?));
-    (1..).zip(verdicts).filter_map(breach).collect()
+    let quorum = quorums::no_approval_closes_on_fewer_people_than_it_needs(&evidence).err();
+    (1..)
+        .zip(verdicts)
+        .filter_map(breach)
+        .chain(quorum.map(|why| format!("the quorum is broken: {why}")))
+        .collect()
 }
 
 /// The history, indexed.
@@ -62,26 +71,40 @@ struct Evidence<'a> {
     /// Each ask's receipts.
     stories: BTreeMap<&'a str, Vec<&'a Row>>,
     prompts: BTreeMap<u64, &'a Prompt>,
-    /// Every version of a prompt that a server or a reviewer wrote, by its text.
-    versions: BTreeMap<&'a str, &'a Value>,
+    /// Every version of a prompt that a server or a reviewer wrote, and that as it is redacted, by its text.
+    versions: BTreeMap<String, Value>,
     /// The texts of those versions, by each digest that they may be sent under.
-    texts: BTreeMap<String, &'a str>,
+    texts: BTreeMap<String, String>,
     /// The prompt that each answer is to, and whether it is valid.
     answers: BTreeMap<u64, (u64, bool)>,
+    /// The answers that servers got, by their digests.
+    received: BTreeMap<String, &'a Value>,
     /// The digest of the tool call that a host made in each exchange.
     requests: BTreeMap<u64, String>,
     /// What the webhook was first shown of each approval.
     shown: BTreeMap<&'a str, &'a Value>,
     /// The decisions that count, by their approval and their `by`.
-    decisions: BTreeMap<(&'a str, &'a str), &'a Value>,
+    decisions: BTreeMap<(&'a str, &'a str), &'a Submitted>,
 }
 
 impl<'a> Evidence<'a> {
     fn gather(history: &'a History) -> Self {
-        let (stories, prompts, versions, texts, answers, requests, shown, decisions) = Default::default();
+        let (stories, prompts, versions, texts, answers, received, requests, shown, decisions) =
+            Default::default();
         let rows = &history.books.rows;
-        let mut all =
-            Self { history, rows, stories, prompts, versions, texts, answers, requests, shown, decisions };
+        let mut all = Self {
+            history,
+            rows,
+            stories,
+            prompts,
+            versions,
+            texts,
+            answers,
+            received,
+            requests,
+            shown,
+            decisions,
+        };
         for row in rows.iter().filter(|row| row.receipt.ask.is_some()) {
             all.stories.entry(row.ask()).or_default().push(row);
         }
@@ -89,22 +112,20 @@ impl<'a> Evidence<'a> {
             match seen {
                 Seen::Wrote(prompt) => {
                     all.prompts.insert(prompt.number, prompt);
-                    all.add_version(&prompt.params);
+                    all.add_version(prompt.server, &prompt.params);
                 }
-                Seen::Answered { prompt, answer, is_valid } => {
-                    all.answers.insert(*answer, (*prompt, *is_valid));
+                Seen::Answered { prompt, text, is_valid } => {
+                    all.answers.insert(number_in(text), (*prompt, *is_valid));
                 }
+                Seen::Received { answer, .. } => drop(all.received.insert(digest(answer), answer)),
                 Seen::Requested { exchange, params } => {
                     all.requests.insert(*exchange, tool_calls::digest_of_call(params));
                 }
                 Seen::Prompted { data, .. } => drop(all.shown.entry(text(&data["id"])).or_insert(data)),
-                Seen::Decided { approval, decision, is_misplaced: false } => {
-                    all.decisions.insert((approval, text(&decision["by"])), decision);
-                    if let Some(edit) = decision.get("edit")
-                        && all.shown[&**approval]["phase"] == "request"
-                        && all.shown[&**approval]["kind"] != "tool"
-                    {
-                        all.add_version(edit);
+                Seen::Decided(sent) if !sent.is_misplaced => {
+                    all.decisions.insert((sent.approval(), text(&sent.decision["by"])), sent);
+                    if sent.saw["kind"] != "tool" && *sent.request() != sent.saw["request"] {
+                        all.add_version(text(&sent.saw["server"]), sent.request());
                     }
                 }
                 _ => {}
@@ -113,9 +134,16 @@ impl<'a> Evidence<'a> {
         all
     }
 
-    fn add_version(&mut self, params: &'a Value) {
-        self.versions.insert(text_of(params), params);
-        self.texts.extend(digests_as_sent(params).into_iter().map(|digest| (digest, text_of(params))));
+    fn add_version(&mut self, server: &str, written: &Value) {
+        for params in [written.clone(), demands::redacted(self.policy(server), written)] {
+            let own = text_of(&params).to_owned();
+            self.texts.extend(digests_as_sent(&params).into_iter().map(|digest| (digest, own.clone())));
+            self.versions.insert(own, params);
+        }
+    }
+
+    fn policy(&self, server: &str) -> &'a Policy {
+        self.history.plan.policy(server)
     }
 
     fn moments(&self) -> impl Iterator<Item = (u64, &'a Seen)> {
@@ -131,19 +159,34 @@ impl<'a> Evidence<'a> {
         Some(self.prompts[&number_in(self.texts.get(row.receipt.digest.as_ref()?)?)])
     }
 
-    /// The decision that an `approved` or `declined` receipt records, if a reviewer sent it.
-    fn decision_of(&self, row: &'a Row) -> Option<&'a Value> {
-        self.decisions.get(&(row.detail.approval.as_ref()?.as_str(), row.detail.by.as_deref()?)).copied()
+    /// The version of the prompt that a receipt is about.
+    fn version_of(&self, row: &Row) -> Option<&Value> {
+        self.versions.get(self.texts.get(row.receipt.digest.as_ref()?)?)
+    }
+
+    /// The decision that a `voted`, `approved` or `declined` receipt records, if a reviewer sent it.
+    fn decision_of(&self, row: &'a Row) -> Option<&'a Submitted> {
+        let by = row.detail.by.as_deref().unwrap_or_default();
+        self.decisions.get(&(row.detail.approval.as_ref()?.as_str(), by)).copied()
     }
 
     /// The receipts of an approval's decisions.
     fn rulings(&self, approval: &str) -> Vec<&'a Row> {
+        self.rows_about(approval, [ReceiptEvent::Approved, ReceiptEvent::Declined])
+    }
+
+    /// The receipts of an approval's votes. The last vote closes it, and has the receipt `approved`.
+    fn votes(&self, approval: &str) -> Vec<&'a Row> {
+        self.rows_about(approval, [ReceiptEvent::Voted, ReceiptEvent::Approved])
+    }
+
+    fn rows_about(&self, approval: &str, events: [ReceiptEvent; 2]) -> Vec<&'a Row> {
         let story = self.shown.get(approval).and_then(|data| self.stories.get(text(&data["ask"])));
-        let is_ruling = |row: &&Row| {
-            matches!(row.event, ReceiptEvent::Approved | ReceiptEvent::Declined)
+        let is_wanted = |row: &&Row| {
+            events.contains(&row.event)
                 && row.detail.approval.as_ref().is_some_and(|id| id.as_str() == approval)
         };
-        story.into_iter().flatten().copied().filter(is_ruling).collect()
+        story.into_iter().flatten().copied().filter(is_wanted).collect()
     }
 
     /// The first receipt that lets a server have this answer to this prompt.

@@ -4,19 +4,22 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use futures_util::future::join;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_local;
 
+use super::catalog::{DELETE, READ, WRITE};
 use super::exchange::{Exchange, Hop, is_pending};
 use super::faults::Fault;
 use super::history::Seen;
 use super::host::{self, ROUNDS, cancellation, request, response};
 use super::server::Tool;
-use super::sidecar::{Connection, Sent};
+use super::sidecar::{Connection, Sent, forwarded, read};
 use super::world::World;
 use crate::carrier::{Arrival, Side};
+use crate::relay::Relayed;
 
 struct Session {
     world: Rc<World>,
@@ -43,24 +46,49 @@ pub async fn call(world: &Rc<World>, tool: &Rc<Tool>) -> Option<()> {
     sidecar.while_alive(session.call_tool()).await?
 }
 
+enum Attempt {
+    Complete,
+    Pending,
+}
+
+async fn call_with_no_asks((exchange, relayed): (Exchange<'_>, Relayed)) {
+    if let Some(Hop::Server(call)) = exchange.patiently(exchange.first_hop(relayed)).await {
+        exchange.hop_after(&response(&call, &json!({ "content": [] }))).await;
+    }
+}
+
 impl Session {
     /// Makes the same call again for as long as it is told that it is pending.
     async fn call_tool(self: &Rc<Self>) -> Option<()> {
         let Self { world, connection, tool, .. } = &**self;
         for _ in 0..ROUNDS {
-            let (exchange, relayed) = Exchange::begin(world, connection, tool, "tools/call", &tool.params());
-            match exchange.patiently(exchange.first_hop(relayed)).await? {
-                Hop::Server(call) => {
-                    let outcome = self.run_tool(&exchange).await;
-                    let result = json!({ "content": [], "isError": outcome.is_none() });
-                    exchange.hop_after(&response(&call, &result)).await?;
-                    return outcome;
-                }
-                Hop::Host(response) if is_pending(&response) => world.delay(1000).await,
-                Hop::Host(_) => break,
+            let attempt = if world.strikes(Fault::BatchedCall) {
+                let name = world.pick(&[READ, WRITE, DELETE]);
+                let first = json!({ "name": name, "arguments": { "call": world.number() } });
+                let [first, own] = Exchange::begin_batch(world, connection, tool, [first, tool.params()]);
+                join(call_with_no_asks(first), self.attempt(own)).await.1
+            } else {
+                self.attempt(Exchange::begin(world, connection, tool, "tools/call", &tool.params())).await
+            };
+            match attempt? {
+                Attempt::Complete => return Some(()),
+                Attempt::Pending => world.delay(1000).await,
             }
         }
         None
+    }
+
+    async fn attempt(self: &Rc<Self>, (exchange, relayed): (Exchange<'_>, Relayed)) -> Option<Attempt> {
+        match exchange.patiently(exchange.first_hop(relayed)).await? {
+            Hop::Server(call) => {
+                let outcome = self.run_tool(&exchange).await;
+                let result = json!({ "content": [], "isError": outcome.is_none() });
+                exchange.hop_after(&response(&call, &result)).await?;
+                outcome.map(|()| Attempt::Complete)
+            }
+            Hop::Host(response) if is_pending(&response) => Some(Attempt::Pending),
+            Hop::Host(_) => None,
+        }
     }
 
     async fn run_tool(self: &Rc<Self>, exchange: &Exchange<'_>) -> Option<()> {
@@ -69,10 +97,16 @@ impl Session {
             if asks.is_empty() {
                 return Some(());
             }
+            let mut requests = Vec::new();
             for prompt in asks {
                 let id = self.world.number();
                 self.requests.borrow_mut().insert(id, (prompt.number, true));
-                self.send(request(id, prompt.kind.method(), &prompt.params));
+                requests.push(request(id, prompt.kind.method(), &prompt.params));
+            }
+            if self.world.strikes(Fault::BatchedAsks) {
+                self.send(requests.into());
+            } else {
+                requests.into_iter().for_each(|ask| self.send(ask));
             }
             let responses = async {
                 while !self.waiting().is_empty() {
@@ -87,8 +121,11 @@ impl Session {
         None
     }
 
+    /// `ask` may be a batch of them.
     fn send(self: &Rc<Self>, ask: Value) {
-        self.connection.server_sends(&ask, Arrival::Shared);
+        for passed in forwarded(&self.connection.server_sends(&ask, Arrival::Shared)) {
+            self.world.spawn_caller(Rc::clone(self).answer(read(passed)));
+        }
         if self.world.strikes(Fault::ReplayedAsk) {
             let session = Rc::clone(self);
             self.world.spawn_caller(async move {

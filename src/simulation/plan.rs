@@ -7,8 +7,9 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
-use super::catalog::DELETE;
+use super::catalog::{DELETE, HIDDEN};
 use super::faults::{Crash, FAULTS, Fault};
+use super::marks;
 use crate::config::{Config, Phase, Source};
 use crate::flight::Carrier;
 use crate::wire::Kind;
@@ -46,6 +47,10 @@ pub struct Plan {
     pub servers: [Policy; 3],
     /// The ceiling of a day, in millionths of a dollar.
     pub ceiling: u64,
+    /// The tokens that each principal has for a day.
+    pub principal_tokens: u64,
+    /// With none, reviewers watch the queue, and a host on stdio is shown dialogs.
+    pub has_webhook: bool,
     /// How many of a thousand chances each fault takes.
     pub faults: Vec<(Fault, u32)>,
     pub crash: Option<Crash>,
@@ -68,6 +73,11 @@ pub struct Policy {
     is_cached: bool,
     /// If so, calls of [`DELETE`] and of every tool that is not read-only are reviewed.
     pub governs_tools: bool,
+    /// Whether governed tools are also held to their pins.
+    pub pins: bool,
+    /// Whether it has the rules and the filters of [`marks`]. The rule on [`DELETE`] then has a quorum of 2.
+    pub is_screened: bool,
+    pub quorum: Option<usize>,
 }
 
 impl Policy {
@@ -91,10 +101,17 @@ impl Policy {
             "session": { "tokens": self.session_tokens },
             "day": { "tokens": self.day_tokens },
         });
-        let mut policy = json!({ "sampling": sampling, "elicitation": elicitation, "budgets": budgets });
+        let mut policy = json!({ "sampling": sampling, "elicitation": elicitation, "budgets": budgets, "quorum": self.quorum });
+        let mut tool_rules = vec![json!({ "when": format!("tool == '{DELETE}'"), "then": "review" })];
+        if self.is_screened {
+            policy["rules"] = marks::rules();
+            policy["filters"] = marks::filters();
+            tool_rules[0]["quorum"] = 2.into();
+            tool_rules.insert(0, marks::tool_rule());
+        }
         if self.governs_tools {
-            let rule = json!({ "when": format!("tool == '{DELETE}'"), "then": "review" });
-            policy["tools"] = json!({ "review_writes": true, "rules": [rule] });
+            policy["tools"] =
+                json!({ "review_writes": true, "rules": tool_rules, "hide": [HIDDEN], "pin": self.pins });
         }
         policy
     }
@@ -117,6 +134,9 @@ impl Plan {
             rate: ["1000/s", "1000/s", "1000/s", "2/s"].choose(dice).unwrap(),
             is_cached: dice.random_ratio(1, 4),
             governs_tools: dice.random_ratio(2, 3),
+            pins: dice.random_ratio(1, 3),
+            is_screened: dice.random_ratio(1, 2),
+            quorum: *[None, None, None, None, Some(1), Some(2), Some(2), Some(3)].choose(dice).unwrap(),
         };
         Self {
             seed,
@@ -125,6 +145,8 @@ impl Plan {
             servers: std::array::from_fn(policy),
             replicas: dice.random_range(1..=2),
             ceiling: *[PLENTY, PLENTY, PLENTY, 15_000].choose(dice).unwrap(),
+            principal_tokens: *[PLENTY, PLENTY, PLENTY, 1500].choose(dice).unwrap(),
+            has_webhook: seed % 4 != 3,
             faults: draw_faults(dice, has_wrong_clocks),
             hold: ["500ms", "4s"].choose(dice).unwrap(),
             crash: None,
@@ -135,7 +157,7 @@ impl Plan {
 
     /// No faults and no tight limits. Every stage is reviewed.
     pub fn calm(seed: u64) -> Self {
-        let policy = |(sampler, elicitor, governs_tools)| Policy {
+        let policy = |(sampler, elicitor, governs_tools, quorum)| Policy {
             sampler,
             elicitor,
             sampling_review: BOTH,
@@ -146,16 +168,37 @@ impl Plan {
             rate: "1000/s",
             is_cached: false,
             governs_tools,
+            pins: false,
+            is_screened: true,
+            quorum,
         };
-        let servers =
-            [("host", "host", true), ("provider", "host", true), ("provider", "approver", false)].map(policy);
-        Self { calls: 30, servers, replicas: 2, ceiling: PLENTY, faults: Vec::new(), ..Self::stormy(seed) }
+        let servers = [
+            ("host", "host", true, None),
+            ("provider", "host", true, Some(2)),
+            ("provider", "approver", false, Some(2)),
+        ]
+        .map(policy);
+        Self {
+            calls: 30,
+            servers,
+            replicas: 2,
+            ceiling: PLENTY,
+            principal_tokens: PLENTY,
+            faults: Vec::new(),
+            ..Self::stormy(seed)
+        }
     }
 
     /// One calm ask for the model, short enough to be run again for each of its commits.
     pub fn one_ask(carrier: Carrier, sampler: &'static str, crash: Option<Crash>) -> Self {
         let calm = Self::calm(0);
-        let servers = calm.servers.clone().map(|policy| Policy { sampler, governs_tools: false, ..policy });
+        let servers = calm.servers.clone().map(|policy| Policy {
+            sampler,
+            governs_tools: false,
+            is_screened: false,
+            quorum: None,
+            ..policy
+        });
         Self { calls: 1, replicas: 1, carriers: vec![carrier], hold: "4s", servers, crash, ..calm }
     }
 
@@ -167,6 +210,14 @@ impl Plan {
             policy.sampling_review = &[];
         }
         plan
+    }
+
+    /// The same plan, in which each review takes two people.
+    pub fn with_quorum(mut self) -> Self {
+        for policy in &mut self.servers {
+            policy.quorum = Some(2);
+        }
+        self
     }
 
     /// With no faults, reviewers decline nothing, hosts do not lose heart, and loops keep to their budget.
@@ -192,6 +243,7 @@ impl Plan {
             "url": format!("http://127.0.0.1:{WEBHOOK_PORT}/hook"), "timeout": "5s",
             "secret": "whsec_c2ltdWxhdGlvbi1zaW11bGF0aW9uLXNpbXVsYXRpb24=",
         });
+        let webhook = if self.has_webhook { webhook } else { Value::Null };
         let api = json!({
             "kind": "openai", "base_url": format!("http://127.0.0.1:{PROVIDER_PORT}"), "timeout": "20s", "retries": 1,
         });
@@ -201,7 +253,10 @@ impl Plan {
             "approvals": { "timeout": stage, "hold": self.hold, "webhook": webhook },
             "limits": { "run_time": stage },
             "policy": { "sampling": { "host_price": { "input": 3, "output": 3 } } },
-            "ceiling": { "day": { "usd": f64::from(u32::try_from(self.ceiling).unwrap()) / 1e6 } },
+            "ceiling": {
+                "day": { "usd": f64::from(u32::try_from(self.ceiling).unwrap()) / 1e6 },
+                "principal": { "day": { "tokens": self.principal_tokens } },
+            },
             "providers": { "api": api },
             "models": MODELS.map(model),
         });

@@ -5,11 +5,13 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::catalog::{DELETE, READ, SYNC, UNLISTED, WRITE};
+use super::catalog::{DELETE, HIDDEN, READ, SYNC, UNLISTED, WRITE};
 use super::faults::Fault;
 use super::history::Seen;
+use super::marks::marked;
 use super::plan::{LOOP_ROUNDS, PRINCIPALS, SERVERS};
 use super::world::World;
+use crate::config::Phase;
 use crate::flight::Carrier;
 use crate::wire::Kind;
 
@@ -91,7 +93,7 @@ impl Tool {
             if is_varied { &[READ, SYNC, SYNC, WRITE, WRITE, WRITE, DELETE, UNLISTED] } else { &[WRITE] };
         let tool = Self {
             call: world.number(),
-            name: world.pick(names).unwrap(),
+            name: if world.strikes(Fault::HiddenTool) { HIDDEN } else { world.pick(names).unwrap() },
             takes_progress: world.one_in(2),
             server: world.pick(&SERVERS).unwrap(),
             principal: world.pick(&PRINCIPALS).unwrap(),
@@ -198,7 +200,7 @@ impl Tool {
 
     fn write(&self, world: &World, mut params: Value, round: u32, is_paired: bool) -> Rc<Prompt> {
         let (number, policy, key) = (world.number(), world.plan.policy(self.server), text_key(&params));
-        params[key] = format!("prompt {number}").into();
+        params[key] = marked(world, Phase::Request, format!("prompt {number}")).into();
         let (kind, needs, answerer) = match (params.get("messages"), params.get("tools")) {
             (None, _) => (Kind::Elicitation, "/elicitation", policy.elicitor),
             (_, None) => (Kind::Sampling, "/sampling", policy.sampler),

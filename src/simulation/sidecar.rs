@@ -160,14 +160,13 @@ impl Connection {
     pub fn host_sends(&self, message: &Value) -> (Vec<Arc<Call>>, Relayed) {
         let mut calls = Vec::new();
         let senders = &mut || Arc::clone(&self.senders);
-        let relayed =
-            self.relay.take_from_host(Ok(written(message).into()), None, senders, |call| calls.push(call));
+        let relayed = self.relay.take_from_host(Ok(written(message)), None, senders, |call| calls.push(call));
         let Ok(relayed) = relayed else { unreachable!("a frame is never rejected") };
         (calls, relayed)
     }
 
     pub fn server_sends(&self, message: &Value, arrival: Arrival<'_>) -> Relayed {
-        self.relay.take_from_server(Ok(written(message).into()), arrival, &mut || Arc::clone(&self.senders))
+        self.relay.take_from_server(Ok(written(message)), arrival, &mut || Arc::clone(&self.senders))
     }
 }
 
@@ -201,8 +200,14 @@ pub async fn outcome(mut relayed: Relayed, passed: fn(Message) -> Released) -> R
     }
 }
 
-fn written(message: &Value) -> Message {
-    Message::written(serde_json::to_vec(message).unwrap().into())
+/// The messages that pass at once.
+pub fn forwarded(relayed: &Relayed) -> &[Message] {
+    if let Some(Payload::Frame(frame)) = &relayed.forward { frame.messages() } else { &[] }
+}
+
+/// One message, or a batch.
+fn written(message: &Value) -> Frame {
+    Frame::parse(serde_json::to_vec(message).unwrap().into()).unwrap()
 }
 
 pub fn read(message: &Message) -> Value {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 pub use self::server::Tasks;
 use self::server::{Keys, Server};
+use super::dialog;
 use super::faults::Fault;
 use super::history::Seen;
 use super::modern::Host;
@@ -87,7 +88,7 @@ impl Poller<'_> {
     /// `None` if the model or the user never answers.
     async fn answer(&mut self, requests: &Value) -> Option<()> {
         let Some(asks) = requests.as_object() else { return Some(()) };
-        for ask in asks.values() {
+        for ask in asks.values().filter(|ask| !dialog::is_one(&ask["params"])) {
             let prompt = number_in(text_of(&ask["params"]));
             self.server.world.note(Seen::ShownInTask { call: self.server.tool.call, prompt });
         }

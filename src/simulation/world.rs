@@ -21,13 +21,14 @@ use tokio::task::{JoinHandle, LocalSet, spawn_local};
 use tokio::time::{Instant, sleep};
 
 use super::clocks::{self, Machine};
+use super::dialog::DialogAnswers;
 use super::faults::Fault;
 use super::history::{Books, History, Moment, Seen};
 use super::plan::{Plan, SERVERS, STAGE, WEBHOOK_PORT};
 use super::reviewer::Reviewers;
 use super::sidecar::Sidecar;
 use super::task::Tasks;
-use super::{catalog, host, operator, provider, sidecar};
+use super::{catalog, host, inbox, operator, provider, sidecar};
 use crate::chance::SEEDED;
 use crate::config::Live;
 use crate::flight::{Caller, Flight, Stage};
@@ -52,6 +53,7 @@ pub struct World {
     pub disk: Rc<Disk>,
     pub sidecars: RefCell<Vec<Rc<Sidecar>>>,
     pub reviewers: Reviewers,
+    pub dialogs: DialogAnswers,
     pub tasks: Tasks,
     pub commits: Cell<u64>,
     callers: RefCell<Vec<JoinHandle<()>>>,
@@ -102,6 +104,7 @@ impl World {
             disk: Disk::new(),
             sidecars: RefCell::default(),
             reviewers: Reviewers::default(),
+            dialogs: DialogAnswers::default(),
             tasks: Tasks::default(),
             commits: Cell::default(),
             dice: StdRng::seed_from_u64(plan.seed.rotate_left(32) ^ 1).into(),
@@ -120,6 +123,9 @@ impl World {
         }
         for server in SERVERS.into_iter().filter(|server| self.plan.policy(server).governs_tools) {
             spawn_local(catalog::keep_listing(Rc::clone(&self), server));
+        }
+        if !self.plan.has_webhook {
+            spawn_local(inbox::keep_watching(Rc::clone(&self)));
         }
         spawn_local(clocks::keep_jumping(Rc::clone(&self)));
         spawn_local(operator::work(Rc::clone(&self)));

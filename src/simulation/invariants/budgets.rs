@@ -107,7 +107,7 @@ fn stated(row: &Row) -> Option<Amount> {
 }
 
 /// In the order of [`Row::accounts`].
-fn limits(all: &Evidence<'_>, row: &Row) -> [Amount; 4] {
+fn limits(all: &Evidence<'_>, row: &Row) -> [Amount; 5] {
     let (plan, any) = (&all.history.plan, u64::MAX);
     let policy = plan.policy(row.server());
     [
@@ -115,6 +115,7 @@ fn limits(all: &Evidence<'_>, row: &Row) -> [Amount; 4] {
         [policy.session_tokens, any],
         [policy.day_tokens, any],
         [any, plan.ceiling * 1000],
+        [plan.principal_tokens, any],
     ]
 }
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Evidence, Verdict, digest, digests_as_sent, ensure, text, with_max_tokens};
+use super::demands::{self, Demand};
+use super::{Evidence, Verdict, digest, digests_as_sent, ensure, quorums, text, with_max_tokens};
 use crate::config::Phase;
 use crate::id::GrantId;
 use crate::ledger::ReceiptEvent;
-use crate::simulation::history::{Row, Seen};
+use crate::simulation::history::{Row, Seen, Submitted};
 
 pub fn nothing_runs_or_is_delivered_without_it(all: &Evidence<'_>) -> Verdict {
     let starts = starts(all);
@@ -45,7 +46,8 @@ pub fn nothing_runs_or_is_delivered_without_it(all: &Evidence<'_>) -> Verdict {
         }
         if row.is_stray() {
             let (plan, kind) = (&all.history.plan, row.detail.kind.unwrap());
-            let is_reviewed = |phase| plan.policy(row.server()).reviews(kind, phase);
+            let policy = plan.policy(row.server());
+            let is_reviewed = |phase| policy.is_screened || policy.reviews(kind, phase);
             ensure!(plan.clock_error.is_some(), "{id} has forgotten its ask, though no clock was wrong");
             ensure!(
                 !is_reviewed(Phase::Request) && !is_reviewed(Phase::Response),
@@ -53,11 +55,18 @@ pub fn nothing_runs_or_is_delivered_without_it(all: &Evidence<'_>) -> Verdict {
             );
             continue;
         }
-        ensure!(all.prompt_of(row).is_some(), "{id} is about a prompt that nobody wrote");
+        let Some(request) = all.version_of(row) else {
+            return Err(format!("{id} is about a prompt that nobody wrote"));
+        };
+        let answer =
+            row.detail.answer_digest.and_then(|digest| all.received.get(&digest.to_string()).copied());
+        let (policy, kind) = (all.policy(row.server()), row.detail.kind.unwrap());
+        let demand = demands::of_ask(policy, kind, phase, request, answer.unwrap_or(&Value::Null));
         let has_consent = match row.detail.consent.as_deref() {
-            Some("policy") => !all.history.plan.policy(row.server()).reviews(row.detail.kind.unwrap(), phase),
+            Some("policy") => demand == Demand::Nothing,
+            Some("rule") => demand == Demand::Waived,
             Some("approval") => is_approved(all, row, phase) == Some(true),
-            Some("grant") => all
+            Some("grant") if demand == Demand::GrantOrApproval => all
                 .rows_of(ReceiptEvent::Approved)
                 .any(|origin| is_granted(all, row, phase, origin) == Some(true)),
             _ => false,
@@ -75,19 +84,22 @@ pub fn nothing_runs_or_is_delivered_without_it(all: &Evidence<'_>) -> Verdict {
 pub fn is_approved(all: &Evidence<'_>, row: &Row, phase: Phase) -> Option<bool> {
     let approval = row.detail.approval.as_ref()?.as_str();
     let (shown, ruling) = (all.shown.get(approval)?, *all.rulings(approval).first()?);
-    let decision = all.decision_of(ruling)?;
-    let written = decision.get("answer").or(decision.get("edit"));
-    let seen = &shown[phase.name()];
+    let (sent, policy) = (all.decision_of(ruling)?, all.policy(row.server()));
     let is_that_content = match phase {
-        Phase::Request => {
-            written.map_or_else(|| vec![digest(seen)], digests_as_sent).contains(row.receipt.digest.as_ref()?)
+        Phase::Request if sent.decision.get("edit").is_none() => {
+            digest(sent.request()) == *row.receipt.digest.as_ref()?
         }
-        Phase::Response => digest(written.unwrap_or(seen)) == row.detail.answer_digest?.to_string(),
+        Phase::Request => {
+            digests_as_sent(&demands::redacted(policy, sent.request())).contains(row.receipt.digest.as_ref()?)
+        }
+        Phase::Response => {
+            digest(&demands::redacted(policy, sent.answer())) == row.detail.answer_digest?.to_string()
+        }
     };
-    let is_that_stage = shown["phase"] == phase.name() || decision.get("answer").is_some();
+    let is_that_stage = shown["phase"] == phase.name() || shown["answer_with"] == "approver";
     let is_that_ask = shown["ask"] == row.ask() && shown["model"].as_str() == row.detail.model.as_deref();
     Some(
-        decision["decision"] == "approve"
+        sent.decision["decision"] == "approve"
             && ruling.seq < row.seq
             && is_that_content
             && is_that_stage
@@ -106,19 +118,22 @@ fn is_granted<'a>(all: &Evidence<'a>, row: &Row, phase: Phase, origin: &'a Row) 
     Some(shown["phase"] == phase.name() && is_that_class && is_that_model && !has_warnings)
 }
 
-/// What the reviewer was shown, if `origin` made the grant that `row` names, with a scope that covers `row`.
+/// What the reviewer was shown, if `origin` made the grant that `row` names, and each of its voters chose a scope
+/// that covers `row`.
 pub fn granted_by<'a>(all: &Evidence<'a>, row: &Row, origin: &'a Row) -> Option<&'a Value> {
     if origin.detail.grant != row.detail.grant || origin.seq >= row.seq {
         return None;
     }
-    let shown = *all.shown.get(origin.detail.approval.as_ref()?.as_str())?;
-    let reaches = match text(&all.decision_of(origin)?["scope"]) {
+    let approval = origin.detail.approval.as_ref()?.as_str();
+    let (shown, voters) = (*all.shown.get(approval)?, quorums::agreeing(all, approval));
+    let is_reached = |vote: &&Submitted| match text(&vote.decision["scope"]) {
         "always" => {
             shown["server"] == row.server() && shown["principal"].as_str() == row.receipt.principal.as_deref()
         }
         "session" => shown["session"].as_str() == row.receipt.session.as_deref(),
         _ => false,
     };
+    let reaches = !voters.is_empty() && voters.iter().all(is_reached);
     reaches.then_some(shown)
 }
 
@@ -139,16 +154,21 @@ pub fn an_approval_is_prompted_decided_and_spent_once(all: &Evidence<'_>) -> Ver
         match seen {
             Seen::Prompted { webhook_id, data } => {
                 let id = text(&data["id"]);
-                ensure!(webhook_id == id && data == all.shown[id], "{id} came again as another event");
+                let is_same = data == all.shown[id] || data["votes"].get(0).is_some();
+                ensure!(
+                    webhook_id == id && is_same,
+                    "{id} came again as another event, with no vote in between"
+                );
             }
-            Seen::DecisionTaken { approval, decision } => {
-                let stands = all.rulings(approval).first().and_then(|ruling| all.decision_of(ruling));
+            Seen::DecisionTaken(sent) => {
+                let (shown, decision) = (&sent.saw, &sent.decision);
+                let stands = all.rulings(sent.approval()).first().and_then(|ruling| all.decision_of(ruling));
                 // A call with no known definition makes no grant, so there every scope means once.
-                let shown = all.shown[&**approval];
                 let has_one_scope = shown["kind"] == "tool" && shown["tool"].is_null();
-                let says_the_same = |stands: &Value| {
+                let says_the_same = |Submitted { decision: stands, .. }: &Submitted| {
+                    let scope = |of: &Value| of["scope"].as_str().unwrap_or("once").to_owned();
                     ["decision", "edit", "answer"].iter().all(|key| stands[key] == decision[key])
-                        && (has_one_scope || stands["scope"] == decision["scope"])
+                        && (has_one_scope || scope(stands) == scope(decision))
                 };
                 ensure!(
                     stands.is_none_or(says_the_same),
@@ -164,21 +184,32 @@ pub fn an_approval_is_prompted_decided_and_spent_once(all: &Evidence<'_>) -> Ver
             seqs.remove(0);
         }
     }
-    let mut spent = BTreeSet::new();
+    each_decision_is_real_and_spent_once(all)
+}
+
+fn each_decision_is_real_and_spent_once(all: &Evidence<'_>) -> Verdict {
+    let (mut spent, mut recorded) = (BTreeSet::new(), BTreeSet::new());
     for (ask, story) in &all.stories {
         let mut awaited = None;
         for row in story {
             match row.event {
                 ReceiptEvent::ReviewRequested => awaited = row.detail.approval.as_ref(),
-                ReceiptEvent::Approved | ReceiptEvent::Declined => {
-                    let choice = all.decision_of(row).map(|decision| text(&decision["decision"]));
-                    let is_real = choice.is_some_and(|choice| row.event.name().starts_with(choice));
-                    ensure!(is_real, "{} records a decision that no reviewer made", row.receipt.id);
+                ReceiptEvent::Voted | ReceiptEvent::Approved | ReceiptEvent::Declined => {
+                    let id = &row.receipt.id;
+                    let choice = if row.event == ReceiptEvent::Declined { "decline" } else { "approve" };
+                    let is_real = all.decision_of(row).is_some_and(|sent| {
+                        sent.decision["decision"] == choice
+                            && row.detail.actor.as_ref() == Some(&sent.reviewer.name)
+                    });
+                    ensure!(is_real, "{id} records a decision that no reviewer made");
                     ensure!(
-                        awaited.take() == row.detail.approval.as_ref(),
-                        "{} decides what is not open",
-                        row.receipt.id
+                        recorded.insert((&row.detail.approval, &row.detail.by)),
+                        "{id} records a vote again"
                     );
+                    ensure!(awaited == row.detail.approval.as_ref(), "{id} decides what is not open");
+                    if row.event != ReceiptEvent::Voted {
+                        awaited = None;
+                    }
                 }
                 ReceiptEvent::Started
                 | ReceiptEvent::Answered
@@ -215,7 +246,7 @@ fn run_in<'a>(all: &Evidence<'a>, seen: &'a Seen) -> Option<(Run<'a>, bool)> {
     match seen {
         Seen::HostRan(params) => Some(((digest(params), None), true)),
         Seen::ProviderRan { text, model, max_tokens, billed } => {
-            let sent = with_max_tokens(all.versions[&**text], *max_tokens);
+            let sent = with_max_tokens(&all.versions[text], *max_tokens);
             Some(((digest(&sent), Some(model)), *billed > 0))
         }
         _ => None,

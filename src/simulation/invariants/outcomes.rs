@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Evidence, Verdict, ensure, text};
+use super::{Evidence, Verdict, demands, ensure, text};
 use crate::flight::Carrier;
 use crate::ledger::{ReceiptEvent, Verifier};
+use crate::simulation::catalog::HIDDEN;
+use crate::simulation::faults::Mark;
 use crate::simulation::history::{History, Row, Seen};
 use crate::simulation::server::{Prompt, number_in, text_of};
 use crate::wire::Reason;
@@ -42,7 +44,7 @@ pub fn only_what_is_invalid_is_blocked_and_all_of_it(all: &Evidence<'_>) -> Verd
             }
             _ => true,
         };
-        ensure!(fits, "this should not have got through: {seen:?}");
+        ensure!(fits && !passes_a_screen(all, seen), "this should not have got through: {seen:?}");
     }
 
     let badly_answered: BTreeSet<_> =
@@ -52,7 +54,12 @@ pub fn only_what_is_invalid_is_blocked_and_all_of_it(all: &Evidence<'_>) -> Verd
             Some(Reason::NotNegotiated) => &|prompt| !prompt.is_negotiated,
             Some(Reason::UnpairedTools) => &|prompt| !prompt.is_paired,
             Some(Reason::InvalidAnswer) => &|prompt| badly_answered.contains(&prompt.number),
-            Some(Reason::Malformed | Reason::NoModel | Reason::NotAllowed) => &|_| false,
+            Some(Reason::NotAllowed) if row.detail.tool.as_deref() == Some(HIDDEN) => continue,
+            Some(Reason::NotAllowed) => {
+                &|prompt| demands::says(all.policy(prompt.server), &prompt.params, Mark::Banned)
+            }
+            Some(Reason::Filtered) => &|prompt| is_toxic(all, prompt),
+            Some(Reason::Malformed | Reason::NoModel) => &|_| false,
             _ => continue,
         };
         // The asks of one result are refused together.
@@ -64,6 +71,24 @@ pub fn only_what_is_invalid_is_blocked_and_all_of_it(all: &Evidence<'_>) -> Verd
         ensure!(is_deserved, "{} blocks what is valid: {:?}", row.receipt.id, row.detail.message);
     }
     Ok(())
+}
+
+/// Whether someone got what a rule or a filter refuses or redacts.
+fn passes_a_screen(all: &Evidence<'_>, seen: &Seen) -> bool {
+    let (prompt, content) = match seen {
+        Seen::HostRan(params) => (number_in(text_of(params)), params.clone()),
+        Seen::ProviderRan { text, .. } => (number_in(text), text.as_str().into()),
+        Seen::Received { prompt, answer, .. } => (*prompt, answer.clone()),
+        _ => return false,
+    };
+    demands::must_not_pass(all.policy(all.prompts[&prompt].server), &content)
+}
+
+/// Whether a filter refuses the prompt, or one of the answers to it.
+fn is_toxic(all: &Evidence<'_>, prompt: &Prompt) -> bool {
+    let is_toxic_answer = |seen: &Seen| matches!(seen, Seen::Answered { prompt: to, text, .. } if *to == prompt.number && text.contains(Mark::Toxic.word()));
+    all.policy(prompt.server).is_screened
+        && (Mark::Toxic.is_in(&prompt.params) || all.history.seen().any(is_toxic_answer))
 }
 
 pub fn every_ask_ends_once_and_no_refused_answer_gets_out(all: &Evidence<'_>) -> Verdict {
@@ -129,7 +154,16 @@ pub fn what_was_acknowledged_is_in_a_sound_chain(all: &Evidence<'_>) -> Verdict 
                     |row: &&Row| row.detail.approval.as_ref().is_some_and(|id| data["id"] == id.as_str());
                 all.stories.get(text(&data["ask"])).and_then(|story| story.iter().copied().find(opens))
             }
-            Seen::DecisionTaken { approval, .. } => all.rulings(approval).first().copied(),
+            Seen::DecisionTaken(sent) => all.rulings(sent.approval()).first().copied(),
+            Seen::VoteTaken(sent) => {
+                let is_theirs = |row: &&Row| {
+                    row.detail
+                        .actor
+                        .as_ref()
+                        .is_some_and(|actor| actor.eq_ignore_ascii_case(&sent.reviewer.name))
+                };
+                all.votes(sent.approval()).into_iter().find(is_theirs)
+            }
             Seen::RevocationTaken(id) => all.rows.iter().find(|row| revokes(row, id)),
             Seen::Received { prompt, answer, .. } => all.release_of(*prompt, answer),
             Seen::Refused(error) if let Some(id) = error["data"]["receipt"].as_str() => {
