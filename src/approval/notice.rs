@@ -1,4 +1,4 @@
-//! The body of a webhook event. It is the same each time that the event is sent.
+//! The body of a webhook event. It is the same each time that the event is sent, unless a vote has come in between.
 
 use bytes::Bytes;
 use schemars::generate::SchemaSettings;
