@@ -64,6 +64,10 @@ impl Ticket {
         let gate = Arc::clone(&self.gate);
         let handle = NewHandle { token: task, envelope: Bytes::new(), results: 0 }.stored();
         let written = self.gate.reopen_until_written(&self.flight, move |open| {
+            // This write is made again if its commit's reply is lost, and must not take its own flight for an earlier one.
+            if open.flight.handle() == Some(&handle) {
+                return Ok(());
+            }
             gate.forget_call(open.tx, &handle.token)?;
             open.notify(Event::BecameTask(handle))
         });
