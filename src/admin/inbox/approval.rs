@@ -232,7 +232,7 @@ impl Page {
             @if let Some(Failure { error, misfits }) = self.failure() {
                 div.notice.bad role="alert" {
                     p.sentence { (Text(&error.message)) }
-                    @if !misfits.is_empty() && let Some(form) = form::read(&self.view) { (form::faults(&form, misfits)) }
+                    @if !misfits.is_empty() && let Some(form) = self.view.form() { (form::faults(&form, misfits)) }
                 }
             }
         }
@@ -304,7 +304,7 @@ impl Page {
                 }
                 @if self.tab() == Tab::EditWords { (edit::words(view, self.posted())) }
                 @if self.tab() == Tab::EditJson { (edit::json(view, self.typed("edit"))) }
-                @if self.is_answering() && let Some(schema) = form::read(view) {
+                @if self.is_answering() && let Some(schema) = view.form() {
                     div.card { (form::render(&schema, self.posted(), view.answer.as_deref(), misfits)) }
                 }
             }

@@ -111,11 +111,10 @@ fn read_decision(view: &ApprovalView, fields: &Fields) -> Result<Decision, Failu
     }
     decision.edit = edit::read(view, fields).map_err(|why| DecideError::Invalid { what: "edit", why })?;
     if view.approval.needs_answer() {
-        let answer =
-            form::answer(form::read(view).as_ref(), fields, view.answer.as_deref()).map_err(|misfits| {
-                let why = "The answer was not sent, since it does not fit the form.";
-                Failure { error: HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why), misfits }
-            });
+        let answer = form::answer(view.form().as_ref(), fields, view.answer.as_deref()).map_err(|misfits| {
+            let why = "The answer was not sent, since it does not fit the form.";
+            Failure { error: HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, why), misfits }
+        });
         decision.answer = Some(answer?);
     }
     Ok(decision)

@@ -9,19 +9,10 @@ use serde_json::Value;
 use self::control::Control;
 use super::show::{Text, json};
 use crate::admin::fields::Fields;
-use crate::approval::ApprovalView;
 use crate::ledger::Detail;
+use crate::policy::Action;
 use crate::policy::form::{Field, Form, Misfit};
-use crate::policy::{Action, Class};
 use crate::wire::{Node, splice};
-
-pub fn read(view: &ApprovalView) -> Option<Form> {
-    if view.approval.class != Class::Form {
-        return None;
-    }
-    let request = view.request.as_ref()?;
-    Form::read(Node::parse(request).ok()?.get("requestedSchema")?).ok()
-}
 
 /// What the form says of itself.
 pub fn captions(form: &Form) -> Markup {
