@@ -11,7 +11,9 @@ use std::path::PathBuf;
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::rig::{Home, Rig, Server, Setup, accept, eventually, form, in_each, reason, sampling, text};
+use crate::rig::{
+    Home, Rig, Server, Setup, accept, eventually, form, in_each, reason, sampling, text, with, yaml,
+};
 
 fn ledger_files(home: &Home) -> Vec<PathBuf> {
     let files = home.path().read_dir().unwrap().map(|entry| entry.unwrap().path());
