@@ -58,6 +58,7 @@ pub fn parse(bytes: Bytes) -> Inbound {
 }
 
 /// What is sent on to the other side.
+#[expect(clippy::large_enum_variant, reason = "a box would be an allocation for every message")]
 pub enum Payload {
     Frame(Frame),
     /// The bytes of a fault, which pass in observe mode only.

@@ -62,7 +62,8 @@ impl<'a> Exchange<'a> {
             let (id, call) = (&requests[index]["id"], &calls[index]);
             let passed = forwarded(&batch).iter().find(|message| read(message)["id"] == *id).cloned();
             let held = batch.held.extract_if(.., |held| Arc::ptr_eq(held.call(), call)).collect();
-            let relayed = Relayed { forward: passed.map(|message| Payload::Frame(message.into())), held };
+            let forward = passed.map(|message| Payload::Frame(message.into()));
+            let relayed = Relayed { forward, held, has_stray_answer: false };
             (
                 Self { world, connection, tool, id: id.as_u64().unwrap(), calls: vec![Arc::clone(call)] },
                 relayed,

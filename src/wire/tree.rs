@@ -244,7 +244,7 @@ impl<'a> Reader<'a> {
 
 /// `None` if it has a raw control character or an unknown escape, which the scanner does not look for.
 fn string(json: &str) -> Option<Shape<'_>> {
-    // With no early exit, this becomes vector code.
+    #[expect(clippy::needless_bitwise_bool, reason = "with no early exit, this becomes vector code")]
     let is_plain = json.bytes().fold(true, |is_plain, byte| is_plain & (byte >= b' ') & (byte != b'\\'));
     if is_plain {
         return json.get(1..json.len() - 1).map(Shape::Plain);

@@ -24,6 +24,7 @@ pub struct Round {
 }
 
 /// How a round ends.
+#[expect(clippy::large_enum_variant, reason = "it is returned once, and never stored")]
 pub enum Ending {
     /// With this result for the host.
     Result(ForHost),

@@ -42,10 +42,10 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
         Some(file) => (verify_export(file, evidence.clone())?, None),
         None => verify_ledger(context, evidence.clone()).await?,
     };
-    report(chain, audited, &evidence)
+    report(chain, audited.as_ref(), &evidence)
 }
 
-fn report(chain: Verified, audited: Option<Audited>, evidence: &Evidence) -> Result {
+fn report(chain: Verified, audited: Option<&Audited>, evidence: &Evidence) -> Result {
     let Verified { receipts, signed, last } = chain;
     let span = if receipts == 0 {
         String::new()
@@ -53,7 +53,7 @@ fn report(chain: Verified, audited: Option<Audited>, evidence: &Evidence) -> Res
         format!(", from {} to {}", last.seq - receipts + 1, last.seq)
     };
     say(format!("The chain is intact: {}{span}.", count(receipts.try_into()?, "receipt")))?;
-    if let Some(Audited { terms, contents, approvals, grants, pins }) = audited {
+    if let Some(&Audited { terms, contents, approvals, grants, pins }) = audited {
         say(format!(
             "So is what it vouches for: {}, {}, {} of content and {} of terms.",
             count(approvals, "approval"),

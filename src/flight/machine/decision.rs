@@ -27,7 +27,7 @@ impl Transition<'_> {
             Verdict::Approve(change) if change.quorum(ask, &self.terms.policy).is_some() => {}
             Verdict::Approve(change) => self.approve(index, approval, *change, ruling, detail),
             Verdict::Vote { vote, change, row } => {
-                self.count_vote(index, *row, *vote, *change, ruling, detail)
+                self.count_vote(index, *row, *vote, *change, ruling, detail);
             }
             Verdict::Decline => {
                 self.write(LedgerWrite::CloseApproval(

@@ -64,7 +64,7 @@ impl Gate {
                 }
                 Ok(None) => {}
                 Err(LedgerError::Record(_) | LedgerError::Altered(_)) => {
-                    write_off(tx, &id, &session, self.clock.now())?
+                    write_off(tx, &id, &session, self.clock.now())?;
                 }
                 Err(error) => return Err(error),
             }

@@ -68,10 +68,6 @@ impl Ticket {
             if open.flight.handle() == Some(&handle) {
                 return Ok(());
             }
-            // If this write is a repeat, the call that has the task's name is this one.
-            if open.flight.handle().is_some_and(|own| own.token == handle.token) {
-                return Ok(());
-            }
             gate.forget_call(open.tx, &handle.token)?;
             open.notify(Event::BecameTask(handle))
         });

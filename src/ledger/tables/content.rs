@@ -158,7 +158,7 @@ impl Tx<'_> {
         let sql = "DELETE FROM contents WHERE flight = ?1 AND digest = ?2 AND keep_until IS NULL";
         self.send(sql, params![flight, digest])?;
         self.amend(&OF_FLIGHT, params![flight], |items| {
-            items.retain(|item| item.is_kept || item.digest != digest)
+            items.retain(|item| item.is_kept || item.digest != digest);
         });
         self.note_erasure()
     }
@@ -167,7 +167,7 @@ impl Tx<'_> {
     pub(super) fn keep_contents(&self, flight: &FlightId, until: Time) -> Result<()> {
         self.send("UPDATE contents SET keep_until = ?2 WHERE flight = ?1", params![flight, until])?;
         self.amend(&OF_FLIGHT, params![flight], |items| {
-            items.iter_mut().for_each(|item| item.is_kept = true)
+            items.iter_mut().for_each(|item| item.is_kept = true);
         });
         Ok(())
     }
