@@ -74,6 +74,10 @@ impl Tx<'_> {
         let sql = "INSERT INTO contents (server, flight, digest, body) VALUES (?1, ?2, ?3, ?4)";
         self.send(sql, params![server, flight, digest, body])?;
         self.grown.update(|bytes| bytes + body.len() as u64);
+        if body.len() > SMALL {
+            // Content is stored because it will be read, and then it need not be parsed to be checked.
+            self.worker.canonical.insert(Digest::of(body), digest);
+        }
         self.amend(&OF_FLIGHT, params![flight], |items| {
             let small = if body.len() <= SMALL { Some(Bytes::copy_from_slice(body)) } else { None };
             items.push(Item { digest, size: body.len(), is_kept: false, body: small });
