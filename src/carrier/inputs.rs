@@ -54,10 +54,11 @@ fn read_asks(message: &Message, most: usize) -> Result<Vec<RawAsk>, Refusal> {
     if !splice::is_object(requests) {
         return Err(malformed("it is not an object".to_owned()));
     }
-    if outline::count(requests) > most {
+    let entries =
+        splice::first_members(requests, most.saturating_add(1)).map_err(|why| malformed(why.to_string()))?;
+    if entries.len() > most {
         return Err(Refusal::too_large("the number of asks in one result", most, "limits.asks_per_result"));
     }
-    let entries = splice::try_members(requests).map_err(|why| malformed(why.to_string()))?;
     let mut asks = Vec::new();
     let mut keys = BTreeSet::new();
     for (key, json) in &entries {

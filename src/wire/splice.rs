@@ -22,7 +22,12 @@ pub fn members(json: &[u8]) -> Vec<Member<'_>> {
 
 /// Like [`members`], for where a key that cannot be read must not be overlooked.
 pub fn try_members(json: &[u8]) -> Result<Vec<Member<'_>>, Unreadable> {
-    let members = raw_members(json)?.into_iter();
+    first_members(json, usize::MAX)
+}
+
+/// The same, up to `most` of them.
+pub fn first_members(json: &[u8], most: usize) -> Result<Vec<Member<'_>>, Unreadable> {
+    let members = raw_members(json, most)?.into_iter();
     members.map(|(key, value)| Ok((key::text(key.raw).ok_or(Unreadable::BadString)?, value))).collect()
 }
 
@@ -175,10 +180,15 @@ fn last_members<'a, const N: usize>(json: &'a [u8], names: [&str; N]) -> [Option
     if scanned.is_ok() { found } else { [None; N] }
 }
 
-fn raw_members(json: &[u8]) -> Result<Vec<(Key<'_>, &[u8])>, Unreadable> {
+fn raw_members(json: &[u8], most: usize) -> Result<Vec<(Key<'_>, &[u8])>, Unreadable> {
     let mut members = Vec::new();
-    let scanned = Scanner::new(json)
-        .object(|scanner, key| scanner.value().map(|span| members.push((key, scanner.slice(span)))));
+    let scanned = Scanner::new(json).object(|scanner, key| {
+        let span = scanner.value()?;
+        if members.len() < most {
+            members.push((key, scanner.slice(span)));
+        }
+        Ok(())
+    });
     scanned.map(|_| members)
 }
 

@@ -214,13 +214,13 @@ impl<'a> Reader<'a> {
         }
         let (span, shape) = match scanner.peek() {
             Some(b'[') => {
-                let mut items = Vec::new();
+                let mut items = Few::new();
                 let span =
                     scanner.array(|scanner| self.read(scanner, depth + 1).map(|item| items.push(item)))?;
-                (span, Shape::Array(items.into()))
+                (span, Shape::Array(boxed(items)))
             }
             Some(b'{') => {
-                let mut members = Vec::new();
+                let mut members = Few::new();
                 let span = scanner.object(|scanner, key| {
                     if key.raw.iter().any(|&byte| byte < b' ') {
                         return Err(Unreadable::BadString);
@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
                 if let Some(key) = repeated_key(&members) {
                     return Err(Unreadable::Ambiguous(Visible::name(&key.text()).to_string()));
                 }
-                (span, Shape::Object(members.into()))
+                (span, Shape::Object(boxed(members)))
             }
             Some(b'"') => {
                 let span = scanner.value()?;
@@ -240,6 +240,18 @@ impl<'a> Reader<'a> {
         };
         Ok(Node { raw: scanner.slice(span), shape })
     }
+}
+
+/// Most lists are short. They are gathered on the stack, so that each takes one allocation of its own size.
+type Few<T> = SmallVec<[T; 4]>;
+
+fn boxed<T>(list: Few<T>) -> Box<[T]> {
+    if list.spilled() {
+        return list.into_boxed_slice();
+    }
+    let mut exact = Vec::with_capacity(list.len());
+    exact.extend(list);
+    exact.into()
 }
 
 /// `None` if it has a raw control character or an unknown escape, which the scanner does not look for.
@@ -275,6 +287,13 @@ fn hash_escaped(raw: &[u8], digester: &mut Digester) {
 type Member<'a> = (Key<'a>, Node<'a>);
 
 fn repeated_key<'m, 'a>(members: &'m [Member<'a>]) -> Option<&'m Key<'a>> {
+    if members.len() <= 8 {
+        // Comparing each pair takes less time than sorting.
+        let keys = || members.iter().map(|(key, _)| key);
+        let is_repeat =
+            |(index, key): &(usize, &Key<'_>)| keys().take(*index).any(|earlier| earlier.bytes == key.bytes);
+        return keys().enumerate().find(is_repeat).map(|(_, key)| key);
+    }
     sorted(members).array_windows().find(|[a, b]| a.0.bytes == b.0.bytes).map(|[member, _]| &member.0)
 }
 

@@ -1,6 +1,9 @@
 //! A host's call in its trace.
 
+use std::sync::LazyLock;
 use std::time::Instant;
+
+use memchr::memmem::Finder;
 
 use super::side::Side;
 use crate::id::ServerName;
@@ -15,6 +18,9 @@ const TOOL_ERROR: &str = "tool_error";
 
 /// The trace context in the `_meta` of some params.
 pub fn trace_context_in(params: &[u8]) -> Option<Trace> {
+    // Most params have none, and a search tells that many times sooner than a scan does.
+    static NAME: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("traceparent"));
+    NAME.find(params)?;
     Trace::parse(splice::text(params, &["_meta", TRACEPARENT.as_str()])?.as_bytes())
 }
 
