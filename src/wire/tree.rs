@@ -214,13 +214,13 @@ impl<'a> Reader<'a> {
         }
         let (span, shape) = match scanner.peek() {
             Some(b'[') => {
-                let mut items = Few::new();
+                let mut items = Vec::new();
                 let span =
                     scanner.array(|scanner| self.read(scanner, depth + 1).map(|item| items.push(item)))?;
-                (span, Shape::Array(boxed(items)))
+                (span, Shape::Array(items.into()))
             }
             Some(b'{') => {
-                let mut members = Few::new();
+                let mut members = Vec::new();
                 let span = scanner.object(|scanner, key| {
                     if key.raw.iter().any(|&byte| byte < b' ') {
                         return Err(Unreadable::BadString);
@@ -230,7 +230,7 @@ impl<'a> Reader<'a> {
                 if let Some(key) = repeated_key(&members) {
                     return Err(Unreadable::Ambiguous(Visible::name(&key.text()).to_string()));
                 }
-                (span, Shape::Object(boxed(members)))
+                (span, Shape::Object(members.into()))
             }
             Some(b'"') => {
                 let span = scanner.value()?;
@@ -240,18 +240,6 @@ impl<'a> Reader<'a> {
         };
         Ok(Node { raw: scanner.slice(span), shape })
     }
-}
-
-/// Most lists are short. They are gathered on the stack, so that each takes one allocation of its own size.
-type Few<T> = SmallVec<[T; 4]>;
-
-fn boxed<T>(list: Few<T>) -> Box<[T]> {
-    if list.spilled() {
-        return list.into_boxed_slice();
-    }
-    let mut exact = Vec::with_capacity(list.len());
-    exact.extend(list);
-    exact.into()
 }
 
 /// `None` if it has a raw control character or an unknown escape, which the scanner does not look for.
