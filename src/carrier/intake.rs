@@ -113,7 +113,7 @@ impl Intake {
             Some(call) => Some(call.digest_offloaded(link.offload).await),
             None => None,
         };
-        // Checking large asks takes several times their size, so those go through the gate one at a time.
+        // Checking large asks takes several times their size, so those take turns at the gate.
         let _turn = memory::turn(size).await;
         Box::pin(link.gate.admit(Admission { asker, terms, carrier, call, handle, asks })).await
     }
