@@ -25,16 +25,16 @@ pub async fn print_all(upstream: &Upstream, picked: &[String]) -> Result<()> {
     cpu::other_traffic(upstream, &table("other traffic | nginx | assent | ratio | goal")).await?;
     cpu::tool_calls(upstream, &table("a governed call | nginx | assent | ratio | goal | commits")).await?;
     cpu::asks(upstream, &table("a whole ask | nginx, 200 B | assent | ratio | goal | commits")).await?;
-    let busy = table("a fleet | round trip | a second | for each round trip | goal");
-    fleet::print(upstream, &busy, &table("alone, with a far database | round trip | wait | ratio | goal"))
-        .await?;
     stdio::print(upstream, &table("`assent run` | baseline | assent | ratio | goal")).await?;
     isolation::print(upstream, &table("p99 beside | quiet | disturbed | ratio | goal | slowest call"))
         .await?;
     idle::print(upstream, &table("at rest | assent | goal")).await?;
     ledger::searches(upstream, &table("a search of 100 MiB | assent | goal")).await?;
     ledger::bytes(upstream, &table("ledger bytes | assent | goal")).await?;
-    ledger::print(upstream, &table("ledger size | 1,000 receipts | 1,000,000 | ratio")).await
+    ledger::print(upstream, &table("ledger size | 1,000 receipts | 1,000,000 | ratio")).await?;
+    let busy = table("a fleet | round trip | a second | for each round trip | goal");
+    fleet::print(upstream, &busy, &table("alone, with a far database | round trip | wait | ratio | goal"))
+        .await
 }
 
 struct Table<'a> {

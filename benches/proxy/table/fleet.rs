@@ -22,7 +22,7 @@ const SAMPLE: Duration = Duration::from_secs(4);
 const DELAYS: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(10)];
 
 pub async fn print(upstream: &Upstream, busy: &Table<'_>, alone: &Table<'_>) -> Result<()> {
-    // The replicas, the database, the relay and the load all share both cores.
+    // The replicas, the database, the relay and the load all share both cores, so these tables come last.
     pin_self(subject::BOTH_CORES)?;
     let rows = [
         ("whole asks", Call::modern(ASK), Setup::Default, "2"),
@@ -54,7 +54,7 @@ pub async fn print(upstream: &Upstream, busy: &Table<'_>, alone: &Table<'_>) -> 
             alone.compare(name, [fleet.round_trip, percentile(50, latencies)], &[goal]);
         }
     }
-    pin_self(subject::LOAD_CORE)
+    Ok(())
 }
 
 struct Fleet {

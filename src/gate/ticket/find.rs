@@ -21,8 +21,9 @@ impl Gate {
         let (gate, server, principal) = (Arc::clone(self), asker.server.clone(), asker.principal.clone());
         let foreseen = token.clone();
         // A host is given a handle only once that is committed.
-        let ledger = self.ledger.foreseeing(move |tx| tx.foresee_handle(&foreseen)).for_committed_reads();
+        let ledger = self.ledger.foreseeing(move |tx| tx.load_handle(&foreseen)).for_committed_reads();
         let found = ledger.read_patiently(RETRY_PATIENCE, move |tx| {
+            tx.load_handle(&token)?;
             let Some(flight) = tx.flight_with_handle::<Flight>(&token)? else { return Ok(None) };
             if flight.asker().server != server || flight.asker().principal != principal {
                 return Ok(None);

@@ -32,16 +32,21 @@ pub(super) struct Item {
     body: Option<Bytes>,
 }
 
-static OF_FLIGHT: LazyLock<Lookup<Item>> = LazyLock::new(|| {
-    let sql = format!(
-        "SELECT digest, CAST(length(body) AS BIGINT), keep_until IS NOT NULL, \
-         CASE WHEN length(body) <= {SMALL} THEN body END FROM contents WHERE flight = ?1"
-    );
-    Lookup::formatted(sql, |row| {
-        let body = row.get::<Vec<u8>>(3).ok().map(Bytes::from);
-        Ok(Item { digest: row.get(0)?, size: row.get::<u32>(1)? as usize, is_kept: row.get(2)?, body })
-    })
-});
+impl Item {
+    /// The items that meet this condition.
+    pub fn lookup(condition: &str) -> Lookup<Self> {
+        let sql = format!(
+            "SELECT digest, CAST(length(body) AS BIGINT), keep_until IS NOT NULL, \
+             CASE WHEN length(body) <= {SMALL} THEN body END FROM contents WHERE {condition}"
+        );
+        Lookup::formatted(sql, |row| {
+            let body = row.get::<Vec<u8>>(3).ok().map(Bytes::from);
+            Ok(Self { digest: row.get(0)?, size: row.get::<u32>(1)? as usize, is_kept: row.get(2)?, body })
+        })
+    }
+}
+
+static OF_FLIGHT: LazyLock<Lookup<Item>> = LazyLock::new(|| Item::lookup("flight = ?1"));
 
 const STORED: &str = "SELECT bytes FROM stored WHERE server = ?1";
 /// No write amends this. What the transaction has added since is in [`Tx::grown`].
@@ -56,8 +61,8 @@ impl Tx<'_> {
         Ok(self.items(flight)?.into_iter().find(|item| item.digest == digest))
     }
 
-    pub(super) fn note_no_contents(&self, flight: &FlightId) {
-        self.learn(&OF_FLIGHT, params![flight], Vec::new());
+    pub(super) fn note_contents(&self, flight: &FlightId, items: Vec<Item>) {
+        self.learn(&OF_FLIGHT, params![flight], items);
     }
 
     /// `digest` must be of `body`, as it is or in canonical form. It counts towards the server's `limits.stored`.
@@ -182,7 +187,7 @@ impl Tx<'_> {
             return Ok(());
         }
         self.send("DELETE FROM contents WHERE flight = ?1", params![flight])?;
-        self.note_no_contents(flight);
+        self.note_contents(flight, Vec::new());
         self.note_erasure()
     }
 

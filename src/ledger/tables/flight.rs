@@ -1,10 +1,12 @@
 //! The gate's records of asks in flight, and of the terms that admitted them.
 
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::content::Item;
 use crate::config::Terms;
 use crate::id::{AskId, Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
 use crate::ledger::lookup::Lookup;
@@ -46,18 +48,26 @@ struct StoredFlight {
     record: Option<Rc<str>>,
 }
 
-static BY_ID: Lookup<StoredFlight> = Lookup::new(
-    "SELECT handle, fingerprint, owner, parked_from, CASE WHEN weight = 0 THEN state END FROM flights WHERE id = ?1",
-    |row| {
-        Ok(StoredFlight {
+impl StoredFlight {
+    const COLUMNS: &str = "handle, fingerprint, owner, parked_from, CASE WHEN weight = 0 THEN state END";
+
+    fn read(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
             handle: row.get(0)?,
             fingerprint: row.get(1)?,
             owner: row.get(2)?,
             parked_from: row.get(3)?,
             record: row.text(4).ok().map(Rc::from),
         })
-    },
-);
+    }
+}
+
+static BY_ID: LazyLock<Lookup<StoredFlight>> = LazyLock::new(|| {
+    Lookup::formatted(
+        format!("SELECT {} FROM flights WHERE id = ?1", StoredFlight::COLUMNS),
+        StoredFlight::read,
+    )
+});
 // These two may name a flight that has changed since, so what they find is checked against `BY_ID`.
 static BY_HANDLE: Lookup<FlightId> =
     Lookup::new("SELECT id FROM flights WHERE handle = ?1", |row| row.get(0));
@@ -72,7 +82,7 @@ impl Tx<'_> {
     pub fn new_flight_id(&self, now: Time) -> FlightId {
         let id = FlightId::mint(now);
         self.learn(&BY_ID, params![id], Vec::new());
-        self.note_no_contents(&id);
+        self.note_contents(&id, Vec::new());
         id
     }
 
@@ -124,9 +134,24 @@ impl Tx<'_> {
         self.items(id).map(drop)
     }
 
-    /// The same, for the flight that has this handle.
-    pub fn foresee_handle(&self, handle: &str) -> Result<()> {
-        self.look_up(&BY_HANDLE, params![handle])?.iter().try_for_each(|id| self.foresee_flight(id))
+    /// Reads the flight that has this handle, and its content. Neither lookup needs the other's answer, so they can
+    /// share a round trip. No write amends them, so this is only for a transaction that reads.
+    pub fn load_handle(&self, handle: &str) -> Result<()> {
+        static FLIGHT: LazyLock<Lookup<(FlightId, StoredFlight)>> = LazyLock::new(|| {
+            let sql = format!("SELECT {}, id FROM flights WHERE handle = ?1", StoredFlight::COLUMNS);
+            Lookup::formatted(sql, |row| Ok((row.get(5)?, StoredFlight::read(row)?)))
+        });
+        static ITEMS: LazyLock<Lookup<Item>> =
+            LazyLock::new(|| Item::lookup("flight = (SELECT id FROM flights WHERE handle = ?1)"));
+
+        let items = self.look_up(&ITEMS, params![handle])?;
+        let found = self.look_up(&FLIGHT, params![handle])?.pop();
+        self.learn(&BY_HANDLE, params![handle], found.iter().map(|(id, _)| id.clone()).collect());
+        if let Some((id, stored)) = found {
+            self.learn(&BY_ID, params![id], vec![stored]);
+            self.note_contents(&id, items);
+        }
+        Ok(())
     }
 
     fn stored_flight(&self, id: &FlightId) -> Result<Option<StoredFlight>> {
