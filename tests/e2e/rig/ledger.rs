@@ -84,8 +84,10 @@ impl Home {
         self.sql(&if self.postgres.is_some() {
             format!("ALTER TABLE {table} ADD CONSTRAINT no_room CHECK (FALSE) NOT VALID")
         } else {
+            let fail = "BEGIN SELECT RAISE(FAIL, 'no_room'); END";
             format!(
-                "CREATE TRIGGER no_room BEFORE INSERT ON {table} BEGIN SELECT RAISE(FAIL, 'no_room'); END"
+                "CREATE TRIGGER no_room BEFORE INSERT ON {table} {fail}; \
+                 CREATE TRIGGER no_room_to_change BEFORE UPDATE ON {table} {fail}"
             )
         });
     }
@@ -94,7 +96,7 @@ impl Home {
         if self.postgres.is_some() {
             self.sql(&format!("ALTER TABLE {table} DROP CONSTRAINT no_room"));
         } else {
-            self.sql("DROP TRIGGER no_room");
+            self.sql("DROP TRIGGER no_room; DROP TRIGGER no_room_to_change");
         }
     }
 }
