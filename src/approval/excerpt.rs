@@ -20,13 +20,18 @@ const LENGTH: usize = 80;
 /// by its content's digest, and shown again for as long as the ledger still has that content.
 static MADE: LazyLock<Cache<(Digest, Kind, Phase), Option<String>>> = LazyLock::new(|| Cache::new(512));
 
-/// An approval's excerpt, on one line. A peer wrote it, so it must still be made safe to show.
+/// An approval's excerpt, on one line. After an edit it is of that, since the original was not approved. A peer wrote
+/// it, so it must still be made safe to show.
 pub fn of_approval(tx: &Tx<'_>, approval: &Approval) -> Result<Option<String>> {
     if approval.is_altered() {
         return Ok(None);
     }
     let phase = quoted_phase(approval);
-    let digest = if phase == Phase::Request { approval.request_digest } else { approval.digest };
+    let digest = match approval.final_edit() {
+        Some(edit) if phase == approval.phase => edit,
+        _ if phase == Phase::Request => approval.request_digest,
+        _ => approval.digest,
+    };
     of_kept(tx, &approval.flight, digest, approval.kind, phase)
 }
 

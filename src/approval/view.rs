@@ -67,6 +67,14 @@ impl ApprovalView {
         tx.approval(id)?.map(|approval| Self::load(tx, approval)).transpose()
     }
 
+    /// A view of what the decision put in the place of the content, if it brought an edit.
+    pub fn of_edit(tx: &Tx<'_>, approval: Approval) -> Result<Option<Self>> {
+        let Some(digest) = approval.final_edit() else { return Ok(None) };
+        let edit = tx.content(&approval.flight, digest)?;
+        let (request, response) = if approval.phase == Phase::Request { (edit, None) } else { (None, edit) };
+        Ok(Some(Self { request, response, ..Self::without_content(approval) }))
+    }
+
     /// The form that the server asks to have filled in, if it asks that.
     pub fn form(&self) -> Option<Form> {
         if self.approval.class != Class::Form {
@@ -79,7 +87,7 @@ impl ApprovalView {
         Self { approval, request: None, response: None, tool: None, answer: None }
     }
 
-    /// The same as [`excerpt::of_approval`], from the content at hand.
+    /// The excerpt of the content at hand.
     pub fn excerpt(&self) -> Option<String> {
         let phase = excerpt::quoted_phase(&self.approval);
         let content = if phase == Phase::Request { &self.request } else { &self.response };

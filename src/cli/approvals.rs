@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use bytes::Bytes;
 
-use self::describe::{describe, summary_with_votes, time_left};
+use self::describe::{content, describe, summary_with_votes, time_left};
 use self::keyboard::{Keyboard, is_at_terminal};
 use self::review::{decide, find, links};
 use super::context::{Context, Handles, or_empty};
@@ -153,8 +153,15 @@ async fn show(id: &str, format: Format, context: &mut Context) -> Result {
     let now = clock.now();
     if format.json {
         output::json([view.data(&links(&config, &ledger).await?, now)])?;
-    } else {
-        describe(&view, now)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    describe(&view, now)?;
+    let approval = view.approval;
+    if !approval.is_altered()
+        && let Some(edit) = ledger.read(move |tx| ApprovalView::of_edit(tx, approval)).await?
+    {
+        let phase = edit.approval.phase;
+        say(format!("\nThe {phase} as it was edited and approved:\n{}", content(&edit).trim_end()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -71,10 +71,13 @@ pub async fn run(args: Args, context: &mut Context) -> Result {
 }
 
 fn row(entry: HistoryEntry) -> [String; 8] {
-    let outcome = match entry.reason {
+    let mut outcome = match entry.reason {
         Some(reason) => format!("{}: {reason}", entry.outcome),
         None => entry.outcome.to_owned(),
     };
+    if entry.edited {
+        outcome.push_str(" (edited)");
+    }
     let deciders = entry.decided_by.into_iter().map(|decider| match decider.by {
         Some(by) => format!("{} for {by}", decider.actor),
         None => decider.actor,

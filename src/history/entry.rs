@@ -7,7 +7,7 @@ use super::search::Hits;
 use crate::approval::excerpt;
 use crate::config::Phase;
 use crate::cost::{Tokens, Usd};
-use crate::id::ServerName;
+use crate::id::{Digest, ServerName};
 use crate::ledger::{Detail, Direction, Receipt, ReceiptEvent, ReceiptFilter, Result, ScopedLedger, Tx};
 use crate::wire::{Kind, Reason};
 
@@ -24,7 +24,10 @@ pub struct HistoryEntry {
     /// The tool that was called or, for an ask, the one during whose call it came.
     pub tool: Option<String>,
     pub summary: Option<String>,
+    /// Of the request, as any edit has left it.
     pub excerpt: Option<String>,
+    /// Whether a reviewer changed the request or the answer.
+    pub edited: bool,
     /// The event that ended it. Until then it is `waiting` for a review, `approved` but not yet sent, or `running`.
     pub outcome: &'static str,
     pub reason: Option<Reason>,
@@ -110,6 +113,13 @@ impl HistoryEntry {
                         excerpt::of_kept(tx, &approval.flight, digest, approval.kind, Phase::Request)?;
                 }
             }
+            if let Some(digest) = edited_request(&detail)
+                && let Some(id) = &detail.approval
+                && let Some(approval) = tx.unchecked_approval(id)?
+            {
+                entry.excerpt =
+                    excerpt::of_kept(tx, &approval.flight, digest, approval.kind, Phase::Request)?;
+            }
             let is_end = event.ends_ask() || (event == ReceiptEvent::Called && !is_admitted);
             entry.note(event, detail, is_end);
         }
@@ -128,6 +138,7 @@ impl HistoryEntry {
             tool: tool.or(during),
             summary,
             excerpt: None,
+            edited: false,
             outcome: "running",
             reason: None,
             decided_by: Vec::new(),
@@ -139,6 +150,7 @@ impl HistoryEntry {
     }
 
     fn note(&mut self, event: ReceiptEvent, detail: Detail, is_end: bool) {
+        self.edited |= detail.digest_after.is_some();
         // An edit may still clear a vote. The receipt `approved` names those that stood.
         if event != ReceiptEvent::Voted {
             for actor in detail.voters.unwrap_or_default().into_iter().chain(detail.actor.clone()) {
@@ -172,4 +184,11 @@ impl HistoryEntry {
             self.outcome = "running";
         }
     }
+}
+
+/// The digest of the request that a decision put in the place of the one under review. In that phase, a vote may
+/// instead have replaced the answer to a form.
+fn edited_request(detail: &Detail) -> Option<Digest> {
+    let is_request = detail.phase == Some(Phase::Request) && detail.digest_after != detail.answer_digest;
+    if is_request { detail.digest_after } else { None }
 }

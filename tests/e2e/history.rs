@@ -129,6 +129,26 @@ async fn a_search_finds_a_models_answer_and_an_edit_but_no_persons_answer() {
 }
 
 #[tokio::test]
+async fn after_an_edit_every_view_shows_what_ran() {
+    let mut rig = Rig::start(Setup::LEGACY, config()).await;
+    let request = rig.make_call(write("asked.txt")).await;
+    let id = rig.at_terminal("approve", &["--arguments", r#"{"path":"ran.txt"}"#]).await;
+    rig.arrived(request).await;
+
+    assert_eq!(column(&rig, "excerpt", &[]).await, json!(["path=\"ran.txt\""]));
+    assert_eq!(column(&rig, "edited", &[]).await, json!([true]));
+    rig.command(&["history"]).await.says(&["(edited)", "ran.txt"]);
+    rig.command(&["approvals", "show", &id]).await.says(&["asked.txt", "as it was edited", "ran.txt"]);
+    for path in ["/history".to_owned(), format!("/?decided={id}")] {
+        let page = rig.admin("GET", &path).send().await.text().await;
+        assert!(
+            page.contains(">edited<") && page.contains("ran.txt") && !page.contains("asked.txt"),
+            "{page}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn an_excerpt_has_80_characters_is_in_no_receipt_and_goes_with_its_content() {
     let mut rig = Rig::start(Setup::LEGACY, reviewing(&["request"])).await;
     let approval = declined(&mut rig, sampling(&"é".repeat(500))).await;

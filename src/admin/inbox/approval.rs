@@ -74,7 +74,7 @@ pub async fn show(visit: Visit, id: ApprovalId, attempt: Option<FailedAttempt>) 
         if is_poll {
             return Ok(Some((ApprovalView::without_content(approval), None, receipts)));
         }
-        let edited = match approval.ruling.as_ref().and_then(|ruling| ruling.edited) {
+        let edited = match approval.final_edit() {
             Some(digest) => tx.content(&approval.flight, digest)?,
             None => None,
         };

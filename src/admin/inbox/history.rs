@@ -146,7 +146,7 @@ fn ruling(approval: &Approval) -> Markup {
             }
             @if let Some(by) = &ruling.by { " for " bdi { (Visible::name(by)) } }
         }
-        @if ruling.edited.is_some() || approval.is_revised { span.pill { "edited" } }
+        @if approval.is_edited() { span.pill { "edited" } }
         @if is_approved {
             span.pill.warn[ruling.scope != Scope::Once] { (ruling.scope) }
         }

@@ -92,6 +92,7 @@ fn outcome(visit: &Visit, Entry { approval, excerpt }: &Entry) -> Markup {
         div.notice.outcome.warn[!warnings.is_empty()] role="status" data-decided=(approval.id) {
             p {
                 (show::state(state.name())) " "
+                @if approval.is_edited() { span.pill { "edited" } " " }
                 a href={ "approvals/" (approval.id) } { (Text(&headline(approval))) }
                 @if let Some(excerpt) = excerpt { " " bdi.soft { (Text(excerpt)) } }
             }

@@ -19,11 +19,10 @@ pub async fn decide(handles: &Handles, id: ApprovalId, decision: Decision) -> Re
         DecideError::NoAnswer => format!("{name}: {error}. Give it with --answer"),
         _ => format!("{name}: {error}"),
     })?;
-    let is_edited = closed.ruling.as_ref().is_some_and(|ruling| ruling.edited.is_some());
     let how = match action {
         _ if closed.state != ApprovalState::Approved => String::new(),
         Some(action @ (Action::Decline | Action::Cancel)) => format!(", with the answer `{action}`"),
-        _ if is_edited => ", as edited".to_owned(),
+        _ if closed.is_edited() => ", as edited".to_owned(),
         _ => String::new(),
     };
     let mut sentences = vec![format!("{name} is {}{how}.", closed.state)];

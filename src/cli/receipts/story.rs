@@ -9,7 +9,6 @@ use crate::cli::ids;
 use crate::cli::outcome::Result;
 use crate::cli::output::{self, Format, say};
 use crate::cli::route::words;
-use crate::config::Phase;
 use crate::ledger::{self, Receipt, ReceiptEvent, Tx};
 use crate::text::Visible;
 use crate::wire::splice;
@@ -95,13 +94,8 @@ fn reviewed(tx: &Tx<'_>, receipts: &[Receipt]) -> ledger::Result<Reviewed> {
             view.request = None;
         }
         views.push((format!("The {} that was reviewed", approval.phase), view));
-        if let Some(edit) = approval.ruling.as_ref().and_then(|ruling| ruling.edited) {
-            let (phase, edit) = (approval.phase, tx.content(&approval.flight, edit)?);
-            let (request, response) = if phase == Phase::Request { (edit, None) } else { (None, edit) };
-            views.push((
-                format!("The {phase} as it was edited"),
-                ApprovalView { request, response, ..ApprovalView::without_content(approval) },
-            ));
+        if let Some(edit) = ApprovalView::of_edit(tx, approval)? {
+            views.push((format!("The {} as it was edited", edit.approval.phase), edit));
         }
     }
     Ok(Reviewed { views, faults })

@@ -120,6 +120,16 @@ impl Approval {
         has_left && !has_returned
     }
 
+    /// Whether a reviewer has changed its content, with the decision or with an earlier vote.
+    pub fn is_edited(&self) -> bool {
+        self.is_revised || self.final_edit().is_some()
+    }
+
+    /// The digest of what the decision put in the place of the content that the row describes.
+    pub fn final_edit(&self) -> Option<Digest> {
+        self.ruling.as_ref()?.edited
+    }
+
     pub fn has_vote_of(&self, name: &str) -> bool {
         self.votes.iter().any(|vote| vote.is_of(name))
     }
