@@ -1,5 +1,7 @@
 //! A tool as reviewers see it, and its JSON: a line of `tools list --json` or `tools show --json`.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -8,6 +10,7 @@ use super::difference::{self, DifferenceLine};
 use crate::id::{Digest, ServerName};
 use crate::ledger::{Result, ToolRow, ToolState, Tx};
 use crate::time::Time;
+use crate::wire::portable;
 
 pub struct ToolView {
     pub tool: ToolRow,
@@ -27,9 +30,9 @@ pub struct ToolJson<'a> {
     pinned: Option<Digest>,
     seen_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
-    definition: Option<&'a RawValue>,
+    definition: Option<Cow<'a, RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pinned_definition: Option<&'a RawValue>,
+    pinned_definition: Option<Cow<'a, RawValue>>,
 }
 
 impl<'a> From<&'a ToolRow> for ToolJson<'a> {
@@ -64,11 +67,8 @@ impl ToolView {
 
     pub fn data(&self) -> ToolJson<'_> {
         ToolJson {
-            definition: serde_json::from_slice(&self.definition).ok(),
-            pinned_definition: self
-                .pinned_definition
-                .as_ref()
-                .and_then(|json| serde_json::from_slice(json).ok()),
+            definition: portable(&self.definition),
+            pinned_definition: self.pinned_definition.as_deref().and_then(portable),
             ..ToolJson::from(&self.tool)
         }
     }

@@ -17,7 +17,7 @@ use crate::ledger::{Approval, ApprovalState, LedgerError, Result, Scope, Tx};
 use crate::policy::form::Form;
 use crate::policy::{Cause, Class, Route};
 use crate::time::Time;
-use crate::wire::{Kind, Node, lone_surrogates};
+use crate::wire::{Kind, Node, portable};
 
 #[derive(Clone, Debug)]
 pub struct ApprovalView {
@@ -139,19 +139,8 @@ impl ApprovalView {
     }
 }
 
-/// Content as any parser can read it. A lone surrogate would make the whole list or event unreadable to many, so it
-/// is shown as U+FFFD. What is sent on keeps it.
 fn raw(json: Option<&Bytes>) -> Option<Cow<'_, RawValue>> {
-    let json: &RawValue = serde_json::from_slice(json?).ok()?;
-    let lone = lone_surrogates(json.get());
-    if lone.is_empty() {
-        return Some(Cow::Borrowed(json));
-    }
-    let mut mended = json.get().to_owned();
-    for (place, _) in lone {
-        mended.replace_range(place, r"\ufffd");
-    }
-    RawValue::from_string(mended).ok().map(Cow::Owned)
+    portable(json?)
 }
 
 /// One approval. All text in `excerpt`, `request`, `response`, `tool`, `cause` and `model` is untrusted.

@@ -224,6 +224,26 @@ async fn the_inbox_edits_only_arguments_and_of_those_only_what_was_touched() {
     assert!(rig.receipt_of("approved").await.get("digest_after").is_none());
 }
 
+#[tokio::test]
+async fn no_number_or_depth_makes_the_list_of_approvals_unreadable() {
+    let mut rig = Rig::start(Setup::LEGACY, reviewing_writes()).await;
+    let deep = (0..115).fold(json!("bottom"), |inner, _| json!([inner]));
+    rig.list_tools(json!([{ "name": "write", "inputSchema": { "default": deep } }])).await;
+    let long = "9".repeat(400);
+    let arguments =
+        format!(r#"{{"huge":[1e999,-1E+999,{long}],"usual":[1.5,1e-999,true],"1e999":"\"1e999"}}"#);
+    let params = format!(r#"{{"name":"write","arguments":{arguments}}}"#);
+    rig.host
+        .send_raw(&format!(r#"{{"jsonrpc":"2.0","id":"x","method":"tools/call","params":{params}}}"#))
+        .await;
+    let [open] = rig.approvals().await;
+    let shown = r#"{"huge":[1e308,-1e308,1e308],"usual":[1.5,0.0,true],"1e999":"\"1e999"}"#;
+    assert_eq!(open["request"]["arguments"], serde_json::from_str::<Value>(shown).unwrap());
+    assert_has(&open["tool"].to_string(), &["[[null]]"]);
+    assert_eq!(rig.home.lines(&["approvals", "list"]).await[0]["request"], open["request"]);
+    assert_has(&page(&rig, &format!("/approvals/{}", open["id"].as_str().unwrap())).await, &["-1E+999"]);
+}
+
 /// Waits until `usage` has counted this many, and returns each total's id and number.
 async fn call_totals(rig: &Rig, all: u64) -> Vec<String> {
     eventually("the calls in the report", async || {
