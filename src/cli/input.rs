@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -56,4 +57,14 @@ pub fn time(text: &str) -> Result<Time, &'static str> {
     let ago = || text.parse().ok().map(|span: Period| Clock::System.now().before(span.0));
     let time = text.parse().ok().or_else(day).or_else(ago);
     time.ok_or("expected a day (2027-01-02), a time with its zone (2027-01-02T10:00:00Z), or a span (7d)")
+}
+
+/// The same for a report that counts whole UTC days. Today is one of them, so `7d` starts 6 days ago.
+pub fn first_day(text: &str) -> Result<Time, &'static str> {
+    let start = time(text)?;
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit()).trim();
+    if ["d", "day", "days", "w", "week", "weeks"].contains(&unit) {
+        return Ok((start + Duration::from_hours(24)).min(Clock::System.now()));
+    }
+    Ok(start)
 }

@@ -20,8 +20,8 @@ use crate::wire::Kind;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Count from this UTC day on: a day, or a span such as 7d. By default, 30 days are counted, with today.
-    #[arg(long, value_parser = input::time, value_name = "TIME")]
+    /// Count from this UTC day on: a day, or a span such as 7d, which is today and the 6 days before. By default 30d.
+    #[arg(long, value_parser = input::first_day, value_name = "TIME")]
     since: Option<Time>,
     /// Only this server.
     #[arg(long, value_name = "NAME")]
