@@ -172,3 +172,16 @@ async fn check_forecasts_the_quorum_and_rejects_one_that_means_nothing() {
         home.command(&["check", &home.write("bad.yaml", config)]).await.fails(&[remedy]);
     }
 }
+
+#[tokio::test]
+async fn watch_offers_only_to_decline() {
+    let mut rig = Rig::start(Setup::LEGACY, by_two(&["request"])).await;
+    let mut terminal = Terminal::open(&rig.home, &["approvals", "watch"]);
+    let mut ask = rig.ask(sampling(PROMPT)).await;
+    let shown = terminal.answer("[n] next", "d").await;
+    assert!(
+        shown.contains("2 named approvers") && !shown.contains("[a]") && !shown.contains("[e]"),
+        "{shown}"
+    );
+    assert_eq!(rig.refused(&mut ask).await, "declined");
+}

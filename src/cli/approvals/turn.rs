@@ -47,7 +47,14 @@ impl Turn {
 
     /// Each key that does something now, with its words.
     pub fn menu(&self) -> Vec<(char, &'static str, Step)> {
-        let mut menu = if self.view.approval.needs_answer() { self.answering() } else { self.approving() };
+        let mut menu = if self.view.approval.quorum.is_some() {
+            // The terminal has no vote, so an edit or an answer would be written in vain.
+            Vec::new()
+        } else if self.view.approval.needs_answer() {
+            self.answering()
+        } else {
+            self.approving()
+        };
         let tell = if self.view.approval.kind == Kind::Tool {
             "decline and tell the model why"
         } else {
