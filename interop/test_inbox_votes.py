@@ -48,6 +48,16 @@ async def test_a_vote_leaves_it_open_and_the_next_voter_sees_whose_it_is(inbox, 
     await follow(stranger, "Grants")
     await expect(stranger.locator(".row")).to_contain_text("by a quorum of 2")
 
+    await page.set_viewport_size({"width": 320, "height": 1200})
+    await follow(page, "History")
+    await page.get_by_label("Decided by").fill("maria")
+    await press(page, "Find")
+    ruling = page.locator("#history .end")
+    await expect(ruling).to_contain_text("maria, omar")
+    await expect(ruling).to_be_in_viewport(ratio=1)
+    [row] = inbox.assent.listing("history")
+    assert [decider["actor"] for decider in row["decided_by"]] == ["maria", "omar"]
+
 
 @pytest.mark.parametrize(
     ("who", "why"),

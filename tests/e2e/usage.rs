@@ -65,6 +65,12 @@ async fn one_principal_cannot_spend_past_their_ceiling_and_the_others_go_on() {
             .find(|line| line["id"] == format!("budget/ceiling.principal.{span}/-/ada"))
             .unwrap();
         assert_eq!((&own["used"]["tokens"], &own["limit"]["tokens"]), (&json!(8), &json!(60)));
+        let page = rig.admin("GET", "/spend").send().await.text().await;
+        for user in ["ada", "bob"] {
+            let (_, after) = page.split_once(&format!("For {user}, by ceiling.principal.{span}")).unwrap();
+            let (row, _) = after.split_once("</li>").unwrap();
+            assert!(row.contains("8 tokens") && row.contains("of 60 tokens"), "{row}");
+        }
     }
 }
 
