@@ -1,9 +1,13 @@
 """Two teams and an auditor sign in through a real `oidc-provider`, in Chromium."""
 
+import base64
+import hashlib
+import hmac
 import json
 import re
+import sqlite3
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -271,6 +275,33 @@ async def test_replicas_share_a_sign_in_and_its_end(company, servers, tmp_path):
         assert [(await thief.request.get(home)).status for home in homes] == [200, 200]
         await press(page, "Sign out")
         assert [(await thief.request.get(home)).status for home in homes] == [401, 401]
+
+
+def digest_of(*parts):
+    return hashlib.sha256(b"".join(len(part).to_bytes(8) + part.encode() for part in parts))
+
+
+async def test_a_cookie_that_is_sealed_with_the_ledgers_key_signs_nobody_in(company):
+    page = await company.person("ana")
+    [cookie] = [cookie for cookie in await page.context.cookies() if cookie["name"] == "assent"]
+    with closing(sqlite3.connect(company.assent.ledger)) as ledger:
+        [[key]] = ledger.execute("SELECT value FROM meta WHERE name = 'link_key'")
+    # With a public client, nothing in this is a secret.
+    issuer = company.config["admin"]["oidc"]["issuer"].rstrip("/") + "/"
+    client = digest_of(issuer, "assent", "the-first-client-secret", "email", "groups")
+
+    def sealed(text):
+        encoded = base64.urlsafe_b64encode(text).decode().rstrip("=")
+        digest = digest_of(f"sha256:{client.hexdigest()}", cookie["path"].split("/")[2], encoded)
+        seal = hmac.digest(key.encode(), b"sign-in:" + digest.digest(), "sha256")
+        return f"{encoded}.{seal.hex()}"
+
+    own = base64.urlsafe_b64decode(cookie["value"].partition(".")[0] + "==")
+    assert sealed(own) == cookie["value"]
+    other = await company.browser()
+    for text, status in ((own, 200), (own.replace(b"ana@", b"amy@"), 401)):
+        await other.context.add_cookies([cookie | {"value": sealed(text)}])
+        assert (await other.request.get(page.url)).status == status
 
 
 async def test_under_a_quorum_a_review_link_leads_to_the_sign_in_and_back(company):

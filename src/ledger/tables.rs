@@ -6,7 +6,7 @@
 //! - What operators do: a change of `policy`, and the `erasure` of a principal's content.
 //! - Cost: each `rate`, each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
-//! - The inbox: each browser's `sign_out`.
+//! - The inbox: each `sign_in` through the issuer, and the browsers that have signed out.
 //! - Readers that must stay small: a `page` of rows at a time, and the `size` of content before it is read.
 //! - Looking back: whole `ids` from short ones, all the content that is `kept`, and the last `host` of each server.
 
@@ -28,7 +28,7 @@ mod policy;
 mod rate;
 pub mod reasoning;
 pub mod session;
-mod sign_out;
+mod sign_in;
 mod size;
 mod task;
 pub mod tool;

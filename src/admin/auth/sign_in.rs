@@ -4,8 +4,11 @@
 //! of this one. So each sign-in gets a secret path, `/s/<random>/`, and its cookie is scoped to that path. No
 //! other server can name the path, so none is sent the cookie, and the path is worth nothing without it.
 //!
-//! The cookie is signed, not stored. It holds across restarts and replicas, and ends when its token or the issuer's
-//! client secret changes. It says only who signed in. What they may do is read from the config for each request.
+//! The cookie is sealed. It holds across restarts and replicas, and ends when its token or the issuer's client secret
+//! changes. It says only who signed in. What they may do is read from the config for each request.
+//!
+//! A public client has no secret, so whoever can read the ledger, or a backup, could seal a cookie in a voter's name.
+//! So a sign-in through the issuer counts only if the ledger has the digest of its cookie.
 //!
 //! A second cookie, which opens nothing, gives all the sign-ins of one browser the same mark. Signing out puts that
 //! mark in the ledger, which ends them all, with any copy of their cookies.
@@ -37,6 +40,8 @@ const MARK_PATH: &str = "/sign-in";
 /// Browsers silently drop a cookie of more than 4096 bytes.
 const LONGEST_COOKIE: usize = 4000;
 const SIGNED_IN_FOR: Duration = Duration::from_hours(12);
+/// How long the ledger remembers a sign-in or a sign-out. That is twice as long, in case another replica's clock differs.
+const REMEMBERED_FOR: Duration = SIGNED_IN_FOR.saturating_mul(2);
 const CODE_LASTS: Duration = Duration::from_mins(2);
 
 pub struct SignIns {
@@ -73,6 +78,14 @@ struct Pass {
     browser: String,
     /// `None` for a token. The cookie does not say whose that is.
     person: Option<Person>,
+}
+
+/// A cookie that has a good seal and has not expired.
+struct Shown {
+    browser: String,
+    identity: Identity,
+    /// The digest that the ledger must have, unless a token has sealed the cookie.
+    digest: Option<Digest>,
 }
 
 impl SignIns {
@@ -115,13 +128,19 @@ impl SignIns {
         };
         let key = self.ledger.link_key().await?;
         let browser = self.mark_of_browser(&key, headers).await?;
-        let pass = Pass { ends: self.clock.now() + SIGNED_IN_FOR, browser: browser.clone(), person };
+        let now = self.clock.now();
+        let is_issuers = person.is_some();
+        let pass = Pass { ends: now + SIGNED_IN_FOR, browser: browser.clone(), person };
         let pass = BASE64_URL_SAFE_NO_PAD.encode(serde_json::to_vec(&pass).unwrap_or_default());
         let path = id::random();
         let value = format!("{pass}.{}", seal(&key, &secret, &path, &pass));
         if value.len() > LONGEST_COOKIE {
             let why = "you are in more of the groups in `admin.approvers` than a cookie can hold";
             return Err(HttpError::new(StatusCode::FORBIDDEN, why));
+        }
+        if is_issuers {
+            let digest = Digest::of(&value);
+            self.ledger.write(move |tx| tx.sign_in(digest, now, now + REMEMBERED_FOR)).await?;
         }
         let cookies = [
             scope.cookie(COOKIE, value, &format!("/s/{path}/"), SIGNED_IN_FOR),
@@ -138,10 +157,9 @@ impl SignIns {
         scope: &CookieScope,
     ) -> ledger::Result<[Cookie<'static>; 2]> {
         let key = self.ledger.link_key().await?;
-        if let Some((browser, _)) = self.read_cookies(&key, headers, path) {
+        if let Some(Shown { browser, .. }) = self.read_cookies(&key, headers, path) {
             let now = self.clock.now();
-            // Twice as long as a sign-in lasts, in case another replica's clock differs.
-            self.ledger.write(move |tx| tx.sign_out(&browser, now, now + 2 * SIGNED_IN_FOR)).await?;
+            self.ledger.write(move |tx| tx.sign_out(&browser, now, now + REMEMBERED_FOR)).await?;
         }
         Ok([scope.removal(COOKIE, &format!("/s/{path}/")), scope.removal(&mark_cookie(&key), MARK_PATH)])
     }
@@ -149,7 +167,14 @@ impl SignIns {
     /// Who is signed in at the secret `path`, by the cookies in `headers`.
     pub(super) async fn identify(&self, headers: &HeaderMap, path: &str) -> ledger::Result<Option<Identity>> {
         let key = self.ledger.link_key().await?;
-        let Some((browser, identity)) = self.read_cookies(&key, headers, path) else { return Ok(None) };
+        let Some(Shown { browser, identity, digest }) = self.read_cookies(&key, headers, path) else {
+            return Ok(None);
+        };
+        if let Some(digest) = digest
+            && !self.ledger.read(move |tx| tx.has_signed_in(digest)).await?
+        {
+            return Ok(None);
+        }
         Ok(if self.has_signed_out(browser).await? { None } else { Some(identity) })
     }
 
@@ -170,12 +195,11 @@ impl SignIns {
         Ok(new)
     }
 
-    /// The browser's mark and who signed in, by the first cookie that has a good seal and has not expired.
-    fn read_cookies(&self, key: &str, headers: &HeaderMap, path: &str) -> Option<(String, Identity)> {
+    fn read_cookies(&self, key: &str, headers: &HeaderMap, path: &str) -> Option<Shown> {
         values_of(COOKIE, headers).iter().find_map(|value| self.read_cookie(key, value, path))
     }
 
-    fn read_cookie(&self, key: &str, value: &str, path: &str) -> Option<(String, Identity)> {
+    fn read_cookie(&self, key: &str, value: &str, path: &str) -> Option<Shown> {
         let (encoded, given) = value.split_once('.')?;
         let pass: Pass = serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?;
         if self.clock.now() >= pass.ends {
@@ -185,14 +209,16 @@ impl SignIns {
             seal(key, secret, path, encoded).as_bytes().ct_eq(given.as_bytes()).into()
         };
         let Some(person) = &pass.person else {
-            return Some((pass.browser, self.keyring.find(|token| fits(token.expose()))?.identity));
+            let identity = self.keyring.find(|token| fits(token.expose()))?.identity;
+            return Some(Shown { browser: pass.browser, identity, digest: None });
         };
         let config = self.config.load();
         let admin = &config.settings.admin;
         if !fits(&secret_of(admin.oidc.as_ref()?)) {
             return None;
         }
-        Some((pass.browser, identity_of(admin, person)?))
+        let identity = identity_of(admin, person)?;
+        Some(Shown { browser: pass.browser, identity, digest: Some(Digest::of(value)) })
     }
 }
 
@@ -217,8 +243,8 @@ fn admitted(admin: &AdminSettings, mut person: Person) -> Result<Person, HttpErr
     Ok(person)
 }
 
-/// Takes a token's place in the seal of a sign-in through the issuer. The client secret is in it so that whoever can
-/// read the ledger, and with it the key, still cannot make a cookie in someone's name.
+/// Takes a token's place in the seal of a sign-in through the issuer. So a new client secret ends every such sign-in,
+/// and whoever can write the ledger still needs that secret to make a cookie in someone's name.
 fn secret_of(oidc: &Oidc) -> String {
     let secret = oidc.client_secret.as_ref().map_or("", Secret::expose);
     let parts = [oidc.issuer.0.as_str(), &oidc.client_id, secret, &oidc.name_claim, &oidc.groups_claim];

@@ -41,6 +41,9 @@ ALTER TABLE spend ADD COLUMN reserved_usd BIGINT NOT NULL DEFAULT 0;
 -- Emergency stops. `target` names the server and the principal that one covers.
 CREATE TABLE blocks (target TEXT PRIMARY KEY, record TEXT NOT NULL);
 
+-- The digest of each cookie that a sign-in through the OpenID issuer was given.
+CREATE TABLE sign_ins (cookie TEXT PRIMARY KEY, keep_until BIGINT NOT NULL) WITHOUT ROWID;
+
 -- The browsers that have signed out of the inbox, for as long as one of their cookies could still be sent.
 CREATE TABLE sign_outs (browser TEXT PRIMARY KEY, keep_until BIGINT NOT NULL) WITHOUT ROWID;
 
