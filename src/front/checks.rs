@@ -18,9 +18,11 @@ pub fn has_token(headers: &HeaderMap, settings: &Settings) -> bool {
 /// `None` where no header names one.
 pub fn principal(headers: &HeaderMap, settings: &Settings) -> Result<Option<Principal>, &'static str> {
     let mut values = settings.principal.header.iter().flat_map(|name| headers.get_all(&name.0));
-    let Some(value) = values.next().filter(|value| !value.is_empty()) else { return Ok(None) };
+    let Some(value) = values.next() else { return Ok(None) };
     let is_only = values.next().is_none();
     match str::from_utf8(value.as_bytes()) {
+        // A gateway may add its header after the caller's own, so an empty one must not hide a second.
+        Ok("") if is_only => Ok(None),
         Ok(name) if is_only && name.len() <= 256 => Ok(Some(name.into())),
         _ => Err("the principal's header must come once, as UTF-8 of at most 256 bytes"),
     }

@@ -30,6 +30,12 @@ impl Request {
         self
     }
 
+    /// Adds a header, and keeps any other of that name.
+    pub fn also(mut self, name: &'static str, value: &str) -> Self {
+        self.0.headers_mut().append(name, value.parse().unwrap());
+        self
+    }
+
     pub fn without(mut self, name: &str) -> Self {
         self.0.headers_mut().remove(name);
         self

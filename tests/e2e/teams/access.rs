@@ -61,6 +61,14 @@ async fn a_required_principal_must_be_named() {
 }
 
 #[tokio::test]
+async fn an_empty_header_does_not_hide_the_principal_that_follows_it() {
+    let mut rig = Rig::start(Setup::MODERN, json!({ "principal": { "header": "x-user" } })).await;
+    let request = rig.host.request("tools/list", json!({}));
+    let twice = rig.host.post(&request).header("x-user", "").also("x-user", "ana");
+    assert_eq!(twice.send().await.status, 400);
+}
+
+#[tokio::test]
 async fn failures_are_logged_without_secrets_and_strangers_cannot_flood_the_log() {
     let Teams { mut rig, .. } = Teams::start(reviewing(&["request"])).await;
     let _ask = rig.ask(sampling("Name a colour.")).await;
