@@ -73,6 +73,29 @@ pub fn identifier(name: &str, most: usize) -> String {
     serde_json::Value::from(Visible::line(name, most).to_string()).to_string()
 }
 
+/// Each JSON text on one line. Its value stays the same, with all escaped that a terminal would obey, or that a reader
+/// could take for the end of a line.
+pub fn to_json_lines(lines: impl IntoIterator<Item = String>) -> String {
+    let mut out = String::new();
+    for line in lines {
+        for c in line.chars() {
+            match c {
+                ' '..='~' => out.push(c),
+                // In valid JSON, these three can only be white space, and the rest only inside strings.
+                '\n' | '\r' | '\t' => out.push(' '),
+                _ if is_invisible(c) => {
+                    for unit in c.encode_utf16(&mut [0; 2]) {
+                        let _ = write!(out, "\\u{unit:04x}");
+                    }
+                }
+                _ => out.push(c),
+            }
+        }
+        out.push('\n');
+    }
+    out
+}
+
 /// An error with its causes, on one line.
 pub fn causes(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());

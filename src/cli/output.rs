@@ -1,14 +1,14 @@
 //! Writing to the terminal. Whatever a peer wrote is made visible on the way.
 
 use std::error::Error;
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
 
 use crate::cost::Usd;
-use crate::text::{Visible, is_invisible};
+use crate::text::{Visible, to_json_lines};
 
 /// The most characters in a table's cell, and in a field's value.
 const CELL: usize = 120;
@@ -49,26 +49,9 @@ pub fn json<T: Serialize>(values: impl IntoIterator<Item = T>) -> io::Result<()>
     json_lines(lines.collect::<serde_json::Result<Vec<_>>>()?)
 }
 
-/// Prints each JSON text on one line. Its value stays the same, with what a terminal would obey escaped.
+/// Prints each JSON text on one line.
 pub fn json_lines(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
-    let mut out = String::new();
-    for line in lines {
-        for c in line.chars() {
-            match c {
-                ' '..='~' => out.push(c),
-                // In valid JSON, these three can only be white space, and the rest only inside strings.
-                '\n' | '\r' | '\t' => out.push(' '),
-                _ if is_invisible(c) => {
-                    for unit in c.encode_utf16(&mut [0; 2]) {
-                        let _ = write!(out, "\\u{unit:04x}");
-                    }
-                }
-                _ => out.push(c),
-            }
-        }
-        out.push('\n');
-    }
-    io::stdout().write_all(out.as_bytes())
+    io::stdout().write_all(to_json_lines(lines).as_bytes())
 }
 
 /// Prints a table, or `empty` on stderr if it has no rows.

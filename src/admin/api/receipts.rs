@@ -8,6 +8,7 @@ use crate::admin::memory::room_to_show;
 use crate::admin::respond::{HttpError, Response, in_room, with_header, with_next_page, with_type};
 use crate::admin::site;
 use crate::ledger::{self, Receipt, ScopedLedger};
+use crate::text::to_json_lines;
 
 const PAGE_RECEIPTS: usize = 1000;
 /// What a page is taken to need before it has been read. A receipt is usually under a kilobyte.
@@ -37,7 +38,7 @@ pub async fn list(ApiReader { port, .. }: ApiReader, uri: Uri) -> Result<Respons
 
     let room = room_to_show(PAGE_BYTES).await;
     let (receipts, reached) = read_page(&port.ledger, after, end).await?;
-    let write = move || receipts.iter().map(|receipt| receipt.to_json() + "\n").collect::<String>();
+    let write = move || to_json_lines(receipts.iter().map(Receipt::to_json));
     let page = in_room(room, with_type(StatusCode::OK, JSON_LINES, port.offload.run(write).await));
     let page = with_header(page, AFTER, &reached.to_string());
     if reached == end {

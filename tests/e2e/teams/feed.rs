@@ -30,6 +30,15 @@ async fn the_feed_is_the_export_and_refuses_a_place_beyond_its_end() {
 }
 
 #[tokio::test]
+async fn a_name_with_a_line_separator_stays_on_its_line_of_the_feed() {
+    let mut rig = Rig::start(Setup::MODERN, json!({ "principal": { "header": "x-user" } })).await;
+    rig.host.headers.push(("x-user".to_owned(), "a\u{2028}b\u{202e}c".to_owned()));
+    rig.exchange(sampling("Name a colour."), text("Teal.")).await.unwrap();
+    let feed = rig.read_as(ADMIN_TOKEN, "/v1/receipts").await.text().await;
+    assert!(feed.is_ascii() && feed.contains(r"a\u2028b\u202ec"), "{feed}");
+}
+
+#[tokio::test]
 async fn a_team_gets_past_a_long_run_of_other_servers_receipts() {
     let Teams { rig, .. } = Teams::start(json!({})).await;
     // Receipts 101 to 25,000 are another server's, the next 1,500 are the team's, and 100 more are not.
