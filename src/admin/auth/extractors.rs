@@ -37,6 +37,10 @@ impl Guarded {
     pub fn issuer_link(&self) -> Option<IssuerLink> {
         self.0.issuer_link()
     }
+
+    pub fn log_form_of_stranger(&self) {
+        self.0.failures.decision(None, None, &unauthorized("its sign-in has ended, or it has none"));
+    }
 }
 
 /// A caller of the API with a token, of any role.

@@ -17,7 +17,6 @@ use crate::admin::auth::{Attempt, Guarded};
 use crate::admin::port::AdminPort;
 use crate::admin::respond::{HttpError, redirect, with_type};
 use crate::admin::site;
-use crate::config::Config;
 
 pub fn routes(port: &Arc<AdminPort>) -> Router {
     let with_code = sign_in::with_code.with_state(Arc::clone(port));
@@ -89,7 +88,7 @@ async fn around_every_page(
     let address = PageAddress::of(request.uri().path());
     let root = address.root.clone();
     request.extensions_mut().insert(address);
-    let response = match check_method(&request, &config) {
+    let response = match check_method(&request, &port) {
         Ok(()) => next.run(request).await,
         Err(error) => error.into_response(),
     };
@@ -99,11 +98,19 @@ async fn around_every_page(
     }
 }
 
-fn check_method(request: &Request, config: &Config) -> Result<(), HttpError> {
+fn check_method(request: &Request, port: &AdminPort) -> Result<(), HttpError> {
     match *request.method() {
         Method::GET | Method::HEAD => Ok(()),
-        Method::POST if site::is_same_origin(request.headers(), config) => Ok(()),
-        Method::POST => Err(HttpError::new(StatusCode::FORBIDDEN, "another site sent this form")),
+        Method::POST if site::is_same_origin(request.headers(), &port.config.load()) => Ok(()),
+        Method::POST => {
+            let error = HttpError::new(StatusCode::FORBIDDEN, "another site sent this form");
+            if request.uri().path() == "/sign-in" {
+                port.failures.sign_in(&error.message);
+            } else {
+                port.failures.decision(None, None, &error);
+            }
+            Err(error)
+        }
         _ => Err(HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "pages take GET and POST")),
     }
 }

@@ -2,6 +2,7 @@
 
 use axum::extract::FromRequestParts;
 use axum::response::IntoResponse;
+use http::Method;
 use http::request::Parts;
 
 use super::address::PageAddress;
@@ -63,6 +64,9 @@ impl FromRequestParts<Guarded> for Visit {
         };
         let visitor = Visitor::at(&address.entrance, &head.headers, guarded).await;
         let Some(Visitor { who, port }) = visitor.map_err(HttpError::into_response)? else {
+            if head.method == Method::POST {
+                guarded.log_form_of_stranger();
+            }
             return Err(turn_away(&address, guarded).into_response());
         };
         #[expect(clippy::redundant_closure_for_method_calls, reason = "the method is tied to one lifetime")]

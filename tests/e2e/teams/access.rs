@@ -92,3 +92,17 @@ async fn failures_are_logged_without_secrets_and_strangers_cannot_flood_the_log(
     assert_eq!(log.matches("a sign-in failed").count(), 29);
     assert!(log.contains("only counted") && !log.contains("hunter2") && !log.contains("the-token-of"));
 }
+
+#[tokio::test]
+async fn a_form_with_a_false_cookie_or_from_another_site_is_logged() {
+    let rig = Rig::start(Setup::MODERN, json!(null)).await;
+    let post = |path: &str| rig.admin_anonymous("POST", path).body("decision=approve");
+    let page = "/s/abc/approvals/apr_1";
+    assert_eq!(post(page).header("cookie", "assent=hunter2.0").send().await.status, 401);
+    rig.assent.logged("a decision failed: its sign-in has ended").await;
+    for (path, what) in [(page, "a decision"), ("/sign-in", "a sign-in")] {
+        assert_eq!(post(path).header("sec-fetch-site", "same-site").send().await.status, 403);
+        rig.assent.logged(&format!("{what} failed: another site sent this form")).await;
+    }
+    assert!(!rig.assent.log().contains("hunter2"));
+}
