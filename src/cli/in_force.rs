@@ -1,4 +1,4 @@
-//! Making known which config is in force: to the metrics, and by a receipt if its policy has changed.
+//! Making known which config is in force: to the metrics, and by a receipt if its policy or its approvers have changed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +20,9 @@ pub struct InForce {
     process: Process,
     /// The one server of `assent run`. It does not speak for the others in its config.
     only: Option<String>,
+    /// `assent run` has no admin port, so the approvers in its config let nobody in.
+    has_admin_port: bool,
+    has_had_approvers: bool,
     /// The write for the last config, which a newer one makes out of date.
     last_write: Option<AbortHandle>,
 }
@@ -27,7 +30,8 @@ pub struct InForce {
 impl InForce {
     pub fn new(ledger: Ledger, clock: Clock, process: Process, needs: &Needs) -> Self {
         let only = if let Needs::OneServer(name) = needs { name.clone() } else { None };
-        Self { ledger, clock, process, only, last_write: None }
+        let has_admin_port = !matches!(needs, Needs::OneServer(_));
+        Self { ledger, clock, process, only, has_admin_port, has_had_approvers: false, last_write: None }
     }
 
     /// The write is queued at once, so that its receipt comes before those of any ask under the new policy.
@@ -39,12 +43,18 @@ impl InForce {
         );
         // The inbox admits no ask, so its copy of the policy governs nothing.
         if self.process == Process::Inbox {
-            return;
+            servers.clear();
         }
+        let approvers = config.settings.admin.entries_in_words();
+        self.has_had_approvers |= !approvers.is_empty();
+        let Self { has_admin_port, has_had_approvers, .. } = *self;
 
         let is_reload = self.last_write.is_some();
         let now = self.clock.now();
         let note = move |tx: &Tx<'_>| -> Result<()> {
+            if has_admin_port {
+                tx.note_approvers(&approvers, has_had_approvers, now)?;
+            }
             servers.iter().try_for_each(|server| tx.note_terms(&server.name, &server.terms, is_reload, now))
         };
         let ledger = self.ledger.clone();

@@ -49,6 +49,11 @@ impl AdminSettings {
         self.oidc.is_none()
             && approver.token.as_ref().is_some_and(|token| token.expose().len() >= UNGUESSABLE)
     }
+
+    /// Each approver in words, and the issuer that vouches for them. They have nothing of a token or a secret.
+    pub fn entries_in_words(&self) -> BTreeSet<String> {
+        self.approvers.iter().map(Approver::in_words).chain(self.oidc.as_ref().map(Oidc::in_words)).collect()
+    }
 }
 
 /// assent as a client of an OpenID Connect issuer. Its redirect URI is the admin port's `/sign-in/callback`.
@@ -72,6 +77,12 @@ pub struct Oidc {
 }
 
 impl Oidc {
+    fn in_words(&self) -> String {
+        let Self { issuer: HttpUrl(url), client_id, name_claim, groups_claim, .. } = self;
+        let issuer = url.origin().ascii_serialization() + url.path().trim_end_matches('/');
+        format!("issuer {issuer}: client {client_id}, names in {name_claim}, groups in {groups_claim}")
+    }
+
     fn default_name_claim() -> String {
         "email".to_owned()
     }
@@ -108,6 +119,20 @@ impl Approver {
         let is_named = self.name.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(name));
         let is_member = self.group.as_ref().is_some_and(|group| groups.contains(group));
         self.token.is_none() && (is_named || is_member)
+    }
+
+    fn in_words(&self) -> String {
+        let name = self.name.as_deref().unwrap_or_default();
+        let who = match (&self.group, &self.token) {
+            (Some(group), _) => format!("group {group}"),
+            (None, Some(_)) => format!("token {name}"),
+            (None, None) => format!("person {name}"),
+        };
+        let servers = match self.purview() {
+            Purview::Everything => "all servers".to_owned(),
+            Purview::Only(servers) => servers.iter().map(ServerName::as_str).collect::<Vec<_>>().join(", "),
+        };
+        format!("{who}: {} for {servers}", self.role.name())
     }
 
     pub fn purview(&self) -> Purview {

@@ -3,7 +3,7 @@
 //! - An ask under way: its `session`, its `flight`, its `content`, the `owner` that works on it, and its `task`.
 //! - Consent: an `approval`, the `outbox` that announces it, the `grant` that it may leave, and a `block`.
 //! - What a server offers: each `tool`, and the `pin` that it is held to.
-//! - What operators do: a change of `policy`, and the `erasure` of a principal's content.
+//! - What operators do: a change of `policy` or of `approvers`, and the `erasure` of a principal's content.
 //! - Cost: each `rate`, each `budget`, and the daily `usage`.
 //! - A tool loop: each `turn`, and the model's `reasoning`.
 //! - The inbox: each `sign_in` through the issuer, and the browsers that have signed out.
@@ -11,6 +11,7 @@
 //! - Looking back: whole `ids` from short ones, all the content that is `kept`, and the last `host` of each server.
 
 pub mod approval;
+mod approvers;
 pub mod block;
 pub mod budget;
 mod content;

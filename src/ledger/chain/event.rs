@@ -55,6 +55,8 @@ named_enum! {
         Purged = "purged",
         /// A process took up another policy for a server than the ledger last knew of.
         PolicyChanged = "policy_changed",
+        /// A process took up other approvers, or another issuer, than the ledger last knew of.
+        ApproversChanged = "approvers_changed",
         /// A person erased a principal's content.
         Erased = "erased",
     }

@@ -106,3 +106,29 @@ async fn a_form_with_a_false_cookie_or_from_another_site_is_logged() {
     }
     assert!(!rig.assent.log().contains("hunter2"));
 }
+
+#[tokio::test]
+async fn a_change_of_approvers_has_one_receipt_and_a_new_token_has_none() {
+    let ana = |token: &str| json!({ "name": "ana", "token": token, "servers": ["docs"] });
+    let mut rig = Rig::start(Setup::MODERN, json!({ "admin": { "approvers": [ana("hush-1")] } })).await;
+    rig.reconfigure(json!({ "admin": { "approvers": [ana("hush-2")] } })).await;
+    let auditors = json!({ "group": "sre", "role": "audit" });
+    rig.reconfigure(json!({ "admin": { "oidc": oidc(), "approvers": [auditors] } })).await;
+    let change = rig.receipt_of("approvers_changed").await;
+    let changes = [
+        "removed token ana: approve for docs",
+        "added group sre: audit for all servers",
+        "added issuer https://id.example.com: client assent, names in email, groups in groups",
+    ];
+    assert_eq!(change["changes"], json!(changes));
+
+    // The second start is like that of a sidecar beside an inbox.
+    for config in [json!({}), json!({ "admin": { "oidc": null, "approvers": null } })] {
+        rig.assent.kill().await;
+        rig.home.configure(config);
+        rig.restart().await;
+        rig.exchange(sampling("Name a colour."), text("Teal.")).await.unwrap();
+        assert_eq!(rig.count_receipts("approvers_changed").await, 1);
+    }
+    rig.command(&["receipts", "verify"]).await.ok();
+}
