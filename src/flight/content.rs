@@ -21,6 +21,8 @@ impl Flight {
             }
             // With no handle, the caller takes the next step itself, and has the content in memory.
             Stage::Calling | Stage::Running | Stage::Sent if self.handle.is_none() => {}
+            // A task is never sent again.
+            Stage::Sent if self.is_task => {}
             // The host's turn may come in a later request.
             Stage::Calling => {
                 needed.extend(self.open_asks().filter(|ask| ask.awaits(Route::Host)).map(prompt));

@@ -57,7 +57,7 @@ pub fn step(flight: &mut Flight, terms: &Terms, now: Time, event: Event) -> Vec<
         (Stage::Running, Event::HostFailed) => step.fail(),
 
         (Stage::Sent, Event::InputRequired(handle)) => step.suspend(handle),
-        (Stage::Sent, Event::BecameTask(handle)) => step.await_with(handle),
+        (Stage::Sent, Event::BecameTask(handle)) if !step.flight.is_task => step.become_task(handle),
         (Stage::Sent, Event::Returned(outcome)) => step.take_outcome(outcome),
 
         (Stage::Review(_) | Stage::Calling, Event::SteppedOut { at_once }) => step.step_out(at_once),

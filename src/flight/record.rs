@@ -32,6 +32,9 @@ pub struct Flight {
     /// Whether a poll has had the one showing that an ask gets when several calls have its task's id.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) was_shown: bool,
+    /// Whether it is a tool call that goes on as a task, and so only awaits its outcome.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_task: bool,
     /// The process that last called providers for it.
     pub(super) runner: Option<OwnerId>,
     pub(super) admitted: Time,
@@ -94,6 +97,7 @@ impl Flight {
             handle: new.handle,
             caller: Caller::Away(None),
             was_shown: false,
+            is_task: false,
             runner: None,
             admitted: now,
             stage: Stage::Review(Phase::Request),
@@ -266,6 +270,7 @@ impl Flight {
             owner,
             deadline: self.deadline,
             parked_from: self.caller.gone_from(),
+            is_task: self.is_task,
         }
     }
 }

@@ -33,7 +33,9 @@ impl Transition<'_> {
         let kind = ask.profile.kind();
         let counted =
             Counted { model, reason: detail.reason.map(Reason::name), cost, ..self.counted(kind, event) };
-        self.write(LedgerWrite::AskEnded(self.flight.session.clone()));
+        if !self.flight.is_task {
+            self.write(LedgerWrite::AskEnded(self.flight.session.clone()));
+        }
         self.write(LedgerWrite::Tally(Box::new(counted)));
         self.record(index, event, detail)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::receipt::consent_detail;
 use super::transition::Transition;
-use crate::flight::{Caller, Effect, Handle, Stage, ToolOutcome};
+use crate::flight::{Caller, Effect, Handle, LedgerWrite, Stage, ToolOutcome};
 use crate::ledger::{Detail, ReceiptEvent};
 use crate::policy::Route;
 
@@ -35,6 +35,19 @@ impl Transition<'_> {
         self.await_with(handle);
         // The host may be answering the server's asks, or showing a dialog for their review.
         self.enter(Stage::Suspended, self.terms.limits.run_time.0.max(self.terms.review_timeout.0));
+    }
+
+    /// A host need never ask how its task ended. So the call gives up its place under `limits.open_asks` and its
+    /// room under `limits.stored` now, or such a host would be locked out for a day. What a person has reviewed is
+    /// kept all the same.
+    pub(super) fn become_task(&mut self, handle: Handle) {
+        self.await_with(handle);
+        self.flight.is_task = true;
+        let calls: Vec<_> = self.open().map(|(_, ask)| ask.profile.digest).collect();
+        for call in calls {
+            self.write(LedgerWrite::AskEnded(self.flight.session.clone()));
+            self.effects.push(Effect::Erase(call));
+        }
     }
 
     /// Lets the caller go, so that any process can take the call's next step. The new handle takes the place of the

@@ -1,6 +1,6 @@
 //! A flight whose record cannot be read. At its deadline it is deleted, and its asks are ended from their receipts.
 
-use crate::flight::{self, Flight};
+use crate::flight::{self, Flight, LedgerWrite};
 use crate::gate::transaction::perform;
 use crate::id::{FlightId, SessionId};
 use crate::ledger::{Result, Tx};
@@ -9,8 +9,9 @@ use crate::time::Time;
 pub fn write_off(tx: &Tx<'_>, id: &FlightId, session: &SessionId, now: Time) -> Result<()> {
     let message = format!("the ledger's flight {id} cannot be read, so its open asks are refused");
     tx.after_commit(move || tracing::error!("{message}"));
+    let is_task = tx.is_task(id)?;
     tx.delete_flight(id)?;
-    let others = tx.flights_of_session::<Flight>(session)?;
+    let others = tx.flights_born_with::<Flight>(id)?;
     let known = tx.session(session)?;
     for ask in tx.asks_born_with(id)? {
         // Another flight may have been admitted in the same millisecond.
@@ -19,6 +20,10 @@ pub fn write_off(tx: &Tx<'_>, id: &FlightId, session: &SessionId, now: Time) -> 
         }
         let story = tx.story(ask.as_str())?;
         for write in flight::write_off(ask, &story, session, known.as_ref(), now) {
+            // A call was counted out of its session when it became a task.
+            if is_task && matches!(write, LedgerWrite::AskEnded(_)) {
+                continue;
+            }
             perform(tx, write, now)?;
         }
     }

@@ -35,6 +35,8 @@ pub struct FlightRow<'a> {
     pub deadline: Time,
     /// The time from which its caller counts as having left.
     pub parked_from: Option<Time>,
+    /// Whether it is a tool call that has become a task. It gets a new handle with that.
+    pub is_task: bool,
 }
 
 /// A row of `flights`, as a transaction remembers it.
@@ -100,12 +102,13 @@ impl Tx<'_> {
                 params![id, fingerprint, owner, deadline, record, parked_from, weight],
             )?;
         } else {
+            let is_task = i64::from(row.is_task);
             self.send(
-                "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, server) \
-                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, COALESCE((SELECT server FROM sessions WHERE id = ?2), '')) \
+                "INSERT INTO flights (id, session, handle, fingerprint, owner, deadline, state, parked_from, weight, is_task, server) \
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, COALESCE((SELECT server FROM sessions WHERE id = ?2), '')) \
                  ON CONFLICT (id) DO UPDATE \
-                 SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, state = ?7, parked_from = ?8, weight = ?9",
-                params![id, session, handle, fingerprint, owner, deadline, record, parked_from, weight],
+                 SET handle = ?3, fingerprint = ?4, owner = ?5, deadline = ?6, state = ?7, parked_from = ?8, weight = ?9, is_task = ?10",
+                params![id, session, handle, fingerprint, owner, deadline, record, parked_from, weight, is_task],
             )?;
         }
         self.grown.update(|bytes| bytes + weight.cast_unsigned());
@@ -244,17 +247,19 @@ impl Tx<'_> {
         Ok(flights)
     }
 
+    /// It leaves out the calls that have become tasks. There may be a day's worth of them, and nothing can stop one.
     pub fn flights_of_session<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
-        self.readable_flights("session = ?1", params![session])
+        self.readable_flights("session = ?1 AND NOT is_task", params![session])
     }
 
+    /// The same, over all the sessions of a server and a principal.
     pub fn flights_of_asker<T: DeserializeOwned>(
         &self,
         server: &ServerName,
         principal: &Principal,
     ) -> Result<Vec<T>> {
         self.readable_flights(
-            "session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2)",
+            "session IN (SELECT id FROM sessions WHERE server = ?1 AND principal = ?2) AND NOT is_task",
             params![server, principal],
         )
     }
@@ -301,10 +306,20 @@ impl Tx<'_> {
             .map(drop)
     }
 
+    /// It needs no readable record.
+    pub fn is_task(&self, id: &FlightId) -> Result<bool> {
+        Ok(self.row("SELECT 1 FROM flights WHERE id = ?1 AND is_task", params![id], |_| Ok(()))?.is_some())
+    }
+
+    /// The flights that were admitted in the same millisecond as this one.
+    pub fn flights_born_with<T: DeserializeOwned>(&self, flight: &FlightId) -> Result<Vec<T>> {
+        let from = format!("flt_{}", birth(flight));
+        self.readable_flights("id > ?1 AND id < ?2", params![from, format!("{from}~")])
+    }
+
     /// The asks that were admitted or refused in the same millisecond as this flight, which its own asks were.
-    /// Ids start with that time.
     pub fn asks_born_with(&self, flight: &FlightId) -> Result<Vec<AskId>> {
-        let from = format!("rct_{}", flight.as_str().get(4..15).unwrap_or_default());
+        let from = format!("rct_{}", birth(flight));
         let sql =
             "SELECT DISTINCT ask FROM receipts WHERE id > ?1 AND id < ?2 AND ask IS NOT NULL ORDER BY ask";
         self.rows(sql, params![from, format!("{from}~")], |row| row.get(0))
@@ -333,6 +348,11 @@ impl Tx<'_> {
     pub fn terms(&self, digest: Digest) -> Result<Option<Terms>> {
         self.record("SELECT record FROM terms WHERE digest = ?1", params![digest])
     }
+}
+
+/// The time with which the ids of a flight, of its asks and of their receipts start.
+fn birth(flight: &FlightId) -> &str {
+    flight.as_str().get(4..15).unwrap_or_default()
 }
 
 /// The columns by which a caller comes to a flight, which its signature covers.

@@ -107,3 +107,35 @@ async fn a_tasks_outcome_and_its_note_come_with_its_result_at_any_replica() {
     })
     .await;
 }
+
+fn working(task: &str) -> Value {
+    json!({ "resultType": "task", "taskId": task, "status": "working" })
+}
+
+#[tokio::test]
+async fn a_host_that_never_follows_its_tasks_is_not_locked_out() {
+    let mut rig = Rig::start(Setup::MODERN, with(reviewing_writes(), yaml("limits: { open_asks: 2 }"))).await;
+    rig.list_tools(json!([{ "name": "write", "inputSchema": { "type": "object" } }])).await;
+    let request = rig.make_call(write("reviewed")).await;
+    rig.at_terminal("approve", &["--scope", "always"]).await;
+    let call = rig.arrived(request).await;
+    rig.finish(&call, working("t0")).await;
+    let kept = rig.home.rows("contents").await;
+    for task in ["t1", "t2", "t3", "t4"] {
+        let request = rig.make_call(write(task)).await;
+        let call = rig.arrived(request).await;
+        rig.finish(&call, working(task)).await;
+    }
+    assert_eq!(rig.home.rows("contents").await, kept, "arguments that nobody reviewed are kept");
+    assert_eq!(rig.home.number("SELECT open_asks FROM sessions").await, 0);
+
+    // However a task ends, it is not counted out a second time.
+    let poll = rig.open("tasks/get", json!({ "taskId": "t1" })).await;
+    rig.finish(&poll, completed("t1")).await;
+    assert_eq!(rig.count_receipts("returned").await, 1);
+    rig.home.sql("UPDATE flights SET state = '{}' WHERE id = (SELECT max(id) FROM flights)");
+    rig.command(&["erase", "--principal", "local"]).await.ok();
+    assert_eq!((rig.count_receipts("cancelled").await, rig.count_receipts("refused").await), (3, 1));
+    assert_eq!(rig.home.number("SELECT open_asks FROM sessions").await, 0);
+    rig.exchange(sampling("Still here?"), text("Yes.")).await.unwrap();
+}

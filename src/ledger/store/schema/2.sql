@@ -27,6 +27,8 @@ INSERT INTO stored SELECT server, sum(length(body)) FROM contents GROUP BY serve
 
 -- The time from which a flight's caller counts as having left.
 ALTER TABLE flights ADD COLUMN parked_from BIGINT;
+-- Whether it is a tool call that has become a task. Such a flight is not among its session's `open_asks`.
+ALTER TABLE flights ADD COLUMN is_task BOOLEAN NOT NULL DEFAULT FALSE;
 
 -- A session's budget starts anew 30 minutes after `sampled`, its last admitted sampling. `budget` names the one
 -- that was then in force, where that is not the session's first.
