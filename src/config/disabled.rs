@@ -70,7 +70,7 @@ impl Source {
     ) -> Result<Vec<Disabled>, Vec<Problem>> {
         let mut disabled = Vec::new();
         let mut lacks_signing_key = false;
-        let problems = root.rewrite(&[], &mut |keys, text| {
+        let mut problems = root.rewrite(&[], &mut |keys, text| {
             let cause = match variables.expand(text, keys) {
                 Ok(value) => return Ok(value),
                 Err(Unread::Syntax(why)) => return Err(why.to_owned()),
@@ -92,6 +92,12 @@ impl Source {
                 _ => Err(cause.advice()),
             }
         });
+        // Trusted keys count only beside a signing key, and often come from the same place.
+        let is_of_trusted_key = |problem: &Problem| problem.key.starts_with("ledger.trusted_keys");
+        if lacks_signing_key && problems.iter().any(is_of_trusted_key) {
+            problems.retain(|problem| !is_of_trusted_key(problem));
+            root.remove("ledger", "trusted_keys");
+        }
         if !problems.is_empty() {
             return Err(problems);
         }

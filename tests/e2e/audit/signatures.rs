@@ -155,6 +155,15 @@ async fn a_process_without_the_key_reads_a_signed_ledger_and_writes_nothing() {
 }
 
 #[tokio::test]
+async fn a_config_is_checked_with_none_of_its_keys_but_never_signs_without_the_trusted_ones() {
+    let mut home = home_with_keys();
+    home.configure(yaml(r#"ledger: { signing_key: "${UNSET_KEY}", trusted_keys: ["${UNSET_OLD_KEY}"] }"#));
+    home.command(&["check", "--no-secrets"]).await.says(&["is valid"]);
+    home.configure(signing("a"));
+    home.command(&["block", "--all"]).await.fails(&["ledger.trusted_keys", "UNSET_OLD_KEY"]);
+}
+
+#[tokio::test]
 async fn keys_as_people_save_them_are_read_and_wrong_ones_are_named_and_never_shown() {
     let mut home = home_with_keys();
     let read = |name: &str| std::fs::read_to_string(home.path().join(name)).unwrap();
