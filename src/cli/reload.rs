@@ -108,6 +108,11 @@ impl Reloader {
         }
         let new = self.source.load_text(text, files).map_err(|error| error.to_string())?;
         let new = self.ports.applied_to(new);
+        // A ledger that has been signed takes no write without a key, so every ask would be refused.
+        if old.settings.ledger.signing_key.is_some() && new.settings.ledger.signing_key.is_none() {
+            return Err("`ledger.signing_key` was removed, and a signed ledger cannot be written without it"
+                .to_owned());
+        }
         let fixed = [
             ("listen", old.settings.listen == new.settings.listen),
             ("admin.listen", old.settings.admin.listen == new.settings.admin.listen),

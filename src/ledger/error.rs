@@ -27,6 +27,11 @@ pub enum LedgerError {
 }
 
 impl LedgerError {
+    /// The key of the config to look at.
+    pub const fn key(&self) -> &'static str {
+        if matches!(self, Self::NoKey) { "ledger.signing_key" } else { "ledger.url" }
+    }
+
     pub(super) const fn may_pass(&self) -> bool {
         matches!(self, Self::Interrupted(_))
     }

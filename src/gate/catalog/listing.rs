@@ -123,5 +123,5 @@ fn unavailable(server: &ServerName, error: &LedgerError) -> Refusal {
     tracing::error!(%server, key = "ledger.url", "a list of tools cannot be recorded: {error}");
     Reason::Unavailable
         .because("the ledger cannot take this list of tools, so it is withheld; assent's log has the cause")
-        .key("ledger.url")
+        .key(error.key())
 }

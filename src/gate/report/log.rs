@@ -10,8 +10,8 @@ pub fn unavailable(asker: &Asker, error: &LedgerError) -> Refusal {
     let refusal = Reason::Unavailable.because(
         "the ledger cannot be written, so asks and governed calls are refused; assent's log has the cause",
     );
-    tracing::error!(server = %asker.server, reason = %refusal.reason, key = "ledger.url", "refused an ask: {error}");
-    refusal.key("ledger.url")
+    tracing::error!(server = %asker.server, reason = %refusal.reason, key = error.key(), "refused an ask: {error}");
+    refusal.key(error.key())
 }
 
 pub fn log_receipt(receipt: &NewReceipt) {

@@ -134,6 +134,18 @@ async fn a_new_key_loses_no_open_ask_and_no_grant_of_a_trusted_one() {
 }
 
 #[tokio::test]
+async fn a_reload_that_drops_the_key_is_not_applied() {
+    let mut rig = start_with_keys(Setup::MODERN, signing("a")).await;
+    rig.exchange(sampling("One."), text("Teal.")).await.unwrap();
+    rig.home.configure(json!({ "ledger": { "signing_key": null } }));
+    assert!(
+        rig.assent.logged("`ledger.signing_key` was removed").await.contains("the old one stays in force")
+    );
+    rig.exchange(sampling("Two."), text("Teal.")).await.unwrap();
+    verify(&rig.home, KEY).await.says(&["Every receipt is signed"]);
+}
+
+#[tokio::test]
 async fn a_process_without_the_key_reads_a_signed_ledger_and_writes_nothing() {
     let mut rig = start_with_keys(Setup::MODERN, signing("a")).await;
     rig.exchange(sampling("One."), text("Teal.")).await.unwrap();
@@ -148,7 +160,9 @@ async fn a_process_without_the_key_reads_a_signed_ledger_and_writes_nothing() {
         json!({ "ledger": { "signing_key": null }, "policy": { "sampling": { "max_tokens": 7 } } }),
     );
     rig.restart().await;
-    assert_eq!(reason(&rig.exchange(sampling("Two."), text("Teal.")).await.unwrap_err()), "unavailable");
+    let refused = rig.exchange(sampling("Two."), text("Teal.")).await.unwrap_err();
+    assert_eq!(reason(&refused), "unavailable");
+    assert!(refused.to_string().contains("`ledger.signing_key`"), "{refused}");
     rig.assent.logged("`ledger.signing_key`").await;
     rig.round_trip().await;
     verify(&rig.home, KEY).await.says(&["4 receipts", "1 set of terms"]);
