@@ -75,7 +75,7 @@ impl Gate {
                     tracing::warn!(%server, reason = %refusal.reason, "would refuse a list: {refusal}");
                 }
                 Err(error) => {
-                    tracing::error!(%server, key = "ledger.url", "a list of tools is not recorded: {error}");
+                    tracing::error!(%server, key = error.key(), "a list of tools is not recorded: {error}");
                 }
             }
         });
@@ -120,7 +120,7 @@ impl Gate {
 
 /// The cause goes to the log only, since it names local paths.
 fn unavailable(server: &ServerName, error: &LedgerError) -> Refusal {
-    tracing::error!(%server, key = "ledger.url", "a list of tools cannot be recorded: {error}");
+    tracing::error!(%server, key = error.key(), "a list of tools cannot be recorded: {error}");
     Reason::Unavailable
         .because("the ledger cannot take this list of tools, so it is withheld; assent's log has the cause")
         .key(error.key())
