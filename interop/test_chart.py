@@ -1,9 +1,11 @@
 """The Helm chart, before a real kube-apiserver, and what it renders, before the real binary."""
 
 import json
+import os
 import re
 import runpy
 import shutil
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
@@ -310,6 +312,22 @@ def check_before_upgrade(cluster, example, **values):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_documented_check_passes_on_each_example(cluster, example):
     assert "is valid: 1 server" in check_before_upgrade(cluster, example)
+
+
+def test_the_documented_command_fails_when_helm_does(tmp_path):
+    blocks = (CHARTS.parent / "docs/kubernetes.md").read_text().split("```sh\n")
+    [command] = [block.split("```")[0] for block in blocks if "print=config" in block]
+    (tmp_path / "charts").symlink_to(CHARTS)
+    path = os.pathsep.join(str(Path(program).parent) for program in (tool("helm"), BINARY))
+
+    def check(values):
+        (tmp_path / "values.yaml").write_text(values)
+        return run("/bin/sh", "-c", f'cd "$FOLDER"\n{command}', PATH=path, FOLDER=str(tmp_path))
+
+    values = (CHARTS / "assent/ci/sqlite-values.yaml").read_text()
+    assert "is valid: 1 server" in check(values)
+    with pytest.raises(Refused, match="comonLabels"):
+        check(values + "comonLabels: {}\n")
 
 
 def test_the_documented_check_finds_what_no_schema_can(cluster):
