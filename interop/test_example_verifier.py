@@ -72,6 +72,7 @@ async def test_the_script_and_assent_pass_an_export_and_fail_each_tampering(asse
 
     assert verdicts(export, *own, *head) == [0, 0]
     assert verdicts(export, "--key", "other.pub") == [1, 1]
+    assert verdicts(export, "--key", "absent.pub") == [1, 1]
     assert verdicts(export, "--key", "other.pub", *own) == [0, 0]
     assert verdicts("\ufeff" + "\r\n\r\n".join(lines), *own) == [0, 0]
     assert verdicts(export.replace("{", '{"principal":"eve",', 1), *own) == [1, 1]

@@ -106,5 +106,8 @@ if __name__ == "__main__":
     parser.add_argument("export", type=Path)
     parser.add_argument("--key", type=read_key, action="append", required=True)
     parser.add_argument("--checkpoint", type=read_checkpoint, action="append", default=[])
-    arguments = parser.parse_args()
-    print(verify(arguments.export, arguments.key, arguments.checkpoint))
+    try:
+        arguments = parser.parse_args()
+        print(verify(arguments.export, arguments.key, arguments.checkpoint))
+    except (OSError, UnicodeError) as fault:
+        sys.exit(f"cannot read a file: {fault}")
