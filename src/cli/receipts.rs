@@ -187,7 +187,7 @@ async fn seq_of(ledger: &Ledger, name: String) -> Result<u64> {
     let id = name.clone();
     let story = ledger.read(move |tx| tx.story(&id)).await?;
     let receipt = story.into_iter().find(|receipt| receipt.id == name);
-    Ok(receipt.ok_or_else(|| format!("--after: there is no receipt {name}; give its seq"))?.seq)
+    Ok(receipt.ok_or_else(|| format!("--after: there is no receipt {name}; if it was purged, and not lost in a restore, give its seq"))?.seq)
 }
 
 async fn stream(ledger: &Ledger, seqs: Option<RangeInclusive<u64>>) -> Result {
