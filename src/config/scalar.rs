@@ -107,6 +107,11 @@ impl Rate {
     pub(super) fn per_minute(count: u32) -> Self {
         Self { count: NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN), per: Duration::from_mins(1) }
     }
+
+    /// How long it takes to make up for that many asks.
+    pub fn refill(self, asks: NonZeroU32) -> Duration {
+        self.per / self.count.get() * asks.get()
+    }
 }
 
 impl FromStr for Rate {

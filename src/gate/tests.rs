@@ -5,6 +5,7 @@ mod budgets;
 mod database;
 mod lifetimes;
 mod loops;
+mod rates;
 mod retention;
 mod rollouts;
 mod round_trips;

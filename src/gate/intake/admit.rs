@@ -76,10 +76,10 @@ impl PreparedAdmission {
         tx: &Tx<'_>,
         judgements: &Judgements,
     ) -> Result<Entered, Abort<LedgerError>> {
-        if let Some(over) = self.count_against_rate(tx)? {
+        let now = gate.clock.now();
+        if let Some(over) = self.count_against_rate(tx, now)? {
             return Ok(Entered::OverRate(over));
         }
-        let now = gate.clock.now();
         tx.save_terms(&self.terms)?;
         let session = self.session(tx, now)?;
         let mut open = match self.place(gate, tx, &session, judgements)? {
@@ -107,7 +107,7 @@ impl PreparedAdmission {
 
     /// The lookups that [`Self::enter`] is going to make.
     fn foresee(&self, tx: &Tx<'_>, judgements: &Judgements, now: Time) -> Result<()> {
-        self.count_against_rate(tx)?;
+        self.count_against_rate(tx, now)?;
         tx.save_terms(&self.terms)?;
         let session = self.session(tx, now)?;
         stop::stop_order(tx, &session, now)?;
@@ -130,10 +130,10 @@ impl PreparedAdmission {
         Ok(())
     }
 
-    fn count_against_rate(&self, tx: &Tx<'_>) -> Result<Option<OverRate>> {
+    fn count_against_rate(&self, tx: &Tx<'_>, now: Time) -> Result<Option<OverRate>> {
         let Some(arrived) = self.arrived else { return Ok(None) };
         let kinds: Vec<_> = self.profiles().map(Profile::kind).collect();
-        rate::count_for_all(tx, &self.asker, &self.terms, &kinds, arrived)
+        rate::count_for_all(tx, &self.asker, &self.terms, &kinds, arrived, now)
     }
 
     fn session(&self, tx: &Tx<'_>, now: Time) -> Result<Session> {

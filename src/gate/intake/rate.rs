@@ -79,6 +79,7 @@ pub(in crate::gate) fn count_for_all(
     terms: &Terms,
     asks: &[Kind],
     arrived: Time,
+    now: Time,
 ) -> ledger::Result<Option<OverRate>> {
     for (kind, rate, count) in count_by_kind(terms, asks) {
         // A rate that is changed starts full, as it does in each process.
@@ -88,7 +89,7 @@ pub(in crate::gate) fn count_for_all(
             kind.name(),
             &rate.to_string(),
         ]);
-        if let Some(wait) = tx.take_from_rate(bucket, rate, count.get(), arrived)? {
+        if let Some(wait) = tx.take_from_rate(bucket, rate, count, arrived, now)? {
             return Ok(Some(OverRate { kind, rate, wait }));
         }
     }

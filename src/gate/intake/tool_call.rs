@@ -168,7 +168,7 @@ impl Subject {
         stop::stop_order(tx, &tx.session_for(&asker.server, &asker.principal, now)?, now)?;
         tx.known_tool(&asker.server, tool)?;
         tx.is_pinning(&asker.server)?;
-        rate::count_for_all(tx, asker, terms, &[Kind::Tool], now)?;
+        rate::count_for_all(tx, asker, terms, &[Kind::Tool], now, now)?;
         tx.save_terms(terms)
     }
 }
@@ -195,7 +195,7 @@ impl CallAdmission {
             let json = tx.tool_definition(&asker.server, name)?;
             return Ok(Recorded::Misjudged(self, json));
         }
-        if let Some(over) = rate::count_for_all(tx, asker, terms, counted, arrived)? {
+        if let Some(over) = rate::count_for_all(tx, asker, terms, counted, arrived, now)? {
             return Ok(Recorded::OverRate(over));
         }
         let review = match &judged.review {

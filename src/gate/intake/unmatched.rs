@@ -42,9 +42,10 @@ impl Gate {
         let (clock, arrived, recorded, under) =
             (self.clock, self.clock.now(), asker.clone(), Arc::clone(&terms));
         let written = self.ledger.write(move |tx| {
-            match rate::count_for_all(tx, &recorded, &under, &[kind], arrived)? {
+            let now = clock.now();
+            match rate::count_for_all(tx, &recorded, &under, &[kind], arrived, now)? {
                 Some(over) => Ok(Recorded::OverRate(over)),
-                None => record(tx, &recorded, &under, kind, checked, clock.now()),
+                None => record(tx, &recorded, &under, kind, checked, now),
             }
         });
         match written.await {
