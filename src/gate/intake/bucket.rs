@@ -6,10 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
-use governor::clock::Clock as _;
-use governor::middleware::NoOpMiddleware;
-use governor::state::{InMemoryState, NotKeyed};
-use governor::{Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
@@ -27,7 +23,8 @@ pub struct Rates(Mutex<HashMap<(ServerName, Principal, Kind), Bucket>>);
 
 pub(super) struct Bucket {
     rate: Rate,
-    limiter: RateLimiter<NotKeyed, InMemoryState, Elapsed, NoOpMiddleware<Duration>>,
+    /// When it will be full again, which each ask moves forward. The ledger keeps the same for all processes.
+    full_at: Instant,
     used: Instant,
     pub window: Option<Arc<Window>>,
 }
@@ -39,31 +36,27 @@ pub(super) struct Window {
     pub untallied: AtomicU32,
 }
 
-/// tokio's clock, which tests can pause.
-struct Elapsed(Instant);
-
-impl governor::clock::Clock for Elapsed {
-    type Instant = Duration;
-
-    fn now(&self) -> Duration {
-        self.0.elapsed()
-    }
-}
-
 impl Bucket {
-    fn new(rate: Rate, now: Instant) -> Self {
-        let quota = Quota::with_period(rate.per / rate.count.get()).unwrap_or(Quota::per_second(rate.count));
-        let limiter = RateLimiter::direct_with_clock(quota.allow_burst(rate.count), Elapsed(now));
-        Self { rate, limiter, used: now, window: None }
+    const fn new(rate: Rate, now: Instant) -> Self {
+        Self { rate, full_at: now, used: now, window: None }
     }
 
     /// Counts all these asks, or else says how long it will be until they all fit.
-    pub fn take(&self, asks: NonZeroU32) -> Result<(), Duration> {
-        match self.limiter.check_n(asks) {
-            Ok(Ok(())) => Ok(()),
-            Ok(Err(until)) => Err(until.wait_time_from(self.limiter.clock().now())),
-            Err(_more_than_the_rate) => Err(Duration::MAX),
+    pub fn take(&mut self, asks: NonZeroU32) -> Result<(), Duration> {
+        let now = Instant::now();
+        let full_at = self.full_at.max(now) + self.rate.refill(asks);
+        let wait = full_at.saturating_duration_since(now + self.rate.per);
+        if !wait.is_zero() {
+            return Err(wait);
         }
+        self.full_at = full_at;
+        Ok(())
+    }
+
+    /// Takes the ledger's word that these asks fit only after `wait`. They were counted here, and if they stayed so,
+    /// a caller who came back when it was told to would be refused again.
+    pub fn follow_ledger(&mut self, asks: NonZeroU32, wait: Duration) {
+        self.full_at = Instant::now() + (self.rate.per + wait).saturating_sub(self.rate.refill(asks));
     }
 }
 

@@ -69,6 +69,7 @@ fn count_by_kind(terms: &Terms, asks: &[Kind]) -> impl Iterator<Item = (Kind, Ra
 pub(in crate::gate) struct OverRate {
     kind: Kind,
     rate: Rate,
+    count: NonZeroU32,
     wait: Duration,
 }
 
@@ -90,7 +91,7 @@ pub(in crate::gate) fn count_for_all(
             &rate.to_string(),
         ]);
         if let Some(wait) = tx.take_from_rate(bucket, rate, count, arrived, now)? {
-            return Ok(Some(OverRate { kind, rate, wait }));
+            return Ok(Some(OverRate { kind, rate, count, wait }));
         }
     }
     Ok(None)
@@ -115,19 +116,26 @@ impl Gate {
         }
         for (kind, rate, count) in count_by_kind(terms, asks) {
             if let Err(wait) = self.rates.with_bucket(asker, kind, rate, |bucket| bucket.take(count)) {
-                return Err(self.over_rate(asker, terms, &OverRate { kind, rate, wait }));
+                return Err(self.told_to_wait(asker, terms, &OverRate { kind, rate, count, wait }));
             }
         }
         Ok(())
     }
 
+    /// Refuses asks that fitted this process's count, and not the ledger's.
     pub(in crate::gate) fn over_rate(
         self: &Arc<Self>,
         asker: &Asker,
         terms: &Arc<Terms>,
         over: &OverRate,
     ) -> Throttled {
-        let OverRate { kind, rate, wait } = *over;
+        let OverRate { kind, rate, count, wait } = *over;
+        self.rates.with_bucket(asker, kind, rate, |bucket| bucket.follow_ledger(count, wait));
+        self.told_to_wait(asker, terms, over)
+    }
+
+    fn told_to_wait(self: &Arc<Self>, asker: &Asker, terms: &Arc<Terms>, over: &OverRate) -> Throttled {
+        let OverRate { kind, rate, wait, .. } = *over;
         let millis = u64::try_from(wait.as_micros().div_ceil(1000).max(1)).unwrap_or(u64::MAX);
         let why = match kind {
             Kind::Sampling | Kind::Elicitation => format!("{kind} is limited to {rate} for this server"),

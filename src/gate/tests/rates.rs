@@ -48,3 +48,21 @@ async fn an_ask_that_kept_to_the_rate_fits_although_others_overtook_it() {
 async fn a_clock_that_is_set_back_costs_the_rate_one_refill_at_most() {
     assert_eq!(count_fitting(vec![(50_000, 50_000), (20_000, 20_000), (20_100, 20_100)]).await, 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_ask_that_the_ledger_refused_fits_when_it_was_told_that_it_would() {
+    let rig = Rig::new("policy: { sampling: { rate: 1/h, review: [] } }");
+    let fits_here = || rig.gate.throttle(&rig.asker, &rig.terms, &[Kind::Sampling]).is_ok();
+    // Only the ledger counts this one, as it would another process's.
+    rig.complete(&prompt(), &text()).await.unwrap();
+    pass_minutes(50).await;
+
+    assert!(fits_here());
+    let wait = refusal(rig.ask(&prompt()).await).data["retryAfterMs"].as_u64().unwrap();
+    assert!(!fits_here());
+    tokio::time::advance(Duration::from_millis(wait)).await;
+
+    assert!(fits_here());
+    rig.complete(&prompt(), &text()).await.unwrap();
+    assert!(!fits_here());
+}
