@@ -73,32 +73,74 @@ impl<T> Answer for Rows<T> {
 
 /// The answers that one transaction has.
 #[derive(Default)]
-pub struct Known(BTreeMap<LookupKey, Box<dyn Answer>>);
+pub struct Known {
+    answers: BTreeMap<LookupKey, Box<dyn Answer>>,
+    /// The keys and prefixes whose answers the running job has changed, in order. With each is the answer that it
+    /// replaced whole, if it did.
+    changed: Vec<(LookupKey, Option<Box<dyn Answer>>)>,
+}
 
 impl Known {
     pub fn get<T: Clone + 'static>(&self, key: &LookupKey) -> Option<Vec<T>> {
-        let answer: &dyn Any = &**self.0.get(key)?;
+        let answer: &dyn Any = &**self.answers.get(key)?;
         answer.downcast_ref::<Rows<T>>().map(|answer| answer.rows.clone())
     }
 
     pub fn insert<T>(&mut self, lookup: &'static Lookup<T>, key: LookupKey, rows: Vec<T>) {
-        if self.0.len() >= MOST_KNOWN {
-            self.0.clear();
+        self.put(key, Box::new(Rows { lookup, rows }));
+    }
+
+    fn put(&mut self, key: LookupKey, answer: Box<dyn Answer>) {
+        if self.answers.len() >= MOST_KNOWN {
+            self.answers.clear();
         }
-        self.0.insert(key, Box::new(Rows { lookup, rows }));
+        let replaced = self.answers.insert(key.clone(), answer);
+        self.note_change(key, replaced);
     }
 
     /// Shows `change` each answer whose key starts with `prefix`. One for which it returns false is forgotten.
-    pub fn amend<T: 'static>(&mut self, prefix: &LookupKey, mut change: impl FnMut(&mut Vec<T>) -> bool) {
+    pub fn amend<T: 'static>(&mut self, prefix: LookupKey, mut change: impl FnMut(&mut Vec<T>) -> bool) {
+        self.retain_under(&prefix, |answer| {
+            answer.downcast_mut::<Rows<T>>().is_some_and(|answer| change(&mut answer.rows))
+        });
+        self.note_change(prefix, None);
+    }
+
+    pub fn begin_job(&mut self) {
+        self.changed.clear();
+    }
+
+    /// Keeps the answers that the job has not changed. Some jobs are undone as a matter of course, and the rest of
+    /// their group must not then make each of its lookups again, one by one.
+    pub fn undo_job(&mut self) {
+        if self.changed.len() == MOST_KNOWN {
+            // Its later changes were not noted, so any answer may be one of them.
+            *self = Self::default();
+        }
+        while let Some((key, replaced)) = self.changed.pop() {
+            self.retain_under(&key, |_| false);
+            if let Some(answer) = replaced {
+                self.answers.insert(key, answer);
+            }
+        }
+    }
+
+    fn retain_under(&mut self, prefix: &LookupKey, mut keeps: impl FnMut(&mut dyn Any) -> bool) {
         let mut outdated = Vec::new();
-        for (key, answer) in self.0.range_mut(prefix..).take_while(|(key, _)| key.starts_with(prefix)) {
+        for (key, answer) in self.answers.range_mut(prefix..).take_while(|(key, _)| key.starts_with(prefix)) {
             let answer: &mut dyn Any = &mut **answer;
-            if !answer.downcast_mut::<Rows<T>>().is_some_and(|answer| change(&mut answer.rows)) {
+            if !keeps(answer) {
                 outdated.push(key.clone());
             }
         }
         for key in outdated {
-            self.0.remove(&key);
+            self.answers.remove(&key);
+        }
+    }
+
+    fn note_change(&mut self, key: LookupKey, replaced: Option<Box<dyn Answer>>) {
+        if self.changed.len() < MOST_KNOWN {
+            self.changed.push((key, replaced));
         }
     }
 }
@@ -133,7 +175,9 @@ impl Wanted {
                 slot.take_if(|(_, answer)| answer.push(row).is_err());
             }
         })?;
-        known.0.extend(answers.into_iter().flatten());
+        for (key, answer) in answers.into_iter().flatten() {
+            known.put(key, answer);
+        }
         Ok(())
     }
 }

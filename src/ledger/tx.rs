@@ -74,8 +74,6 @@ pub struct Tx<'a> {
     /// Set during a rehearsal.
     wanted: RefCell<Option<Wanted>>,
     sums: RefCell<Sums>,
-    /// Whether the job that is running has written anything.
-    has_written: Cell<bool>,
 }
 
 impl<'a> Tx<'a> {
@@ -89,7 +87,6 @@ impl<'a> Tx<'a> {
             known: RefCell::default(),
             wanted: RefCell::default(),
             sums: RefCell::default(),
-            has_written: Cell::default(),
             views: None,
         }
     }
@@ -110,16 +107,14 @@ impl<'a> Tx<'a> {
         let head = self.head.get();
         let sequels = self.sequels.borrow().len();
         let sums = self.sums.borrow().mark();
-        self.has_written.set(false);
+        self.known.borrow_mut().begin_job();
         self.store.begin_job()?;
         let is_kept = work(self);
         if !is_kept {
             self.head.set(head);
             self.sequels.borrow_mut().truncate(sequels);
             self.sums.borrow_mut().undo(sums);
-            if self.has_written.get() {
-                self.known.take();
-            }
+            self.known.borrow_mut().undo_job();
         }
         self.store.end_job(is_kept)
     }
@@ -148,7 +143,6 @@ impl<'a> Tx<'a> {
 
     /// Nobody says what this write changes, so nothing is known any more.
     fn note_unknown_write(&self) {
-        self.has_written.set(true);
         self.known.take();
     }
 
@@ -157,14 +151,12 @@ impl<'a> Tx<'a> {
         if self.is_rehearsing() {
             return Ok(());
         }
-        self.has_written.set(true);
         self.store.send(sql, params)
     }
 
     /// A write that can be summed with others to the same row.
     pub(super) fn add(&self, addition: &Addition<'_>) {
         if !self.is_rehearsing() {
-            self.has_written.set(true);
             self.sums.borrow_mut().add(addition);
         }
     }
@@ -222,7 +214,7 @@ impl<'a> Tx<'a> {
         change: impl FnMut(&mut Vec<T>) -> bool,
     ) {
         if !self.is_rehearsing() {
-            self.known.borrow_mut().amend(&lookup.key(prefix), change);
+            self.known.borrow_mut().amend(lookup.key(prefix), change);
         }
     }
 

@@ -1,14 +1,15 @@
 //! What a group of jobs costs a fleet: the round trips to the database for which it holds the one lock.
 
+use std::num::NonZeroU32;
 use std::rc::Rc;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::*;
-use crate::id::OwnerId;
+use crate::id::{Digest, OwnerId};
 use crate::ledger::simulated::{Disk, Fate};
-use crate::ledger::{LedgerError, Spend};
+use crate::ledger::{LedgerError, Spend, Tx};
 use crate::time::Time;
 
 const GROUP: usize = 20;
@@ -117,6 +118,29 @@ async fn the_asks_of_one_group_see_what_the_earlier_ones_have_reserved() {
         let admitted = admit_group(rig, 0..GROUP).await;
         assert_eq!(admitted.iter().filter(|ticket| ticket.is_ok()).count(), 5);
         assert_eq!(rig.spent_today().await, 5 * CEILING);
+    })
+    .await;
+}
+
+/// With rules, that is how each ask that a provider answers is first tried.
+#[tokio::test(start_paused = true)]
+async fn a_group_of_jobs_that_are_undone_takes_no_more_round_trips() {
+    on_remote_ledger("", async |rig, disk| {
+        let (bucket, rate, now) = (Digest::of("bucket"), "1/h".parse().unwrap(), rig.gate.clock.now());
+        let take = move |tx: &Tx<'_>| {
+            tx.blocks(now)?;
+            tx.take_from_rate(bucket, rate, NonZeroU32::MIN, now, now)
+        };
+        let ledger = rig.gate.ledger.foreseeing(move |tx| take(tx).map(drop));
+        disk.take_round_trips();
+        let undone: Vec<_> = (0..GROUP)
+            .map(|_| ledger.write(move |tx| take(tx).and(Err::<(), _>(LedgerError::Closed))))
+            .collect();
+        let (first, second) = (ledger.write(take), ledger.write(take));
+        assert!(join_all(undone).await.iter().all(Result::is_err));
+        assert!(first.await.unwrap().is_none());
+        assert!(second.await.unwrap().is_some());
+        assert_eq!(disk.take_round_trips(), LEAST);
     })
     .await;
 }
