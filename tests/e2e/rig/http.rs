@@ -26,7 +26,8 @@ impl Request {
 
     /// Replaces any header of that name.
     pub fn header(mut self, name: &str, value: &str) -> Self {
-        self.0.headers_mut().insert(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+        let value = http::HeaderValue::from_bytes(value.as_bytes()).unwrap();
+        self.0.headers_mut().insert(name.parse::<HeaderName>().unwrap(), value);
         self
     }
 
