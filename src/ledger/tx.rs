@@ -7,18 +7,17 @@
 use std::cell::{Cell, RefCell};
 
 use quick_cache::sync::Cache;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::lookup::{Known, Lookup, Wanted};
 use super::signer::Signer;
-use super::store::value::{Params, Row, params};
+use super::store::value::{Params, Row};
 use super::store::{News, Store};
 use super::sums::{Addition, Sums};
 use super::views::Views;
 use super::watch::Watchers;
-use super::{Checkpoint, LedgerError, Result};
-use crate::id::{self, Digest, OwnerId, Principal, ServerName, SessionId};
+use super::{Checkpoint, Result};
+use crate::id::{Digest, OwnerId, Principal, ServerName, SessionId};
 
 /// How many items of content are remembered to have matched their digests.
 const REMEMBERED: usize = 512;
@@ -299,39 +298,5 @@ impl<'a> Tx<'a> {
 
     pub(super) fn record<T: DeserializeOwned>(&self, sql: &str, params: Params<'_>) -> Result<Option<T>> {
         Ok(self.records(sql, params)?.pop())
-    }
-
-    /// A secret that every process on this ledger shares, for signing links.
-    pub fn link_key(&self) -> Result<String> {
-        Ok(self.worker.signer.harden(self.meta("link_key")?))
-    }
-
-    /// A random token that every process on this ledger shares. The first caller makes it.
-    pub fn admin_token(&self) -> Result<String> {
-        if self.worker.signer.has_key() {
-            // Whoever can read the database could take it, and have a process with the key sign their approval.
-            return Err(LedgerError::Store(
-                "with `ledger.signing_key` it keeps no token; set `admin.token`".into(),
-            ));
-        }
-        let sql = "INSERT INTO meta VALUES ('admin_token', ?1) ON CONFLICT DO NOTHING";
-        self.execute(sql, params![id::random() + &id::random()])?;
-        self.meta("admin_token")
-    }
-
-    /// A value of the whole ledger, which `meta` holds as JSON.
-    pub(super) fn setting<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.record("SELECT value FROM meta WHERE name = ?1", params![name])
-    }
-
-    pub(super) fn set_setting(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        let sql = "INSERT INTO meta VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2";
-        self.execute(sql, params![name, serde_json::to_string(value)?]).map(drop)
-    }
-
-    fn meta(&self, name: &str) -> Result<String> {
-        static META: Lookup<String> = Lookup::new("SELECT value FROM meta WHERE name = ?1", |row| row.get(0));
-        let value = self.look_up(&META, params![name])?.pop();
-        value.ok_or_else(|| LedgerError::Record(format!("it has no {name}")))
     }
 }

@@ -1,4 +1,4 @@
-//! The gate's records of asks in flight, and of the terms that admitted them.
+//! The gate's records of asks in flight.
 
 use std::rc::Rc;
 use std::sync::LazyLock;
@@ -7,7 +7,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::content::Item;
-use crate::config::Terms;
 use crate::id::{AskId, Digest, FlightId, OwnerId, Principal, ServerName, SessionId};
 use crate::ledger::lookup::Lookup;
 use crate::ledger::store::value::{Params, Row, int, params};
@@ -77,7 +76,6 @@ static UNATTENDED: Lookup<(FlightId, Option<OwnerId>)> = Lookup::new(
     "SELECT id, owner FROM flights WHERE fingerprint = ?1 AND (owner IS NULL OR owner <> ?2) ORDER BY id",
     |row| Ok((row.get(0)?, row.get(1)?)),
 );
-static HAS_TERMS: Lookup<()> = Lookup::new("SELECT 1 FROM terms WHERE digest = ?1", |_| Ok(()));
 
 impl Tx<'_> {
     /// The id of a flight that the ledger has nothing of yet.
@@ -323,30 +321,6 @@ impl Tx<'_> {
         let sql =
             "SELECT DISTINCT ask FROM receipts WHERE id > ?1 AND id < ?2 AND ask IS NOT NULL ORDER BY ask";
         self.rows(sql, params![from, format!("{from}~")], |row| row.get(0))
-    }
-
-    pub fn save_terms(&self, terms: &Terms) -> Result<()> {
-        let digest = terms.digest();
-        if self.look_up(&HAS_TERMS, params![digest])?.is_empty() && !self.is_rehearsing() {
-            self.send("INSERT INTO terms VALUES (?1, ?2)", params![digest, terms.to_json()])?;
-            self.learn(&HAS_TERMS, params![digest], vec![()]);
-        }
-        Ok(())
-    }
-
-    /// The terms that a flight is to go on under. They must be the ones that admitted it.
-    pub fn checked_terms(&self, digest: Digest) -> Result<Terms> {
-        let sql = "SELECT record FROM terms WHERE digest = ?1";
-        match self.row(sql, params![digest], |row| row.get::<String>(0))? {
-            Some(record) if Digest::of(&record) == digest => Ok(serde_json::from_str(&record)?),
-            _ => {
-                Err(LedgerError::Altered(format!("the terms {digest} were changed or removed in the ledger")))
-            }
-        }
-    }
-
-    pub fn terms(&self, digest: Digest) -> Result<Option<Terms>> {
-        self.record("SELECT record FROM terms WHERE digest = ?1", params![digest])
     }
 }
 
