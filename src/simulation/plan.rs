@@ -61,6 +61,7 @@ pub struct Plan {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "each is drawn by itself")]
 pub struct Policy {
     pub sampler: &'static str,
     pub elicitor: &'static str,

@@ -26,7 +26,7 @@ async fn an_ask_is_listed_shown_and_approved_by_the_systems_user() {
     let event =
         json!({ "type": "approval.requested", "timestamp": "2027-01-02T10:00:00Z", "data": listed[0] });
     jsonschema::validate(&schema, &event).unwrap();
-    let short = &id[..12];
+    let short = id.get(..12).unwrap();
     rig.command(&["approvals", "list"]).await.says(&[
         short,
         "docs asks the model for up to 50",

@@ -149,7 +149,7 @@ async fn assert_opens_whole(folder: &Path) {
     let outcomes: Value = history.iter().map(|line| line["outcome"].clone()).collect();
     assert_eq!(outcomes, json!(["delivered", "delivered", "delivered", "refused", "refused", "waiting"]));
     let found = rig.home.lines(&["history", "--search", "IS DECLINED"]).await;
-    assert_eq!(Vec::from_iter(found.iter().map(|line| &line["excerpt"])), ["This one is declined."]);
+    assert_eq!(found.iter().map(|line| &line["excerpt"]).collect::<Vec<_>>(), ["This one is declined."]);
     // The receiver's port is new, and the clock may be behind the writer's.
     rig.home.sql(&format!("UPDATE outbox SET target = '{}', due = 0", Digest::of(webhook.0.url())));
 

@@ -78,12 +78,13 @@ async fn one_principal_cannot_spend_past_their_ceiling_and_the_others_go_on() {
 async fn a_span_of_days_counts_today_as_one_of_them() {
     let rig = Rig::start(Setup::MODERN, json!({})).await;
     for (since, ago) in [("30d", 29), ("1w", 6), ("1d", 0), ("0d", 0), ("24h", 1)] {
-        let day = || (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * ago)).strftime("%F");
+        let day =
+            || assent::time::Clock::System.now().before(std::time::Duration::from_hours(24 * ago)).day();
         // Midnight may pass while the command runs.
-        let before = day().to_string();
+        let before = day();
         let report = rig.command(&["usage", "--since", since]).await;
         let starts_on = |day: String| report.ok().starts_with(&format!("Spend since {day}"));
-        assert!(starts_on(before) || starts_on(day().to_string()), "{since}: {}", report.ok());
+        assert!(starts_on(before) || starts_on(day()), "{since}: {}", report.ok());
     }
 }
 

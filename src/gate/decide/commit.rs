@@ -57,7 +57,13 @@ fn commit(
     let mut open = FlightTx::open_at(gate, tx, *flight, now)?;
     let mut ruling = submission.ruling(&approval);
     let verdict = match submission.decision.choice {
-        Choice::Decline => Verdict::Decline,
+        // A person's "no" is an answer, which a flight keeps like any other.
+        Choice::Decline if approval.kind.is_answered_by_person() => Verdict::Decline,
+        Choice::Decline => {
+            // A refusal is kept for the same call's next try only if the caller is known not to have heard it.
+            open.notice_dead_caller()?;
+            Verdict::Decline
+        }
         Choice::Approve if proposal.revision != Some(approval.revision) => {
             return Err(Abort::Failed(DecideError::Revised));
         }

@@ -237,11 +237,9 @@ impl PreparedAdmission {
     fn resume<'a>(&self, gate: &Gate, tx: &'a Tx<'a>, fingerprint: Digest) -> Result<Option<FlightTx<'a>>> {
         for flight in tx.unattended_flights(fingerprint)? {
             let mut open = FlightTx::open(gate, tx, flight)?;
-            // The sweeper may not have noticed yet that the flight's time is up, or that its caller's process died.
-            open.apply(match open.flight.caller().waiter() {
-                Some(waiter) if !tx.is_alive(&waiter.owner) => Event::Left(waiter.clone()),
-                _ => Event::Tick,
-            })?;
+            open.notice_dead_caller()?;
+            // The sweeper may not have noticed yet that the flight's time is up, either.
+            open.apply(Event::Tick)?;
             if open.flight.can_resume(self.carrier, self.call, open.now) && self.has_quorums_of(&open) {
                 let keys = self.asks.iter().map(|(key, _)| key.clone()).collect();
                 open.apply(Event::Resumed(Resumption {

@@ -78,6 +78,14 @@ impl<'a> FlightTx<'a> {
         Ok(())
     }
 
+    /// Parks the flight if its caller's process has died. The sweeper would, but only some seconds later.
+    pub fn notice_dead_caller(&mut self) -> Result<()> {
+        match self.flight.caller().waiter() {
+            Some(waiter) if !self.tx.is_alive(&waiter.owner) => self.apply(Event::Left(waiter.clone())),
+            _ => Ok(()),
+        }
+    }
+
     fn perform(&mut self, effect: Effect) -> Result<()> {
         match effect {
             Effect::Write(write) => perform(self.tx, write, self.now)?,

@@ -8,6 +8,8 @@ use super::hash_of;
 use super::signed::*;
 use crate::rig::*;
 
+type Tampering = fn(&mut Vec<Value>);
+
 const KEY: &[&str] = &["--key", "a.pub"];
 
 /// Verifies the ledger, and then its export. Both must fail with `words`.
@@ -33,7 +35,7 @@ async fn a_receipt_that_is_added_changed_stripped_or_removed_fails_though_its_ha
     verify(home, &[]).await.says(&["signatures were not checked"]);
     assert_both_fail(home, &["--key", "b.pub"], &["receipt 1 ", "not signed by a given key"]).await;
 
-    let tamperings: [(fn(&mut Vec<Value>), &str); 7] = [
+    let tamperings: [(Tampering, &str); 7] = [
         (|chain| chain.push(unsigned(&chain[3])), "receipt 5 "),
         (|chain| chain.push(with(chain[3].clone(), json!({ "id": "rct_copy" }))), "receipt 5 "),
         (|chain| chain.insert(2, unsigned(&chain[1])), "receipt 3 "),

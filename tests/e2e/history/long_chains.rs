@@ -38,7 +38,7 @@ async fn listings_miss_nothing_where_the_clock_was_set_back() {
         assert_eq!(seqs(&found), [seq]);
     }
     let exported = rig.command(&["receipts", "export", "--since", time]).await.json_lines();
-    assert_eq!(seqs(&exported), Vec::from_iter(seq..=all.len() as u64));
+    assert_eq!(seqs(&exported), (seq..=all.len() as u64).collect::<Vec<_>>());
     assert_eq!(rig.home.lines(&["receipts", "list"]).await, all);
     assert_eq!(rig.home.lines(&["history"]).await.len(), 800);
     let newest = rig.home.lines(&["history", "--limit", "501"]).await;

@@ -50,9 +50,9 @@ async fn a_team_gets_past_a_long_run_of_other_servers_receipts() {
 
     let first = rig.read_as(DOCS_TEAM, "/v1/receipts?after=100").await;
     assert_eq!(first.header("link"), Some("</v1/receipts?after=26000>; rel=\"next\""));
-    assert_eq!(seqs(&first.text().await), Vec::from_iter(25_001..=26_000));
+    assert_eq!(seqs(&first.text().await), (25_001..=26_000).collect::<Vec<_>>());
     let last = rig.read_as(DOCS_TEAM, "/v1/receipts?after=26000").await;
     assert_eq!((last.header("link"), last.header("assent-after")), (None, Some("26600")));
-    assert_eq!(seqs(&last.text().await), Vec::from_iter(26_001..=26_500));
+    assert_eq!(seqs(&last.text().await), (26_001..=26_500).collect::<Vec<_>>());
     assert_eq!(rig.read_as(DOCS_TEAM, "/v1/receipts?after=26600").await.status, 200);
 }

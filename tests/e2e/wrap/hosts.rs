@@ -49,7 +49,7 @@ async fn headers_that_codex_reads_from_its_environment_are_passed_on_by_name() {
 async fn a_bearer_token_is_read_from_its_variable() {
     let (mut home, server) = (Home::new(), Server::on_http(None).await);
     home.env.push(("TOKEN".to_owned(), SECRET.to_owned()));
-    let assent = home.spawn(&["run", "--url", &server.url(), "--bearer-env", "TOKEN"]);
+    let assent = home.spawn(&["run", "--url", server.url(), "--bearer-env", "TOKEN"]);
     let mut rig = Rig::attach(Setup::MODERN.stdio_host(), home, server, assent).await;
     assert_eq!(rig.call().await.at_server.header("authorization"), Some("Bearer hunter2"));
 }
