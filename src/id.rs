@@ -140,7 +140,7 @@ macro_rules! identifiers {
             /// A new id. It starts with the time, so that the ledger's indexes grow at one end.
             pub fn mint(now: Time) -> Self {
                 let noise = const_hex::encode(crate::chance::random::<[u8; 10]>());
-                format!("{}{:011x}{noise}", $prefix, now.millis()).into()
+                format!("{}{}{noise}", $prefix, now.as_in_ids()).into()
             }
             )?
         }

@@ -24,6 +24,11 @@ impl Time {
         self.0
     }
 
+    /// As ids and handles begin with it, so that they sort by their age.
+    pub fn as_in_ids(self) -> String {
+        format!("{:011x}", self.millis())
+    }
+
     pub const fn seconds(self) -> i64 {
         self.0.div_euclid(1000)
     }

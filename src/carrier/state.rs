@@ -13,7 +13,7 @@ const TOOL_CALL: &str = "assent:call:";
 
 /// The handle of a server's asks. It starts with the time, so that the asks of one commit share a page of the index.
 pub fn new_handle(now: Time) -> String {
-    format!("{PREFIX}{:011x}{}", now.millis(), id::random())
+    format!("{PREFIX}{}{}", now.as_in_ids(), id::random())
 }
 
 pub fn new_call_handle() -> String {

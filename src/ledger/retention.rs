@@ -240,7 +240,7 @@ impl Tx<'_> {
     /// signed receipts finds it without reading the others.
     fn newest_signed_before(&self, cutoff: Time) -> Result<Option<Receipt>> {
         let sql = "SELECT seq FROM receipts WHERE signature IS NOT NULL AND id < ?1 AND time < ?2 ORDER BY id DESC LIMIT 1";
-        let params = params![format!("rct_{:011x}", cutoff.millis().max(0)), cutoff.to_string()];
+        let params = params![format!("rct_{}", cutoff.max(Time::EPOCH).as_in_ids()), cutoff.to_string()];
         let Some(seq) = self.row(sql, params, |row| row.get(0).map(i64::cast_unsigned))? else {
             return Ok(None);
         };

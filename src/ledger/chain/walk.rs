@@ -127,7 +127,7 @@ impl Tx<'_> {
     pub fn stretches_of_asks(&self, came: RangeInclusive<Time>) -> Result<Vec<u64>> {
         let (first, last) = came.into_inner();
         let sql = "SELECT DISTINCT seq / ?3 FROM receipts WHERE id > ?1 AND id < ?2";
-        let (from, to) = (format!("rct_{:011x}", first.millis()), format!("rct_{:011x}~", last.millis()));
+        let (from, to) = (format!("rct_{}", first.as_in_ids()), format!("rct_{}~", last.as_in_ids()));
         self.rows(sql, params![from, to, int(STRETCH)], read_number)
     }
 

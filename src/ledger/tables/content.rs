@@ -196,7 +196,7 @@ impl Tx<'_> {
     pub fn has_stale_recent_content(&self, now: Time) -> Result<bool> {
         let since = now.before(DAY);
         let sql = format!("SELECT 1 {STALE} LIMIT 1");
-        let found = self.row(&sql, params![since, as_in_ids(since), now], |_| Ok(()))?;
+        let found = self.row(&sql, params![since, since.max(Time::EPOCH).as_in_ids(), now], |_| Ok(()))?;
         Ok(found.is_some() && self.may_purge()?)
     }
 
@@ -229,7 +229,7 @@ impl Tx<'_> {
         let sql = format!(
             "DELETE FROM contents WHERE (flight, digest) IN (SELECT flight, digest {STALE} LIMIT ?4)"
         );
-        let erased = self.execute(&sql, params![since, as_in_ids(since), by, int(STEP)])?;
+        let erased = self.execute(&sql, params![since, since.max(Time::EPOCH).as_in_ids(), by, int(STEP)])?;
         if erased > 0 {
             self.note_erasure()?;
             self.after_commit(move || {
@@ -245,8 +245,4 @@ impl Tx<'_> {
         self.worker.erased.set(true);
         self.store.hold(&self.worker.own)
     }
-}
-
-fn as_in_ids(time: Time) -> String {
-    format!("{:011x}", time.millis().max(0))
 }
